@@ -51,8 +51,10 @@ class SpanFetcher:
     async def _from_jaeger(self, trace_id: str) -> Decoded:
         url = httpx.URL(self._url)
         root = url.path.rstrip("/").removesuffix("/traces").removesuffix("/api")
+        # Unless it is asked for them raw, Jaeger may shift spans in time, by what it has of the trace so far.
+        url = url.copy_with(path=f"{root}/api/traces/{trace_id}").copy_set_param("raw", "true")
         try:
-            reply = await self._ask(url.copy_with(path=f"{root}/api/traces/{trace_id}"))
+            reply = await self._ask(url)
         except Refused as refused:
             # Jaeger's other ports answer "page not found", and waiting for the trace there is no use.
             if refused.status == 404 and "page not found" not in str(refused):

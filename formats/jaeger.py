@@ -3,6 +3,7 @@
 Jaeger keeps OpenTelemetry's scope, kind, status and event names in tags. They are put back.
 """
 
+import re
 from typing import Any
 
 from ..model.errors import BadInput
@@ -16,6 +17,7 @@ Object = dict[str, Any]
 _KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _VALUE_KEYS = {"bool": "boolValue", "int64": "intValue", "float64": "doubleValue", "binary": "bytesValue"}
 _NATIVE_KEYS = {bool: "boolValue", int: "intValue", float: "doubleValue"}
+_DOTTED_NAME = re.compile(r"\w+(\.\w+)+")
 
 
 def read_jaeger(data: Any, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
@@ -56,10 +58,12 @@ def _group(span: Any, processes: Object) -> Object:
     process = span.get("process") or processes.get(str(span.get("processID"))) or {}
     if not isinstance(process, dict):
         raise InvalidRecord("its process is not an object")
-    resource = _tags(process, "tags")
+    resource = _tags(_objects(process, "tags"))
     if process.get("serviceName"):
         resource["service.name"] = {"stringValue": process["serviceName"]}
-    tags = _tags(span, "tags")
+    # The flag may share its key with the span's own `error`, such as Claude Code's message.
+    listed = _objects(span, "tags")
+    tags = _tags([tag for tag in listed if not _flags_error(tag)])
     scope = {
         key: _take(tags, f"otel.scope.{key}") or _take(tags, f"otel.library.{key}")
         for key in ("name", "version")
@@ -79,7 +83,7 @@ def _group(span: Any, processes: Object) -> Object:
         "kind": _KINDS.get(str(_take(tags, "span.kind")), 0),
         "startTimeUnixNano": start,
         "endTimeUnixNano": start + _nanoseconds(span, "duration"),
-        "status": _status(tags),
+        "status": _status(tags, failed=any(map(_flags_error, listed))),
         "traceState": _take(tags, "w3c.tracestate"),
         "events": [_event(log) for log in _objects(span, "logs")],
         "links": [link for link in links if link is not parent],
@@ -91,18 +95,31 @@ def _group(span: Any, processes: Object) -> Object:
     }
 
 
-def _status(tags: dict[str, Object]) -> Object:
+def _flags_error(tag: Object) -> bool:
+    return tag.get("key") == "error" and _value(tag) in ({"boolValue": True}, {"stringValue": "true"})
+
+
+def _status(tags: dict[str, Object], *, failed: bool) -> Object:
     code = {"OK": 1, "ERROR": 2}.get(str(_take(tags, "otel.status_code")).upper(), 0)
-    if tags.get("error") in ({"boolValue": True}, {"stringValue": "true"}):
-        del tags["error"]
-        code = 2
-    return {"code": code, "message": _take(tags, "otel.status_description")}
+    return {"code": 2 if failed else code, "message": _take(tags, "otel.status_description")}
 
 
 def _event(log: Object) -> Object:
-    fields = _tags(log, "fields")
-    name = _take(fields, "event")
-    return {"name": name, "timeUnixNano": _nanoseconds(log, "timestamp"), "attributes": _pairs(fields)}
+    listed = _objects(log, "fields")
+    naming = _naming_field(listed)
+    return {
+        "name": naming.get("value"),
+        "timeUnixNano": _nanoseconds(log, "timestamp"),
+        "attributes": _pairs(_tags([field for field in listed if field is not naming])),
+    }
+
+
+def _naming_field(fields: list[Object]) -> Object:
+    """Older exporters put an event's name in `message`, beside any attribute of that key."""
+    for key in ("event", "message"):
+        if found := [f for f in fields if f.get("key") == key and isinstance(f.get("value"), str)]:
+            return next((field for field in found if _DOTTED_NAME.fullmatch(field["value"])), found[0])
+    return {}
 
 
 def _objects(owner: Object, key: str) -> list[Object]:
@@ -112,8 +129,8 @@ def _objects(owner: Object, key: str) -> list[Object]:
     return items
 
 
-def _tags(owner: Object, key: str) -> dict[str, Object]:
-    return {str(tag.get("key")): _value(tag) for tag in _objects(owner, key)}
+def _tags(listed: list[Object]) -> dict[str, Object]:
+    return {str(tag.get("key")): _value(tag) for tag in listed}
 
 
 def _value(tag: Object) -> Object:

@@ -28,9 +28,8 @@ def fetched(trace_id=TRACE_ID, **settings):
 
 
 def jaeger(request):
-    return (
-        Response(JAEGER_TRACE) if request.path == f"/api/traces/{TRACE_ID}" else Response(JAEGER_NOTHING, 404)
-    )
+    is_known = request.path == f"/api/traces/{TRACE_ID}?raw=true"
+    return Response(JAEGER_TRACE) if is_known else Response(JAEGER_NOTHING, 404)
 
 
 @pytest.mark.parametrize("route", ["", "/", "/api/traces"])

@@ -97,6 +97,32 @@ def test_jaegers_tags_become_status_kind_scope_and_events():
     assert span.events == [Event("retry", 7000)] and "startTime" in problem
 
 
+def through_jaeger(tags=(), fields=()):
+    def listed(pairs):
+        return [{"key": key, "value": value} for key, value in pairs]
+
+    sent = {"traceID": TRACE, "spanID": "b7", "tags": listed(tags), "logs": [{"fields": listed(fields)}]}
+    evidence, problems = read(json.dumps({"data": [{"spans": [sent]}]}))
+    assert not problems
+    return evidence.spans[0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_attribute_outlives_jaegers_own_tag_of_the_same_key(order):
+    span = through_jaeger(
+        tags=[("error", "Shell command failed"), ("error", True)][::order],
+        fields=[("message", "Sunny."), ("message", "gen_ai.choice")][::order],
+    )
+    assert (span.status_code, span.attributes) == (2, {"error": "Shell command failed"})
+    assert span.events == [Event("gen_ai.choice", 0, {"message": "Sunny."})]
+
+
+def test_a_jaeger_log_is_named_by_its_event_else_by_its_message():
+    assert through_jaeger(fields=[("message", "exception")]).events == [Event("exception")]
+    (event,) = through_jaeger(fields=[("message", "shop.py"), ("event", "error")]).events
+    assert event == Event("error", 0, {"message": "shop.py"})
+
+
 @pytest.mark.parametrize(
     "wrap", [lambda groups: {"batches": groups}, lambda groups: {"trace": {"resourceSpans": groups}}]
 )
