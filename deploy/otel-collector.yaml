@@ -1,4 +1,5 @@
 # An OpenTelemetry Collector (contrib) in front of spanjudge. It holds the token, and queues on disk.
+# Before version 0.144, write `otlphttp` for `otlp_http`.
 # Do not sample or filter single spans here: a trace with holes gives a run with gaps.
 receivers:
   otlp:
@@ -12,7 +13,7 @@ processors:
   batch: {timeout: 1s, send_batch_size: 500, send_batch_max_size: 500}
 
 exporters:
-  otlphttp/spanjudge:
+  otlp_http/spanjudge:
     endpoint: ${env:SPANJUDGE_ENDPOINT}  # Such as http://spanjudge:4318
     headers:
       authorization: Bearer ${env:SPANJUDGE_TOKEN}
@@ -25,6 +26,6 @@ extensions:
 service:
   extensions: [file_storage]
   pipelines:
-    traces: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlphttp/spanjudge]}
+    traces: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlp_http/spanjudge]}
     # Some frameworks send their messages only as logs.
-    logs: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlphttp/spanjudge]}
+    logs: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlp_http/spanjudge]}
