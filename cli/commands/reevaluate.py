@@ -4,12 +4,15 @@ import gc
 import math
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import note, one_line, print_json
+
+if TYPE_CHECKING:
+    from ...store.base import Store
 
 
 def reevaluate(
@@ -58,6 +61,7 @@ def reevaluate(
         suite = load_suite(evaluators, project.settings)
         with progress("Estimating" if dry_run else "Scoring") as advance:
             job = until_interrupted(launch.reevaluate(project, suite, options, advance))
+        none_matched = None if job.matched else _why_none_matched(project.store, where)
     counts = {name: getattr(job, name) for name in ("matched", "scored", "unchanged", "errors")}
     if as_json and dry_run:
         usage = job.usage.model_dump(include={"llm_calls", "input_tokens", "output_tokens", "cost_usd"})
@@ -68,6 +72,8 @@ def reevaluate(
         print_estimate(job)
     else:
         print_outcome(job)
+    if none_matched:
+        note(none_matched)
     if job.last_error:
         note(f"The last error was in {one_line(job.last_error, 400)}")
     if job.state == "stopped":
@@ -75,8 +81,16 @@ def reevaluate(
             f"Stopped by --max-cost after {figures.cost(job.usage.cost_usd)}, with "
             f"{job.matched - job.done:,} runs left. The same command goes on from here."
         )
-    if not dry_run:
+    if job.matched and not dry_run:
         note(f"See it again with `spanjudge jobs show {job.id}`.")
+
+
+def _why_none_matched(store: "Store", where: str | None) -> str:
+    if matching := store.count_runs(store.parse(where)):
+        return f"None of the {matching:,} matching runs falls in this --sample or --shard."
+    if stored := store.count_runs(store.parse(None)):
+        return f"No runs match --where {where!r}, of the {stored:,} in {store.name}."
+    return f"No runs in {store.name} yet."
 
 
 def register(app: typer.Typer) -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 
 import pytest
@@ -233,3 +234,14 @@ def test_the_commands_show_estimates_flips_and_jobs(cli, launch):
     assert summary in cli("jobs", "show", newest["id"]).stdout
     assert "I from 0 to N-1" in cli.complaint("reevaluate", "--evaluators", file, "--shard", "4/4")
     assert "0.1 is a tenth" in cli.complaint("reevaluate", "--evaluators", file, "--sample", "10")
+
+
+def test_the_command_says_why_no_run_matched(cli):
+    command = ("reevaluate", "--evaluators", evaluators_file(cli.folder, ending_in("2")))
+    assert cli(*command).stderr == "No runs in .spanjudge yet.\n"
+    with open_project(cli.folder / ".spanjudge") as project:
+        put_runs(project.store, made_run(id="ab" * 16))
+    missed = cli(*command, "--where", "agent:nobody", "--json")
+    assert missed.stderr == "No runs match --where 'agent:nobody', of the 1 in .spanjudge.\n"
+    assert json.loads(missed.stdout)["matched"] == 0
+    assert "falls in this --sample" in cli(*command, "--sample", "1e-9", "--dry-run").stderr
