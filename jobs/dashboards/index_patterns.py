@@ -18,6 +18,7 @@ class IndexPattern(NamedTuple):
     fields: list[Json]
     formats: Json
     signal: str | None = None
+    hidden: tuple[str, ...] = ()  # Discover does not fetch these.
 
 
 def index_patterns(
@@ -41,8 +42,10 @@ def index_patterns(
     }
     of_spans = {"traceId": link, "durationInNanos": _duration("nanoseconds", "asMilliseconds")}
     return {
-        "runs": IndexPattern(indices.runs, "time", fields["runs"], of_runs),
-        "scores": IndexPattern(indices.scores, "time", fields["scores"], {"run_id": link}),
+        "runs": IndexPattern(indices.runs, "time", fields["runs"], of_runs, hidden=("stored",)),
+        "scores": IndexPattern(
+            indices.scores, "time", fields["scores"], {"run_id": link}, hidden=("stored",)
+        ),
         "spans": IndexPattern(indices.spans, "startTime", fields["spans"], of_spans, "traces"),
         "logs": IndexPattern(indices.logs, "time", fields["logs"], {"traceId": link}, "logs"),
     }

@@ -68,9 +68,11 @@ class _Objects:
     def _index_pattern(self, kind: str, pattern: IndexPattern) -> Json:
         attributes = {"title": pattern.title, "timeFieldName": pattern.time_field}
         attributes |= {"fields": json.dumps(pattern.fields), "fieldFormatMap": json.dumps(pattern.formats)}
-        return self._object(
-            "index-pattern", kind, attributes | ({"signalType": pattern.signal} if pattern.signal else {}), []
-        )
+        if pattern.signal:
+            attributes["signalType"] = pattern.signal
+        if pattern.hidden:
+            attributes["sourceFilters"] = json.dumps([{"value": name} for name in pattern.hidden])
+        return self._object("index-pattern", kind, attributes, [])
 
     def _search(self, search: Search, time_field: str) -> Json:
         return self._on_index(

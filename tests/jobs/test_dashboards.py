@@ -35,7 +35,7 @@ ATTRIBUTES = {
         {"title", "description", "hits", "panelsJSON", "optionsJSON", "timeRestore", "version", META},
     ),
 }
-OPTIONAL = {"index-pattern": {"signalType"}, "dashboard": {"timeFrom", "timeTo"}}
+OPTIONAL = {"index-pattern": {"signalType", "sourceFilters"}, "dashboard": {"timeFrom", "timeTo"}}
 
 
 def seed(project):
@@ -221,6 +221,22 @@ def test_the_patterns_fields_are_those_of_the_real_indices(seeded):
         assert "http://pages.test/runs/{{value}}" in [
             f.get("params", {}).get("urlTemplate") for f in formats.values()
         ]
+
+
+def test_discover_is_spared_the_whole_records_and_keeps_the_other_fields(seeded):
+    for pattern in of_type(seeded, "index-pattern"):
+        attributes = pattern["attributes"]
+        hidden = [source["value"] for source in json.loads(attributes.get("sourceFilters", "[]"))]
+        whole, shown = (
+            [
+                hit["_source"].keys()
+                for hit in seeded.node.post(f"/{attributes['title']}/_search", json=body).json()["hits"][
+                    "hits"
+                ]
+            ]
+            for body in ({}, {"_source": {"excludes": hidden}})
+        )
+        assert shown == [keys - {"stored"} for keys in whole]
 
 
 def test_every_field_that_is_used_exists_and_suits_its_use(seeded):
