@@ -23,7 +23,7 @@ class Body:
     def __init__(self, in_flight: InFlight, encoding: str = "") -> None:
         if encoding not in ("", "identity", *_WINDOWS):
             raise Rejection(
-                Cause.UNSUPPORTED, f"the encoding {encoding!r} is not supported; use gzip or none"
+                Cause.UNSUPPORTED, f"the encoding {encoding!r} is not supported; use gzip, deflate or none"
             )
         self._in_flight, self._encoding = in_flight, encoding
         self._inflater = zlib.decompressobj(_WINDOWS[encoding]) if encoding in _WINDOWS else None

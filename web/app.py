@@ -57,9 +57,12 @@ async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, Refused):
         return error.response()
     if isinstance(error, HTTPException):
-        if error.status_code == 404 and not request.url.path.startswith(("/api", "/static")):
+        path = request.url.path
+        status, message = error.status_code, f"{request.method} {path}: {error.detail.lower()}"
+        if path.startswith("/v1/"):
+            message += "; this is the port of the pages, and exporters send to `serve`'s --http-port"
+        elif status == 404 and not path.startswith(("/api", "/static")):
             return missing_page()
-        status, message = error.status_code, f"{request.method} {request.url.path}: {error.detail.lower()}"
     elif isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         place = ".".join(part for part in fault["loc"][1:] if isinstance(part, str)) or fault["loc"][0]

@@ -126,6 +126,7 @@ def test_bad_requests_get_one_line(serve, tmp_path):
         ("/comparison?baseline=runs.jsonl&candidate=shop/a", 404, "no experiment 'runs.jsonl'"),
     ]:
         assert words in refusal(api.get(f"/api{path}"), status)
+    assert "exporters send to `serve`'s --http-port" in refusal(api.post("/v1/traces", json={}), 404)
     label = f"/api/runs/{run.id}/label"
     assert "passed:" in refusal(api.put(label, json={}), 400)
     assert "is no label" in refusal(api.put(label, json={"passed": True, "name": "check"}), 400)
