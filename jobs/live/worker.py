@@ -40,7 +40,8 @@ class Worker:
         async with aclosing(Scorer(self._project, self._rule.evaluators)):
             while True:
                 try:
-                    rest = await self._round()
+                    # Before Python 3.13, a failed TaskGroup may leave its task marked as being cancelled.
+                    rest = await asyncio.create_task(self._round())
                 except Exception as error:
                     if (task := asyncio.current_task()) and task.cancelling():
                         return  # The last save failed.

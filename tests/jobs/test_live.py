@@ -125,6 +125,18 @@ def test_a_dead_judge_holds_up_no_other_rule_and_is_asked_again(collector):
         eventually(lambda: shown(project.store, "judge") == dict.fromkeys(ids, "pass"))
 
 
+def test_a_rule_that_cannot_score_says_why_and_goes_on_once_it_can(collector, monkeypatch, caplog):
+    monkeypatch.setattr(worker, "_REST_AFTER_FAULT", 0.05)
+    rule = JUDGED | {"daily_budget_usd": 5}
+    with scripted_judge(GOOD) as server, collector(rule, judge=judge_at(server)) as project:
+        prices = dict(project.settings.prices)
+        project.settings.prices.clear()
+        (run_id,) = arrive(project, 1)
+        eventually(lambda: "'judged' waits: a budget needs the price" in caplog.text)
+        project.settings.prices.update(prices)
+        eventually(lambda: shown(project.store, "judge") == {run_id: "pass"})
+
+
 def test_an_evaluator_that_gives_no_score_is_asked_once(collector, monkeypatch):
     class Silent(Evaluator):
         type: ClassVar[str] = "silent"
