@@ -224,15 +224,14 @@ class Store(ABC):
         """False if it is conditional, and the stored version is no longer the document's."""
 
     @abstractmethod
-    def get_document(self, kind: str, document_id: str) -> Document | None: ...
+    def put_documents(self, documents: Sequence[Document]) -> None: ...
 
-    def put_documents(self, documents: Sequence[Document]) -> None:
-        for document in documents:
-            self.put_document(document)
-
+    @abstractmethod
     def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:
-        """Ids of no document are passed over."""
-        return [found for document_id in ids if (found := self.get_document(kind, document_id))]
+        """In no order. Ids of no document are passed over."""
+
+    def get_document(self, kind: str, document_id: str) -> Document | None:
+        return next(iter(self.get_documents(kind, [document_id])), None)
 
     @abstractmethod
     def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[Document]:

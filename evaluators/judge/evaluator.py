@@ -15,7 +15,8 @@ from ..context import Context
 from ..evidence import expectation, require, whole_conversation
 from ..verdicts import MissingEvidence, quoted
 from .apis import Question, Reply
-from .client import JudgeClient, TooLong
+from .calls import TooLong
+from .client import JudgeClient
 from .grading import Rule, graded, majority
 from .prompt import SYSTEM, fitted_prompt, token_estimate
 from .reply import Opinion, read_opinion, reply_schema

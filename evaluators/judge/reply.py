@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache, lru_cache
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, field_validator
@@ -50,6 +51,7 @@ def criterion_keys(count: int) -> list[str]:
     return [f"criterion_{number}" for number in range(1, count + 1)]
 
 
+@cache
 def reply_schema(criteria: int) -> dict[str, Any]:
     """A key for each criterion, so that none can be missed. The lengths stop a model that runs on."""
 
@@ -76,6 +78,7 @@ def reply_schema(criteria: int) -> dict[str, Any]:
     )
 
 
+@lru_cache(maxsize=256)  # A reply is read to decide whether to cache it, and again to grade it.
 def read_opinion(text: str, criteria: int) -> Opinion:
     """Raises BadInput, saying why the reply is unusable. One object may stand in a code fence or in prose."""
     if thinking := _THINKING.match(text):

@@ -16,8 +16,9 @@ from ...model.values import as_text, parse_json
 from ..verdicts import step_name
 
 _NAME_LENGTH = 100
-_LINE_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")
-_TAGS = re.compile(r"<(?! [\w\"])|\[(?=/?[A-Z_]+\])")
+_TO_JSON = json.JSONEncoder(ensure_ascii=False).encode
+_LINE_BREAKS = re.compile("[\x80-\x9f\u2028\u2029]")
+_TAGS = {"<": re.compile(r"<(?! [\w\"])"), "[": re.compile(r"\[(?=/?[A-Z_]+\])")}
 _LABELS = {
     "user": "user says",
     "thinking": "agent thinks",
@@ -57,10 +58,13 @@ class Line(NamedTuple):
 
 
 def as_data(value: Any) -> str:
-    def escape(found: re.Match[str]) -> str:
-        return f"\\u{ord(found[0]):04x}"
-
-    return _TAGS.sub(escape, _LINE_BREAKS.sub(escape, json.dumps(value, ensure_ascii=False)))
+    text = _TO_JSON(value).replace("\x7f", "\\u007f")
+    if not text.isascii():
+        text = _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    for start, tag in _TAGS.items():
+        if start in text:  # Many times faster than the pattern.
+            text = tag.sub(rf"\\u{ord(start):04x}", text)
+    return text
 
 
 def scored_lines(runs: Sequence[Run]) -> list[Line]:

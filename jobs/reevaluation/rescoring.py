@@ -28,9 +28,9 @@ MOST_UNANSWERED = 200
 
 
 def runs_at_once(evaluators: Sequence[Evaluator], concurrency: int) -> int:
-    """Twice what a judge takes, so that the next prompt is ready when a call ends."""
+    """More than a judge takes, so that prompts are ready while others wait for the cache of replies."""
     clients = [getattr(evaluator, "client", None) for evaluator in evaluators if evaluator.type == "judge"]
-    return max([concurrency, *(2 * client.settings.concurrency for client in clients if client)])
+    return max([concurrency, *(3 * client.settings.concurrency for client in clients if client)])
 
 
 class Rescoring:

@@ -453,9 +453,6 @@ class OpenSearchStore(Store):
         source["body"] = msgspec.json.encode(document.body).decode()
         return self.indices.documents, f"{document.kind}/{document.id}", source
 
-    def get_document(self, kind: str, document_id: str) -> Document | None:
-        return next(iter(self.get_documents(kind, [document_id])), None)
-
     def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:
         return list(
             map(_document, self.cluster.get(self.indices.documents, [f"{kind}/{one}" for one in ids]))

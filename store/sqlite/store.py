@@ -1,6 +1,7 @@
 """The store's interface on SQLite."""
 
 import secrets
+import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -47,6 +48,16 @@ def _revision() -> int:
 
 def _listed(values: Collection[str]) -> list[str]:
     return [json_text(list(values))]
+
+
+def _replace_document(connection: sqlite3.Connection, document: Document) -> None:
+    key = (document.kind, document.id)
+    connection.execute("DELETE FROM documents WHERE kind = ? AND id = ?", key)
+    row = (*key, _revision(), document.time_ns, json_text(document.tags), json_text(document.body))
+    connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", row)
+    connection.executemany(
+        "INSERT INTO document_tags VALUES (?, ?, ?)", [(tag, *key) for tag in set(document.tags)]
+    )
 
 
 class SqliteStore(Store):
@@ -271,15 +282,16 @@ class SqliteStore(Store):
             stored = connection.execute("SELECT revision FROM documents WHERE kind = ? AND id = ?", key)
             if if_unchanged and stored.fetchone() != document.version:
                 return False
-            connection.execute("DELETE FROM documents WHERE kind = ? AND id = ?", key)
-            row = (*key, _revision(), document.time_ns, json_text(document.tags), json_text(document.body))
-            connection.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", row)
-            tags = [(tag, *key) for tag in set(document.tags)]
-            connection.executemany("INSERT INTO document_tags VALUES (?, ?, ?)", tags)
+            _replace_document(connection, document)
         return True
 
-    def get_document(self, kind: str, document_id: str) -> Document | None:
-        return next(iter(self._documents("kind = ? AND id = ?", [kind, document_id])), None)
+    def put_documents(self, documents: Sequence[Document]) -> None:
+        with self._database.transaction() as connection:
+            for document in documents:
+                _replace_document(connection, document)
+
+    def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:
+        return self._documents(f"kind = ? AND id IN {_LIST}", [kind, *_listed(ids)])
 
     def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[Document]:
         where, parameters = "kind = ?", [kind]

@@ -10,7 +10,7 @@ from loopback import Response, refusing
 from made_runs import call, evaluator, made_run, scored, stored
 from scripted_judge import opinion, refusal, scripted_judge
 
-from spanjudge.evaluators.judge.client import JudgeClient
+from spanjudge.evaluators.judge.calls import Calls
 from spanjudge.evaluators.judge.quotes import is_in
 from spanjudge.evaluators.judge.transcript import Line
 from spanjudge.evaluators.registry import create_evaluators
@@ -30,7 +30,7 @@ def dummy_credentials(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "from-the-environment")
-    monkeypatch.setattr("spanjudge.evaluators.judge.client._FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("spanjudge.evaluators.judge.calls._FIRST_PAUSE", 0.001)
 
 
 def weather(outcomes=1, **fields):
@@ -335,7 +335,7 @@ def test_a_gateways_error_under_a_200_is_retried_and_named():
 
 def test_googles_pause_is_read_from_the_body(monkeypatch):
     asked = []
-    monkeypatch.setattr(JudgeClient, "_pause", lambda _, refused, __: asked.append(refused.retry_after) or 0)
+    monkeypatch.setattr(Calls, "_pause", lambda _, refused, __: asked.append(refused.retry_after) or 0)
     details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37s"}]
     busy = Response({"error": {"code": 429, "message": "Quota", "details": details}}, 429)
     assert judged(weather(), busy, opinion(MET), model=MODELS[3])[0].status == "pass" and asked == [37]
