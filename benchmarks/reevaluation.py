@@ -25,9 +25,9 @@ from servers import PROGRAM
 from collector import scratch_prefix
 from spanjudge.enrich.build import build_run
 from spanjudge.formats.otlp import decode_traces
-from spanjudge.jobs.deletion import batches
 from spanjudge.jobs.project import Project
 from spanjudge.jobs.settings import Settings
+from spanjudge.model.batches import batches
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import Run
 from spanjudge.store.fields import word_values
@@ -72,7 +72,18 @@ class Runs:
         return template.model_copy(update=own | {"trial": number})
 
 
-def reevaluate(project: Project, runs: int, suite: dict[str, Any], *flags: str) -> Measured:
+def peak_megabytes(pid: int) -> float:
+    """With the process that a busy judge's calls have."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0
+    own = int((status.partition("VmHWM:")[2].split() or [0])[0]) / 1024
+    return own + sum(peak_megabytes(int(child)) for child in children)
+
+
+def reevaluate(project: Project, runs: int, suite: dict[str, Any]) -> Measured:
     with tempfile.TemporaryDirectory() as home:
         Path(home, "suite.yaml").write_text(json.dumps(suite))
         store = {
@@ -80,7 +91,7 @@ def reevaluate(project: Project, runs: int, suite: dict[str, Any], *flags: str) 
             "SPANJUDGE_INDEX_PREFIX": project.settings.index_prefix,
         }
         command, began = (
-            [PROGRAM, "reevaluate", "--evaluators=suite.yaml", "--json", *flags],
+            [PROGRAM, "reevaluate", "--evaluators=suite.yaml", "--json"],
             time.perf_counter(),
         )
         with subprocess.Popen(
@@ -88,8 +99,7 @@ def reevaluate(project: Project, runs: int, suite: dict[str, Any], *flags: str) 
         ) as process:
             peak = 0.0
             while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peak = max(peak, int((status.partition("VmHWM:")[2].split() or [0])[0]) / 1024)
+                peak = max(peak, peak_megabytes(process.pid))
                 time.sleep(0.05)
             seconds, (output, notes) = time.perf_counter() - began, process.communicate()
     assert output and json.loads(output) == {"matched": runs, "scored": runs, "unchanged": 0, "errors": 0}, (
@@ -142,28 +152,28 @@ def judge() -> Iterator[str]:
             process.kill()
 
 
-def with_judge(project: Project, count: int) -> None:
+def with_judge(project: Project, count: int) -> Measured:
     ideal = CONCURRENCY / slow_judge.SECONDS
     with judge() as url:
         suite = {
             "judge": {"model": "openai:gpt-4o-mini", "base_url": f"{url}/v1", "concurrency": CONCURRENCY},
-            "evaluators": [{"type": "judge", "rubric": ["Answers the question"]}],
+            "evaluators": [{"type": "judge", "rubric": [f"Answers the question, as one of {count}"]}],
         }
-        ours = reevaluate(project, count, suite, f"--where=trial:<{count}")
+        ours = reevaluate(project, count, suite)
         calls, busy = httpx.get(url, trust_env=False).json()
     assert calls == count
     print(
-        f"A judge of 200 ms, {count:,} runs: {count / ours.seconds / ideal:.0%} of the ideal {ideal:.0f}/s "
-        f"(target: 90%), {count / busy / ideal:.0%} from first call to last; "
+        f"  a judge of 200 ms: {count / ours.seconds / ideal:.0%} of the ideal {ideal:.0f}/s (target: 90%), "
+        f"{count / busy / ideal:.0%} from first call to last; "
         f"{1000 * ours.cpu_seconds / count:.2f} ms of CPU each, peak {ours.megabytes:.0f} MB"
     )
+    return ours
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--opensearch", metavar="URL", help="default: SQLite, with no bare scan to compare")
     parser.add_argument("--runs", type=int, default=10_000, help="the second size is ten times this")
-    parser.add_argument("--judged", type=int, help="default: the first size")
     asked = parser.parse_args()
     with ExitStack() as stack:
         if url := asked.opensearch:
@@ -174,9 +184,9 @@ def main() -> None:
         runs, peaks = Runs(project := stack.enter_context(Project(settings))), []
         for size in (asked.runs, 10 * asked.runs):
             runs.grow_to(size)
-            peaks.append(with_checks(project, runs).megabytes)
-        print(f"Ten times the runs: {peaks[1] / peaks[0]:.2f} times the memory")
-        with_judge(project, min(asked.judged or asked.runs, runs.count))
+            peaks.append((with_checks(project, runs).megabytes, with_judge(project, size).megabytes))
+        checked, judged = (large / small for small, large in zip(*peaks, strict=True))
+        print(f"Ten times the runs: {checked:.2f} times the memory, and {judged:.2f} with the judge")
 
 
 if __name__ == "__main__":

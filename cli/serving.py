@@ -1,6 +1,5 @@
 """Serving until told to stop."""
 
-import gc
 import signal
 import threading
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from ..jobs.serving import serving
 from ..model.errors import BadInput
 from ..model.validation import InvalidValue, validated
 from ..web.server import serving_pages
+from .bulk_work import tune_for_bulk_work
 from .output import note, print_json
 
 
@@ -35,9 +35,7 @@ def serve_until_stopped(project: Project, *, suite: Path | None = None, as_json:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     with serving(project) as endpoints, serving_pages(project, endpoints, suite) as pages:
-        # Spans hold no cycles, and looking for some in each batch would cost a tenth of the time.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        tune_for_bulk_work()
         if as_json:
             urls = {**endpoints._asdict(), "web": pages.url, "web_link": pages.link}
             print_json({"store": project.store.name, **urls}, flush=True)

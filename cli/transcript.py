@@ -4,10 +4,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..evaluators.verdicts import counted
 from ..model.run import Run
 from ..model.step import Step
 from ..model.values import as_text
+from ..model.wording import counted
 from . import figures
 from .output import one_line, printable
 

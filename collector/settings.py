@@ -1,11 +1,11 @@
 """Where the collector listens, who may send to it, and how much."""
 
-import ipaddress
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
+from ..model.addresses import is_loopback
 from ..model.errors import BadInput
 
 MEBIBYTE = 2**20
@@ -55,10 +55,3 @@ class CollectorSettings(BaseModel):
                 f"other machines could send to {self.host}: set SPANJUDGE_TOKEN to a bearer token for them, "
                 "or pass --allow-anonymous"
             )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from ..model.values import as_text, clean_text
+from ..model.wording import brief
 from .base import Connector
 from .claude_code_stream import ClaudeCodeStream
 from .command import ProgramSettings, from_workspace
 from .context import Context, items_as_text
-from .decoding import Lines, Utf8Stream, excerpt, mapping
+from .decoding import Lines, Utf8Stream, mapping
 from .process import find_program, run_program
 from .recorder import Recorder
 from .result import AgentFailed
@@ -99,7 +100,7 @@ class ClaudeCodeConnector(Connector[ClaudeCodeSettings]):
         (
             await run_program(command, cwd=cwd, environment=environment, on_stdout=version.extend)
         ).require_success()
-        return f"found {command[0]}, version {excerpt(version.decode(errors='replace'), 60)}"
+        return f"found {command[0]}, version {brief(version.decode(errors='replace'), 60)}"
 
     async def call(self, prompt: str, context: Context, recorder: Recorder) -> None:
         earlier = mapping(context.previous and context.previous.carry)

@@ -8,14 +8,10 @@ from typing import Any
 import msgspec
 
 from ..model.values import parse_json
+from ..model.wording import brief
 from .result import AgentFailed
 
 _OTHER_CHARSETS = ("iso-8859-1", "latin-1", "windows-1252", "utf-16")
-
-
-def excerpt(text: str, width: int = 300) -> str:
-    line = " ".join(text[: width * 4].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def decode_json(text: str, what: str) -> Any:
@@ -28,7 +24,7 @@ def decode_json(text: str, what: str) -> Any:
     except RecursionError:
         raise AgentFailed(f"{what} is JSON that is nested too deeply") from None
     except ValueError as error:
-        found = f"{error}: {excerpt(text, 120)}" if text.strip() else "it is empty"
+        found = f"{error}: {brief(text)}" if text.strip() else "it is empty"
         raise AgentFailed(f"{what} is not valid JSON ({found})") from None
 
 

@@ -8,9 +8,10 @@ from pydantic import Field
 
 from ..model.step import Step
 from ..model.values import Json
+from ..model.wording import brief
 from .chat import message_steps, text_of
 from .context import Context, chat_messages, function_schemas
-from .decoding import decode_json, excerpt, mapping, mappings, string
+from .decoding import decode_json, mapping, mappings, string
 from .recorder import Recorder
 from .result import AgentFailed
 from .settings import HeaderValue, Url
@@ -126,7 +127,7 @@ class Completion:
     def whole(self, reply: Any) -> None:
         self._read(mapping(reply), "message")
         if not mappings(mapping(reply).get("choices")):
-            raise AgentFailed(f"the answer is no chat completion: {excerpt(str(reply), 200)}")
+            raise AgentFailed(f"the answer is no chat completion: {brief(str(reply), 200)}")
         self.finished = True
 
     def _read(self, chunk: dict[str, Any], key: str) -> None:

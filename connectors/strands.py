@@ -16,10 +16,10 @@ from pydantic import Field, model_validator
 
 from ..model.validation import InvalidValue
 from ..model.values import as_text, digest
+from ..model.wording import brief
 from .base import Connector
 from .chat import role_of, text_of
 from .context import Context
-from .decoding import excerpt
 from .recorder import Recorder
 from .result import AgentFailed
 from .settings import AgentSettings, Url, from_environment
@@ -133,7 +133,7 @@ class StrandsConnector(Connector[StrandsSettings]):
             except _Signed as signed:
                 return signed.request
             except (BotoCoreError, ClientError) as error:
-                raise AgentFailed(f"AWS: {excerpt(str(error))}") from None
+                raise AgentFailed(f"AWS: {brief(str(error), 300)}") from None
 
         return await in_thread(sign)
 

@@ -9,8 +9,8 @@ from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator
 
 from ..model.values import as_text, parse_json, plain_json
+from ..model.wording import brief
 from .context import Context, Part, as_json, chat_messages
-from .decoding import excerpt
 from .result import AgentFailed
 
 _DELIVERED_BY: dict[str, set[Part]] = {
@@ -99,5 +99,5 @@ def find(path: str | None, data: Any) -> Any:
 
 def require(path: str, data: Any, setting: str) -> Any:
     if (found := find(path, data)) is None:
-        raise AgentFailed(f"the answer has nothing at {path} (`{setting}`): {excerpt(as_text(data), 200)}")
+        raise AgentFailed(f"the answer has nothing at {path} (`{setting}`): {brief(data, 200)}")
     return found

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import ipaddress
 import json
 import os
 import random
@@ -16,11 +15,13 @@ import httpx
 from pydantic import Field
 
 from ..formats.retry_after import asked_pause
+from ..model.addresses import is_loopback
 from ..model.validation import InvalidValue
-from ..model.values import as_text, parse_json
+from ..model.values import parse_json
+from ..model.wording import brief
 from .base import Connector
 from .context import Context
-from .decoding import EventStream, Utf8Stream, decode_json, excerpt, mapping
+from .decoding import EventStream, Utf8Stream, decode_json, mapping
 from .recorder import Recorder
 from .result import AgentFailed
 from .settings import AgentSettings, HeaderName, HeaderValue, Url, revealed
@@ -59,7 +60,7 @@ def error_message(body: Any) -> str:
         if fields.get(key):
             kind = fields.get("error") if key == "message" else None
             return (f"{kind}: " if isinstance(kind, str) else "") + error_message(fields[key])
-    return excerpt(as_text(body), 500)
+    return brief(body, 500)
 
 
 @functools.cache
@@ -151,7 +152,7 @@ class WebClient:
             await asyncio.sleep(pause)
 
     def _client_for(self, url: httpx.URL) -> httpx.AsyncClient:
-        by_proxy = not _is_loopback(url.host)
+        by_proxy = not is_loopback(url.host)
         if by_proxy not in self._clients:
             self._clients[by_proxy] = httpx.AsyncClient(
                 verify=self._tls or trusting(),
@@ -166,13 +167,6 @@ def client_trusting(ca_file: str | None, folder: Path) -> WebClient:
         return WebClient(trusting(str(folder / ca_file)) if ca_file else None)
     except OSError as error:
         raise InvalidValue(f"cannot read {ca_file}: {error.strerror}", ["ca_file"]) from None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _cause(error: BaseException) -> str:
@@ -239,9 +233,7 @@ async def read_events(
         events.end()
     stream.end()
     if not events.count:
-        found = (
-            f"{response.headers.get('content-type', 'an answer')}: {excerpt(events.beginning) or 'nothing'}"
-        )
+        found = f"{response.headers.get('content-type', 'an answer')}: {brief(events.beginning, 300) or 'nothing'}"
         raise AgentFailed(f"expected server-sent events, but got {found}")
 
 

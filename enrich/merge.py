@@ -3,12 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from ..model.values import as_text
+from ..model.wording import brief
 from .agreement import same_arguments, same_content
 from .draft import Draft, result_places
 from .pairing import Results, pair_steps
-
-_QUOTED_CHARACTERS = 120
 
 
 def merge_steps(captured: list[Draft], traced: list[Draft], witness: str) -> tuple[list[Draft], list[str]]:
@@ -96,12 +94,7 @@ def _differences(ours: Draft, theirs: Draft) -> list[tuple[str, Any, Any]]:
 
 
 def disagreement(what: str, captured: Any, witness: str, other: Any) -> str:
-    return f"{what}: the capture has {_quote(captured)}, {witness} {_quote(other)}"
-
-
-def _quote(value: Any) -> str:
-    text = " ".join(as_text(value).split())
-    return text if len(text) <= _QUOTED_CHARACTERS else text[: _QUOTED_CHARACTERS - 1] + "…"
+    return f"{what}: the capture has {brief(captured)}, {witness} {brief(other)}"
 
 
 def _combine(ours: Draft, theirs: Draft) -> None:

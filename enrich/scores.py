@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..model.capture import Capture
-from ..model.score import Score, ScoreStatus
+from ..model.score import PASS_MARK, Score, ScoreStatus
 from ..model.telemetry import Attributes, Log, Span
 from ..model.values import from_nanos, to_nanos
 from .attributes import label, mapping, number
@@ -27,7 +27,6 @@ _FAILING = {
     *("fail", "failed", "false", "no", "incorrect", "irrelevant", "not_relevant", "failure", "bad"),
     *("negative", "thumbs_down"),
 }
-PASS_MARK = 0.5
 
 
 def carried_scores(spans: list[Span], logs: list[Log], captures: list[Capture]) -> dict[str, Score]:

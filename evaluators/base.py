@@ -14,12 +14,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from ..model.errors import SpanjudgeError
 from ..model.run import Run, is_final_turn
-from ..model.score import SCORE_NAME, Score
+from ..model.score import PASS_MARK, SCORE_NAME, Score
 from ..model.usage import Usage
 from ..model.values import digest, plain_json
+from ..model.wording import brief
 from .context import Context
 from .evidence import require
-from .verdicts import MissingEvidence, brief, failed
+from .verdicts import MissingEvidence, failed
 
 Verdict = Score | bool | float | None
 Turns = Literal["each", "final"]
@@ -31,7 +32,6 @@ OneOrMore = Annotated[
 ]
 
 _USERS_SECONDS = 300.0
-_PASS_MARK = 0.5
 
 
 class Evaluator(BaseModel, ABC):
@@ -136,7 +136,7 @@ class Evaluator(BaseModel, ABC):
             raise SpanjudgeError(
                 f"it returned {brief(repr(verdict), 60)}, not a bool, a finite number or a Score"
             )
-        mark = getattr(self, "threshold", _PASS_MARK)
+        mark = getattr(self, "threshold", PASS_MARK)
         if verdict >= mark:
             return Score(status="pass", value=verdict)
         return Score(status="fail", value=verdict, explanation=f"{verdict:g} is below the threshold {mark:g}")

@@ -7,9 +7,10 @@ from pydantic import Field
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.score import Score
+from ..model.wording import brief
 from .base import Evaluator, Seconds, Turns
 from .context import Context
-from .verdicts import MissingEvidence, brief, failed, passed
+from .verdicts import MissingEvidence, failed, passed
 
 _SHELL_FOUND_NO_PROGRAM = 127
 

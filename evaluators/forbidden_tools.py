@@ -6,10 +6,11 @@ from pydantic import Field
 
 from ..model.run import Run
 from ..model.score import Score
+from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import named_calls
-from .verdicts import call_at, counted, failed, passed
+from .verdicts import call_at, failed, passed
 
 
 class ForbiddenTools(Evaluator):

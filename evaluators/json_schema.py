@@ -17,10 +17,11 @@ from ..model.run import Run
 from ..model.score import Score
 from ..model.validation import InvalidValue
 from ..model.values import plain_json
+from ..model.wording import brief
 from .base import Evaluator
 from .context import Context
 from .evidence import answer, answer_name, answer_step
-from .verdicts import brief, failed, passed, quoted
+from .verdicts import failed, passed, quoted
 
 _FENCED = re.compile(r"```\w*[ \t]*\r?\n(.*)```", re.DOTALL)
 

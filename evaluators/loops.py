@@ -8,10 +8,11 @@ from pydantic import Field
 from ..model.run import Run
 from ..model.score import Score
 from ..model.values import digest
+from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import named_calls
-from .verdicts import MissingEvidence, call_at, counted, failed, passed, step_name
+from .verdicts import MissingEvidence, call_at, failed, passed, step_name
 
 _LONGEST_CYCLE = 20
 

@@ -8,10 +8,11 @@ from ..model.run import Run
 from ..model.score import Score
 from ..model.step import ToolCall, pair_results
 from ..model.values import digest
+from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import named_calls, require, require_outcomes
-from .verdicts import call_at, counted, failed, passed, quoted
+from .verdicts import call_at, failed, passed, quoted
 
 
 class ToolErrors(Evaluator):

@@ -8,12 +8,13 @@ from ..model.case import ExpectedTool
 from ..model.run import Run
 from ..model.score import Score
 from ..model.step import ToolCall
+from ..model.wording import counted
 from .base import Evaluator, OneOrMore, Turns
 from .context import Context
 from .evidence import expectation, named_calls, require, require_outcomes, whole_conversation
 from .json_values import difference
 from .matching import largest_matching, ordered_matching
-from .verdicts import MissingEvidence, call_text, counted, failed, passed, step_name
+from .verdicts import MissingEvidence, call_text, failed, passed, step_name
 
 
 class _Call(NamedTuple):

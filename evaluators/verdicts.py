@@ -5,7 +5,7 @@ from typing import Any
 
 from ..model.score import Score
 from ..model.step import ToolCall
-from ..model.values import as_text
+from ..model.wording import brief
 
 
 class MissingEvidence(Exception):
@@ -27,11 +27,6 @@ def step_name(place: int) -> str:
     return f"step {place}"
 
 
-def brief(value: Any, width: int = 120) -> str:
-    line = " ".join(as_text(value)[: width * 8].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
 def quoted(value: Any, width: int = 120) -> str:
     return (
         json.dumps(brief(value, width), ensure_ascii=False) if isinstance(value, str) else brief(value, width)
@@ -44,7 +39,3 @@ def call_text(name: str | None, arguments: Any) -> str:
 
 def call_at(call: ToolCall) -> str:
     return f"{step_name(call.step)} calls {call_text(call.name, call.arguments)}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,12 +8,10 @@ from ..model.capture import Capture
 from ..model.case import Case
 from ..model.messages import message_text, steps_from_messages
 from ..model.run import RunStatus
-from ..model.score import Score
+from ..model.score import PASS_MARK, Score
 from ..model.usage import Usage
 from ..model.validation import InvalidValue, choices
 from ..model.values import Json, Text, Time, as_text
-
-PASS_MARK = 0.5
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 # Other vendors' ways to write a call. Read as OpenAI's, the call would vanish without a word.

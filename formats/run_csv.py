@@ -23,7 +23,7 @@ def write_csv(runs: Iterable[Run], score_names: Sequence[str], out: TextIO) -> i
     table = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
     scored = [f"scores.{name}.{part}" for name in score_names for part in ("status", "value")]
     table.writerow(
-        [*_FIELDS, *Usage.model_fields, "tool_calls", "failed_tool_calls", "tools", "gaps", *scored]
+        [*_FIELDS, *Usage.model_fields, "tool_call_count", "failed_tool_count", "tools", "gaps", *scored]
     )
     written = 0
     for run in runs:

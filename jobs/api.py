@@ -21,8 +21,9 @@ from ..model.score import Score
 from ..model.validation import choices, validated
 from .agents import AgentEntries, configured_agents
 from .cases import cases_from_runs
-from .labels import Calibration, calibrate, label_run
+from .labels import label_run
 from .project import Project, open_project
+from .reports.calibration import Calibration, calibrate
 from .reports.comparison import Comparison, compare
 from .reports.gates import EVERY_SCORE, Gate, GateResult, baseline_for
 from .reports.report import Report, report

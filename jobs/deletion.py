@@ -1,10 +1,8 @@
 """Runs removed with all that belongs to them, on request or by age."""
 
 import time
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
 
+from ..model.batches import batches
 from ..model.run import Run
 from ..model.score import LABEL
 from ..store.base import Store
@@ -12,15 +10,7 @@ from ..store.conditions import Condition
 from .project import Project
 from .settings import Retention
 
-Item = TypeVar("Item")
-
 _BATCH = 500
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def delete_runs(project: Project, where: Condition) -> int:
@@ -55,7 +45,7 @@ def apply_retention(store: Store, retention: Retention, now_ns: int | None = Non
         in_use = pending | {b.id for b in builds.values() if b.run or b.ownership.owner in owners}
         if unused := set(ids) - in_use:
             store.delete_traces(unused)
-    store.delete_loose_logs(cutoff)
+    store.delete_loose_records(cutoff)
     return deleted
 
 

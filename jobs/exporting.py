@@ -5,11 +5,11 @@ from typing import IO, TextIO
 
 from ..formats.run_csv import write_csv
 from ..formats.run_export import export_line
+from ..model.batches import batches
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
 from ..store.base import Store
 from ..store.conditions import Condition
-from .deletion import batches
 
 _BATCH = 50
 

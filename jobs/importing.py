@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import IO
 
 from ..formats.evidence_files import read_evidence_file
+from ..model.batches import batches
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
-from .deletion import batches
 from .project import Project
 
 _BATCH_RECORDS = 2000

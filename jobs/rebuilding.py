@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
+from ..model.batches import batches
 from ..store.conditions import EVERYTHING, Condition
 from .assembly import Assembled
-from .deletion import batches
 from .project import Project
 
 _BATCH = 1000

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..store.base import Store
 from ..store.records import Document
-from .batching import Batches
+from .group_commit import GroupCommit
 
 REPLY = "judge-reply"
 
@@ -15,8 +15,8 @@ _GATHER_SECONDS = 0.02
 
 class ReplyCache:
     def __init__(self, store: Store) -> None:
-        self._reads = Batches(partial(_read, store), _GATHER_SECONDS)
-        self._writes = Batches(store.put_documents, _GATHER_SECONDS)
+        self._reads = GroupCommit(partial(_read, store), _GATHER_SECONDS)
+        self._writes = GroupCommit(store.put_documents, _GATHER_SECONDS)
 
     async def get(self, key: str) -> dict[str, Any] | None:
         found: list[Document] = []

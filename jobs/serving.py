@@ -19,7 +19,6 @@ from .project import Project
 
 _FIRST_CHECK_SECONDS = 0.7
 _YIELD_SECONDS = 2.0
-_MORE_ASSEMBLERS = 1
 _HEARTBEAT_SECONDS = 20
 _RETENTION_SECONDS = 3600
 _DRAIN_ON_EXIT_SECONDS = 15
@@ -107,15 +106,14 @@ def serving(project: Project) -> Iterator[Endpoints]:
             checked.result(_FIRST_CHECK_SECONDS)
         except (Unreachable, TimeoutError):
             intake.doubt_store()
-        for name, step in {
-            "assembly": assemble,
-            "spool": drain,
-            "heartbeat": beat,
-            "retention": expire,
-        }.items():
+        for name, step in (
+            ("assembly", assemble),
+            ("assembly", help_assemble),
+            ("spool", drain),
+            ("heartbeat", beat),
+            ("retention", expire),
+        ):
             loops.enter_context(Loop(name, step))
-        for _ in range(_MORE_ASSEMBLERS):
-            loops.enter_context(Loop("assembly", help_assemble))
         loops.enter_context(live_scoring)
         yield endpoints
     with suppress(TimeoutError, SpanjudgeError):

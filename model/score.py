@@ -15,6 +15,9 @@ SCORE_NAME = r"[a-z0-9_-]{1,64}"
 # The `evaluator` of a person's verdict. Retention spares runs that have one.
 LABEL = "label"
 
+# A number passes from here, unless a threshold is stated.
+PASS_MARK = 0.5
+
 
 class Score(BaseModel):
     """`error` means that the evaluator broke, and `skipped` that evidence is missing.
@@ -52,6 +55,11 @@ class ScoreRecord(BaseModel):
     @property
     def id(self) -> str:
         return score_id(self.run_id, self.name, self.score.fingerprint)
+
+
+def standing(score: Score) -> str:
+    """Its status, unless that is out of date."""
+    return "stale" if score.stale else score.status
 
 
 def score_id(run_id: str, name: str, fingerprint: str) -> str:

@@ -53,6 +53,10 @@ def check_charted(charted: Mapping[str, AttributeType]) -> None:
     check_keys({**charted, **STANDARD_ATTRIBUTES})
 
 
+def kind_name(kind: int) -> str:
+    return _KINDS.get(kind) or str(kind)
+
+
 def iso_time(nanos: int) -> str:
     seconds, rest = divmod(nanos, 10**9)
     return f"{_iso_second(seconds)}.{rest:09d}Z"
@@ -91,7 +95,7 @@ class DocumentWriter:
             "spanId": span.span_id,
             "parentSpanId": span.parent_span_id,
             "name": span.name,
-            "kind": _KINDS.get(span.kind) or str(span.kind),
+            "kind": kind_name(span.kind),
             "startTime": iso_time(span.start_ns),
             "endTime": end,
             "durationInNanos": duration,

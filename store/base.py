@@ -210,7 +210,7 @@ class Store(ABC):
         """The traces that received nothing since then. They may be deleted while this is read."""
 
     @abstractmethod
-    def delete_loose_logs(self, before_ns: int) -> None:
+    def delete_loose_records(self, before_ns: int) -> None:
         """Remove what belongs to no trace, and was last received before then: logs, and the service map."""
 
     @abstractmethod

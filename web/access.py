@@ -15,8 +15,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..collector.settings import MEBIBYTE, is_loopback
+from ..collector.settings import MEBIBYTE
 from ..jobs.settings import Settings
+from ..model.addresses import is_loopback
 from ..model.errors import BadInput
 
 Role = Literal["none", "read", "admin"]

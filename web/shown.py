@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from ..model.step import Source, Step, StepType
 from ..model.values import Time, plain_json
+from ..model.wording import brief
 
 SHORT = 2000
 _ONE_LINE = 80
@@ -56,10 +57,7 @@ def shown_step(step: Step, place: int, whole: bool = False) -> ShownStep:
 
 
 def preview(text: str | None) -> str | None:
-    if text is None:
-        return None
-    line = " ".join(text[: _PREVIEW * 20].split())
-    return line if len(line) <= _PREVIEW else line[: _PREVIEW - 1] + "…"
+    return None if text is None else brief(text, _PREVIEW)
 
 
 def _laid_out(value: Any) -> tuple[str, bool]:

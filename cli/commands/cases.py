@@ -60,6 +60,7 @@ def from_runs(
     from ...jobs.cases import Expectation, cases_from_runs
     from ...jobs.project import open_project
     from ...model.errors import BadInput
+    from ...model.wording import counted
 
     form = written_format(output) if output else "jsonl" if as_json else "yaml"
     if output and output.exists():
@@ -67,7 +68,7 @@ def from_runs(
     expected: list[Expectation] = ["tools" if kind is Expect.TOOLS else "output" for kind in expect or ()]
     with open_project(store, config) as project:
         cases, unknown = cases_from_runs(project, where, expect=expected, limit=limit)
-    without_input = f"{unknown:,} run{'s' * (unknown != 1)} whose input is unknown"
+    without_input = f"{counted(unknown, 'run')} whose input is unknown"
     if not cases:
         raise BadInput(
             f"only {without_input} matched" if unknown else f"no runs match in {project.store.name}"
@@ -81,7 +82,7 @@ def from_runs(
     if as_json:
         print_json({"cases": len(cases), "left_out": unknown})
     else:
-        print(f"Wrote {len(cases):,} case{'s' * (len(cases) != 1)} to {output}.")
+        print(f"Wrote {counted(len(cases), 'case')} to {output}.")
         first = "Name it" if expected else "Add what should have happened, then name it"
         note(f"{first} in a suite, as `cases: {output}`.")
 

@@ -1,6 +1,5 @@
 """`spanjudge import`."""
 
-import gc
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..bulk_work import tune_for_bulk_work
 from ..options import ConfigOption, JsonOption, StoreOption
 from ..output import complain, note, print_json
 from ..progress import progress
@@ -32,6 +32,7 @@ def import_files(
     from ...jobs.importing import Importer
     from ...jobs.project import open_project
     from ...model.errors import BadInput
+    from ...model.wording import counted
 
     for path in files:  # Before anything is stored.
         if path.is_dir():
@@ -43,7 +44,7 @@ def import_files(
         if importer.imported.problems <= _PROBLEMS_SHOWN:
             complain(problem)
 
-    gc.set_threshold(50_000, 20, 20)  # Spans hold no cycles, so looking for some often is wasted time.
+    tune_for_bulk_work()
     with open_project(store, config) as project:
         project.store.check()
         importer = Importer(project, show)
@@ -58,10 +59,8 @@ def import_files(
     if as_json:
         print_json(asdict(imported))
     elif any(counts.values()):
-        sources = ", ".join(
-            f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items() if count
-        )
-        print(f"Imported {imported.runs:,} run{'s' * (imported.runs != 1)} from {sources}.")
+        sources = ", ".join(counted(count, name) for name, count in counts.items() if count)
+        print(f"Imported {counted(imported.runs, 'run')} from {sources}.")
         if not imported.runs:
             note("They are stored, but no trace among them shows an agent, a model or a tool.")
     if imported.problems:

@@ -9,7 +9,7 @@ from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import console, one_line, print_json
 
 if TYPE_CHECKING:
-    from ...jobs.labels import Calibration
+    from ...jobs.reports.calibration import Calibration
 
 _DISAGREEMENTS_SHOWN = 30
 
@@ -52,11 +52,11 @@ def calibrate(
     config: ConfigOption = None,
 ) -> None:
     """Measure how far a score agrees with labels, and correct its pass rate by them."""
-    from ...jobs import labels
     from ...jobs.project import open_project
+    from ...jobs.reports import calibration
 
     with open_project(store, config) as project:
-        found = labels.calibrate(project, score, against, where=where)
+        found = calibration.calibrate(project, score, against, where=where)
     if as_json:
         print_json(found.model_dump(mode="json"))
     else:

@@ -1,13 +1,12 @@
 """`spanjudge reevaluate`."""
 
-import gc
 import math
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..bulk_work import tune_for_bulk_work
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import note, one_line, print_json
 
@@ -54,9 +53,7 @@ def reevaluate(
     if dask is not None and not dask.strip():
         raise BadInput("--dask is empty: give a scheduler's address, such as tcp://HOST:8786")
     options = launch.Options(where, sample, Shard.parse(shard), max_cost, dry_run, dask)
-    # Runs hold no cycles, and looking for some among each batch's many objects is slow.
-    gc.set_threshold(50_000, 20, 20)
-    sys.setswitchinterval(0.001)  # Or a thread that talks to the store waits 5 ms after each packet.
+    tune_for_bulk_work()
     with open_project(store, config) as project, stdout_reserved():
         suite = load_suite(evaluators, project.settings)
         with progress("Estimating" if dry_run else "Scoring") as advance:

@@ -78,6 +78,7 @@ def delete(
     from ...jobs.deletion import delete_runs
     from ...jobs.project import open_project
     from ...model.errors import BadInput
+    from ...model.wording import counted
 
     if not where.strip():
         raise BadInput("--where is empty; to delete every run, say --where '*'")
@@ -87,7 +88,7 @@ def delete(
     if as_json:
         print_json({"matched": count, "deleted": 0 if dry_run else count})
     else:
-        print(f"{'Would delete' if dry_run else 'Deleted'} {count:,} run{'s' * (count != 1)}.")
+        print(f"{'Would delete' if dry_run else 'Deleted'} {counted(count, 'run')}.")
 
 
 def register(app: typer.Typer) -> None:

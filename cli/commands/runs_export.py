@@ -38,6 +38,7 @@ def export(
     from ...jobs.exporting import export_csv, export_json_lines
     from ...jobs.project import open_project
     from ...model.errors import BadInput
+    from ...model.wording import counted
 
     output = None if str(output) == "-" else output
     named_csv = output is not None and output.name.lower().removesuffix(".gz").endswith(".csv")
@@ -59,7 +60,7 @@ def export(
     if output and as_json:
         print_json({"runs": count, "file": str(output)})
     elif output:
-        print(f"Exported {count:,} run{'s' * (count != 1)} to {output}.")
+        print(f"Exported {counted(count, 'run')} to {output}.")
     elif not count:
         note(f"No runs {'match ' if where else ''}in {project.store.name}.")
 

@@ -21,6 +21,7 @@ def rebuild(
     """
     from ...jobs.project import open_project
     from ...jobs.rebuilding import rebuild_runs
+    from ...model.wording import counted
 
     with open_project(store, config) as project, progress("Rebuilding runs") as advance:
         done = rebuild_runs(project, project.store.parse(where), advance)
@@ -28,7 +29,7 @@ def rebuild(
     if as_json:
         print_json({"rebuilt": rebuilt, "kept": kept})
         return
-    print(f"Rebuilt {rebuilt:,} run{'s' * (rebuilt != 1)}.")
+    print(f"Rebuilt {counted(rebuilt, 'run')}.")
     if kept:
         note(f"Left {kept:,} unchanged, because some of their evidence is no longer in the store.")
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..groups import group
 from ..options import JsonOption
 from ..output import complain, note, print_json, printable
 
@@ -28,12 +29,9 @@ Store = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(
-        help="Check, compile, draw and run OpenAgentFlow (.oaf) workflows.", rich_markup_mode=None
-    )
+    commands = group(app, "workflow", "Check, compile, draw and run OpenAgentFlow (.oaf) workflows.")
     for name, command in (("validate", validate), ("compile", compile_), ("run", run), ("graph", graph)):
-        group.command(name)(command)
-    app.add_typer(group, name="workflow")
+        commands.command(name)(command)
 
 
 def validate(file: File, as_json: JsonOption = False, store: Store = None) -> None:

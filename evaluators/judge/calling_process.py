@@ -48,10 +48,10 @@ class CallingProcess:
 
     async def _ask_child(self, question: Question) -> Reply | SpanjudgeError | None:
         number = next(self._numbers)
-        outcome = self._waiting[number] = asyncio.get_running_loop().create_future()
+        self._waiting[number] = asyncio.get_running_loop().create_future()
         _send(self._to_child, (number, question))
         try:
-            return await outcome
+            return await self._waiting[number]
         except asyncio.CancelledError:
             _send(self._to_child, (number, None))  # Or a call that still waits its turn would be paid for.
             raise
@@ -64,7 +64,7 @@ class CallingProcess:
             with ours, theirs:
                 child = subprocess.Popen(
                     [sys.executable, "-P", "-m", __name__],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     start_new_session=True,  # Ctrl-C is for the parent to handle.
                 )
@@ -116,7 +116,7 @@ async def _serve_parent() -> None:
             _send(to_parent, (number, await calls.ask(question)))
         except SpanjudgeError as error:
             _send(to_parent, (number, error))
-        del under_way[number]
+        under_way.pop(number, None)
 
     async with asyncio.TaskGroup() as tasks:
         with suppress(EOFError, ConnectionError):

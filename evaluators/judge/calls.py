@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ...formats.retry_after import LONGEST_PAUSE
 from ...model.errors import BadInput, SpanjudgeError, Unreachable
-from ..verdicts import brief
+from ...model.wording import brief
 from .apis import Api, Question, Refused, Reply, api_of
 from .settings import JudgeSettings
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...model.score import Score
-from ..verdicts import brief, quoted
+from ...model.wording import brief
+from ..verdicts import quoted
 from .quotes import is_in
 from .reply import MAX_IMPROVEMENTS, Opinion, Quote, criterion_keys
 from .transcript import Line

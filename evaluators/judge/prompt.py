@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...model.errors import BadInput
-from ..verdicts import counted
+from ...model.wording import counted
 from .transcript import Line, as_data
 
 SYSTEM = """\

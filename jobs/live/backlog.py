@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from ...model.batches import batches
 from ...model.values import to_nanos
 from ...store.base import Store
 from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not, Range
 from ...store.fields import RUN_FIELDS, Field
 from ...store.records import Build, Version
-from ..deletion import batches
 from ..reevaluation.selection import is_sampled
 from .rules import Rule
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from ...model.batches import batches
 from ...model.errors import BadInput, Unreachable
 from ...model.score import ScoreRecord, latest_scores, score_id
 from ...store.base import Store
-from ..deletion import batches
 from ..project import Project
 from ..scoring import Scorer
 from ..suite import Suite

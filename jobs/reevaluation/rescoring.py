@@ -8,11 +8,11 @@ from functools import partial
 from typing import TypeVar
 
 from ...evaluators.base import Evaluator
+from ...model.batches import batches
 from ...model.errors import Unreachable
 from ...model.score import ScoreRecord
 from ...model.usage import summed_usage
-from ..batching import Batches
-from ..deletion import batches
+from ..group_commit import GroupCommit
 from ..project import Project
 from ..scoring import Scorer
 from .budget import Budget
@@ -50,7 +50,7 @@ class Rescoring:
         self._budget, self._dry_run = budget, dry_run
         at_once = runs_at_once(evaluators, concurrency)
         self._scoring, self._window = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + _UNWRITTEN)
-        self._writes = Batches(self._write, 0.05 if at_once > concurrency else 0)
+        self._writes = GroupCommit(self._write, 0.05 if at_once > concurrency else 0)
         self._counting, self._ending = threading.Lock(), threading.Event()
         self._unanswered = 0
         self.out_of_money = False

@@ -1,11 +1,11 @@
 """Two runs side by side, and where they first part."""
 
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal
 
 from pydantic import BaseModel
+from rapidfuzz.distance import Indel
 
 from ...evaluators.evidence import answer_step
 from ...evaluators.json_values import difference
@@ -112,18 +112,28 @@ def _content(step: Step) -> str:
 
 def _pairs(left: list[Step], right: list[Step]) -> Iterator[tuple[int | None, int | None]]:
     """Equal steps are paired first. Between them, steps of the same type and tool are."""
-    equal = SequenceMatcher(None, list(map(_content, left)), list(map(_content, right)), autojunk=False)
-    for _, a, a_end, b, b_end in equal.get_opcodes():
-        kinds = [[(step.type, step.tool_name) for step in steps] for steps in (left[a:a_end], right[b:b_end])]
-        for tag, i, i_end, j, j_end in SequenceMatcher(
-            None, kinds[0], kinds[1], autojunk=False
-        ).get_opcodes():
-            ours, theirs = range(a + i, a + i_end), range(b + j, b + j_end)
-            if tag == "equal":
-                yield from zip(ours, theirs, strict=True)
+    for ours, theirs, _ in _stretches(list(map(_content, left)), list(map(_content, right))):
+        kinds = [(left[at].type, left[at].tool_name) for at in ours]
+        other_kinds = [(right[at].type, right[at].tool_name) for at in theirs]
+        for a, b, are_alike in _stretches(kinds, other_kinds):
+            a, b = ours[a.start : a.stop], theirs[b.start : b.stop]
+            if are_alike:
+                yield from zip(a, b, strict=True)
             else:
-                yield from ((place, None) for place in ours)
-                yield from ((None, place) for place in theirs)
+                yield from ((place, None) for place in a)
+                yield from ((None, place) for place in b)
+
+
+def _stretches(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[range, range, bool]]:
+    """The places in each that differ, and that are equal, in turn. As many as can be are equal."""
+    numbers = {key: number for number, key in enumerate({*left, *right})}
+    a = b = 0
+    for block in Indel.editops(
+        *([numbers[key] for key in side] for side in (left, right))
+    ).as_matching_blocks():
+        yield range(a, block.a), range(b, block.b), False
+        a, b = block.a + block.size, block.b + block.size
+        yield range(block.a, a), range(block.b, b), True
 
 
 def _change(left: list[Step], a: int | None, right: list[Step], b: int | None) -> Change:

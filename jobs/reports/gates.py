@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from ...evaluators.verdicts import brief, counted
 from ...model.errors import BadInput
 from ...model.validation import choices
+from ...model.wording import brief, counted
 from ..project import Project
 from .comparison import Comparison, ScoreComparison, can_tell, compare_results
 from .phrases import change_text, percent, rate_text

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...evaluators.verdicts import brief
+from ...model.wording import brief
 from .comparison import Comparison
 from .gates import GateResult
 from .phrases import cautions, change_text, flip_text, percent, rate_text

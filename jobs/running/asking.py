@@ -16,9 +16,7 @@ from ..agents import Agent
 from ..project import Project
 from ..scoring import Scorer
 from ..suite import implied_evaluators
-from .runner import Listener, Runner
-
-_NOBODY = Listener()
+from .runner import NO_LISTENER, Listener, Runner
 
 
 async def ask(
@@ -29,7 +27,7 @@ async def ask(
     *,
     evaluators: Sequence[Evaluator] | None = None,
     folder: Path | None = None,
-    listener: Listener = _NOBODY,
+    listener: Listener = NO_LISTENER,
     patient: bool = False,
 ) -> list[Run]:
     """A stored, judged run for each turn. If it is cancelled, the partial run is stored as the runner ends.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...evaluators.base import Evaluator
+from ...model.batches import batches
 from ...model.case import Case, case_prompts
 from ...model.claim import CLOCK_SKEW_NS
 from ...model.errors import BadInput, SpanjudgeError
@@ -17,7 +18,7 @@ from ...model.values import digest
 from ...store.conditions import Equals
 from ...store.fields import KEYWORD_LENGTH, RUN_FIELDS
 from ..agents import Agent
-from ..deletion import batches, remove
+from ..deletion import remove
 from ..launches import Launch, find_launch
 from ..project import Project
 from ..scoring import Scorer

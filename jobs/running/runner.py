@@ -19,7 +19,7 @@ from ...model.run import Run, content_hash
 from ...model.score import ScoreRecord, latest_scores
 from ...model.step import Step
 from ..agents import Agent
-from ..batching import Batches
+from ..group_commit import GroupCommit
 from ..project import Project
 from ..scoring import Scorer
 from ..serving import is_served
@@ -39,7 +39,7 @@ class Listener:
     on_played: Callable[[], None] | None = None  # The agent and its workspace are no longer busy.
 
 
-_NOBODY = Listener()
+NO_LISTENER = Listener()
 
 
 class Runner:
@@ -52,8 +52,9 @@ class Runner:
         self._agents: set[Agent] = set()
         self._cancelled: list[str] = []
         self._roots, self._local = RootSpans(), ProcessTelemetry()
-        self._evidence = Batches(self._store_evidence)
-        self._scores: Batches[list[ScoreRecord]] = Batches(
+        self._evidence = GroupCommit(self._store_evidence)
+        self._claims = GroupCommit(self._store_evidence)  # A call waits for its claim, and for nothing else.
+        self._scores: GroupCommit[list[ScoreRecord]] = GroupCommit(
             lambda lists: project.add_scores([record for records in lists for record in records])
         )
 
@@ -72,6 +73,7 @@ class Runner:
 
     async def __aexit__(self, *exception: object) -> None:
         async with self._stack:
+            await self._claims.finished()
             await self._evidence.finished()
             await self._scores.finished()
             await self.spans.aclose()
@@ -90,7 +92,7 @@ class Runner:
         *,
         place: Place | None = None,
         folder: Path = Path(),
-        listener: Listener = _NOBODY,
+        listener: Listener = NO_LISTENER,
     ) -> list[Run]:
         """A stored, judged run for each turn. A conversation ends at the first turn that fails."""
         self._agents.add(agent)
@@ -139,7 +141,8 @@ class Runner:
         listener: Listener,
         obstacle: str | None,
     ) -> tuple[list[Call], list["asyncio.Future[None]"]]:
-        calls, writes, context = [], [], first
+        writes: list[asyncio.Future[None]] = []
+        calls, context = [], first
         for turn, prompt in enumerate(case_prompts(case)):
             root = self._roots.open(agent.name, context.conversation_id)
             context = dataclasses.replace(context, trace_id=root.trace_id, traceparent=root.traceparent)
@@ -148,7 +151,8 @@ class Runner:
             )
             if listener.on_start:
                 listener.on_start(call.run_id, prompt)
-            await self._evidence.add(call.opened())
+            # The last turn's claim is closed first, or both would hold this turn's spans.
+            await asyncio.gather(*writes[-1:], self._claims.add(call.opened()))
             call.start_ns = time.time_ns()
             result = AgentResult(status="error", error=obstacle) if obstacle else await self._call(call)
             call.end_ns = time.time_ns()

@@ -26,6 +26,10 @@ _SEARCH = {
     "allow_partial_search_results": "false",
     "preference": "_primary_first",
 }
+# Every search counts its hits, because the short cuts that OpenSearch otherwise takes lose some. In 3.5 a
+# sorted range fills its page with deleted documents, and then drops them. Others have lost hits with
+# `search_after` over several shards (OpenSearch issues 14824 and 15869).
+COUNTING_HITS = {"track_total_hits": True}
 
 
 class Answered(Exception):
@@ -122,12 +126,7 @@ class Cluster:
             )
 
     def search(self, indices: str, body: Json) -> Json:
-        """It always counts the hits, because the short cuts that OpenSearch otherwise takes lose some.
-
-        In 3.5 a sorted range fills its page with deleted documents, and then drops them. Others have lost
-        hits with `search_after` over several shards (OpenSearch issues 14824 and 15869).
-        """
-        request = ("POST", f"/{indices}/_search", {**body, "track_total_hits": True}, _SEARCH)
+        request = ("POST", f"/{indices}/_search", {**body, **COUNTING_HITS}, _SEARCH)
         for pause in _PAUSES_FOR_SHARDS:
             with suppress(Answered):
                 return self.call(*request, handled=[503])

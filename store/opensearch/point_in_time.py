@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...model.errors import SpanjudgeError, Unreachable
-from .cluster import Answered, Cluster, Json
+from .cluster import COUNTING_HITS, Answered, Cluster, Json
 
 PAGE = 5000
 _KEEP_ALIVE = "5m"
@@ -16,7 +16,8 @@ def hits_at_once(cluster: Cluster, index: str, body: Json) -> Iterator[Json]:
 
     A point in time dies when it expires or its node restarts. The rest is then read from a new one.
     """
-    body = {**body, "size": PAGE, "track_total_hits": False}
+    body = {**body, "size": PAGE, **COUNTING_HITS}
+    # Most searches end on their first page. The others read it again, as it is at the point in time.
     if len(hits := cluster.search(index, body)["hits"]["hits"]) < PAGE:
         yield from hits
         return

@@ -1,14 +1,17 @@
 """The documents that the services view of Trace Analytics is built on."""
 
+import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ...model.span_document import iso_time, kind_name
 from ...model.telemetry import Span
 from ...model.values import digest
-from .cluster import Json
+from .bulk import action, send_all
+from .cluster import Cluster, Json
 
 _LONGEST = 1024
-_KINDS = ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
+_MOST_AN_HOUR = 2000  # Where span names hold ids, the map would grow without end.
 
 
 class Entry(NamedTuple):
@@ -24,9 +27,26 @@ class Entry(NamedTuple):
     def document(self) -> Json:
         source: Json = {"hashId": digest(self), "serviceName": self.service, "traceGroupName": self.group}
         if self.side:
-            source["kind"] = f"SPAN_KIND_{_KINDS[self.kind if 0 <= self.kind < len(_KINDS) else 0]}"
+            source["kind"] = kind_name(self.kind)
             source[self.side] = {"domain": self.domain, "resource": self.resource}
         return source
+
+
+class ServiceMap:
+    """Each entry is written again every hour that it is seen, so that retention spares it."""
+
+    def __init__(self, index: str) -> None:
+        self._index, self._hour = index, 0
+        self._written: set[Entry] = set()
+
+    def note(self, cluster: Cluster, traces: Iterable[Sequence[Span]]) -> None:
+        now = time.time_ns()
+        if self._hour != (hour := now // (3600 * 10**9)):
+            self._hour, self._written = hour, set()
+        new = list(entries(traces) - self._written)[: max(0, _MOST_AN_HOUR - len(self._written))]
+        sources = [{**entry.document(), "receivedAt": iso_time(now)} for entry in new]
+        send_all(cluster, [action("index", self._index, source["hashId"], source) for source in sources])
+        self._written.update(new)
 
 
 def entries(traces: Iterable[Sequence[Span]]) -> set[Entry]:

@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import msgspec
 
 from ...model.attribute_layout import AttributeType
+from ...model.batches import batches
 from ...model.claim import Claim
 from ...model.errors import Unreachable
 from ...model.evidence import Evidence
@@ -34,13 +34,14 @@ from ..records import (
     check_format,
 )
 from ..settings import StoreSettings, checked_prefix
-from . import evidence_documents, overview, service_map
+from . import evidence_documents, overview, retention
 from .bulk import Action, Fate, action, conditional, send, send_all, version_of
 from .cluster import Cluster, Json
 from .dsl import visible_runs
 from .indices import Indices
 from .point_in_time import hits_at_once
 from .run_document import root_totals, run_document, score_document, stored_build, stored_run
+from .service_map import ServiceMap
 
 MAX_SCORE_FIELDS = 100
 
@@ -52,7 +53,6 @@ _SPAN_TEXT = (
     "tool.call.result",
 )
 _MOST_TERMS = 10_000
-_MOST_SERVICE_ENTRIES = 2000
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,7 @@ class _Layout:
 
 def _terms(field: str, values: Iterable[str]) -> Iterator[Json]:
     """One query takes only so many."""
-    remaining = iter(values)
-    while part := list(islice(remaining, _MOST_TERMS)):
-        yield {"terms": {field: part}}
+    return ({"terms": {field: part}} for part in batches(values, _MOST_TERMS))
 
 
 def _ascending(field: str) -> list[Json]:
@@ -82,8 +80,7 @@ class OpenSearchStore(Store):
         self._setting_up = False
         self._known_layout: _Layout | None = None
         self._score_names: list[str] = []
-        self._mapped: set[service_map.Entry] = set()
-        self._mapped_hour = 0
+        self._services = ServiceMap(self.indices.services)
 
     # Set-up
 
@@ -204,17 +201,7 @@ class OpenSearchStore(Store):
         ]
 
     def note_services(self, traces: Iterable[Sequence[Span]]) -> None:
-        """Each entry is written again every hour that it is seen, so that retention spares it."""
-        now = time.time_ns()
-        if self._mapped_hour != (hour := now // (3600 * 10**9)):
-            self._mapped_hour, self._mapped = hour, set()
-        # Where span names hold ids, the map would grow without end.
-        new = list(service_map.entries(traces) - self._mapped)[
-            : max(0, _MOST_SERVICE_ENTRIES - len(self._mapped))
-        ]
-        sources = [{**entry.document(), "receivedAt": iso_time(now)} for entry in new]
-        send_all(self.cluster, [action("index", self.indices.services, s["hashId"], s) for s in sources])
-        self._mapped.update(new)
+        self._services.note(self.cluster, traces)
 
     def _matching(
         self, indices: str, field: str, values: Collection[str], order: list[Json], **options: Any
@@ -397,38 +384,10 @@ class OpenSearchStore(Store):
         self.cluster.refresh(names.runs)
 
     def old_traces(self, before_ns: int) -> Iterator[str]:
-        indices, cutoff = self.indices.evidence, iso_time(before_ns)
-        self.cluster.refresh(indices)
-        after = ""
-        while page := self._trace_ids([{"range": {"receivedAt": {"lt": cutoff}}}], after):
-            recent: list[Json] = [{"terms": {"traceId": page}}, {"range": {"receivedAt": {"gte": cutoff}}}]
-            yield from sorted(set(page) - set(self._trace_ids(recent, after)))
-            after = page[-1]
+        return retention.old_traces(self.cluster, self.indices, before_ns)
 
-    def _trace_ids(self, filters: list[Json], after: str) -> list[str]:
-        composite = {
-            "sources": [{"id": {"terms": {"field": "traceId"}}}],
-            "size": 2000,
-            "after": {"id": after},
-        }
-        body = {
-            "query": {"bool": {"filter": filters}},
-            "size": 0,
-            "aggs": {"traces": {"composite": composite}},
-        }
-        answer = self.cluster.search(self.indices.evidence, body)
-        return [
-            bucket["key"]["id"]
-            for bucket in answer.get("aggregations", {}).get("traces", {}).get("buckets", ())
-        ]
-
-    def delete_loose_logs(self, before_ns: int) -> None:
-        filters: list[Json] = [
-            {"term": {"traceId": ""}},
-            {"range": {"receivedAt": {"lt": iso_time(before_ns)}}},
-        ]
-        self.cluster.delete_matching(self.indices.logs, {"bool": {"filter": filters}})
-        self.cluster.delete_matching(self.indices.services, filters[1])
+    def delete_loose_records(self, before_ns: int) -> None:
+        retention.delete_loose_records(self.cluster, self.indices, before_ns)
 
     def scrub(self) -> None:
         """OpenSearch frees deleted documents as it merges segments. Forcing that rewrites whole indices."""

@@ -267,7 +267,7 @@ class SqliteStore(Store):
         sql = "SELECT trace_id FROM traces WHERE received_ns < ? AND trace_id > ? ORDER BY trace_id"
         return self._pages(sql, [before_ns])
 
-    def delete_loose_logs(self, before_ns: int) -> None:
+    def delete_loose_records(self, before_ns: int) -> None:
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM logs WHERE trace_id = '' AND received_ns < ?", [before_ns])
 

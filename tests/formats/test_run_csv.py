@@ -31,7 +31,7 @@ def test_other_text_and_numbers_stay_as_they_are_and_unknown_is_empty():
         "-2.0",
         "fail",
     )
-    assert cells["scores.other.status"] == cells["input_tokens"] == cells["tool_calls"] == ""
+    assert cells["scores.other.status"] == cells["input_tokens"] == cells["tool_call_count"] == ""
 
 
 def test_a_cell_is_cut_to_what_a_spreadsheet_holds():

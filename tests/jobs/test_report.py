@@ -4,13 +4,14 @@ import pytest
 from made_runs import call, made_run, stored
 
 from spanjudge.jobs.cases import cases_from_runs
-from spanjudge.jobs.labels import calibrate, label_run
+from spanjudge.jobs.labels import label_run
 from spanjudge.jobs.reports.alignment import align
+from spanjudge.jobs.reports.calibration import calibrate
 from spanjudge.jobs.reports.comparison import compare
 from spanjudge.jobs.reports.report import report, report_on
 from spanjudge.jobs.reports.results import Results
 from spanjudge.jobs.reports.trials import trials_of
-from spanjudge.model import BadInput, Score
+from spanjudge.model import BadInput, Run, Score, Step
 
 STATUSES = {"p": "pass", "f": "fail", "e": "error", "s": "skipped"}
 
@@ -108,6 +109,20 @@ def test_aligned_rows_hold_every_step_once_and_point_to_the_first_other_call():
         "change": "only_baseline",
     }
     assert align(before, before).first_difference is None
+
+
+def test_long_runs_that_repeat_themselves_are_aligned_step_by_step():
+    def looping(tools):
+        kinds = ("action", "tool_result")
+        return Run(id="r", steps=[Step(type=kind, tool_name=tool) for tool in tools for kind in kinds])
+
+    tools = ["search", "read"] * 1250
+    rows = align(looping(tools), looping([*tools[:700], "write", *tools[700:]])).rows
+    assert [(row.candidate, row.change) for row in rows if row.change != "same"] == [
+        (1400, "only_candidate"),
+        (1401, "only_candidate"),
+    ]
+    assert [row.baseline for row in rows if row.baseline is not None] == list(range(5000))
 
 
 def test_labels_replace_each_other_and_correct_a_pass_rate(project):

@@ -28,7 +28,7 @@ def test_a_new_store_is_empty_to_every_question(store):
     assert not (store.claims_with(["k"]) or store.builds_with(["k"]) or everything_pending(store))
     assert not [*store.find_runs(), *store.run_ids(), *store.old_traces(NOW), *store.find_documents("job")]
     store.delete_traces(unknown)
-    store.delete_loose_logs(NOW)
+    store.delete_loose_records(NOW)
     store.check()
 
 

@@ -6,13 +6,13 @@ Each runs on loopback, with a home of its own, dummy keys, and its makers' telem
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+from processes import free_port
 
 SOURCES = Path(__file__).parents[1] / "real_agents"
 BIN = Path(__file__).parents[2] / ".venv" / "agents" / "bin"
@@ -49,12 +49,6 @@ def claude_code(home, model_url):
     return settings | {"inherit_env": False, "env": environment}
 
 
-def unused_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def _serving(command, port, folder, environment):
     shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
@@ -84,12 +78,12 @@ def _answers(url):
 
 @contextmanager
 def ag_ui_server(folder, model_url, **variables):
-    port, environment = unused_port(), clean_environment(folder / "home", model_url, **variables)
+    port, environment = free_port(), clean_environment(folder / "home", model_url, **variables)
     with _serving([BIN / "python", "pydantic_agent.py", str(port)], port, folder, environment) as url:
         yield f"{url}/agent"
 
 
 def langgraph_server(folder, model_url, **variables):
-    port, environment = unused_port(), clean_environment(folder / "home", model_url, SERVING="1", **variables)
+    port, environment = free_port(), clean_environment(folder / "home", model_url, SERVING="1", **variables)
     options = ["--host", "127.0.0.1", "--port", str(port), "--no-browser", "--no-reload"]
     return _serving([BIN / "langgraph", "dev", *options], port, folder, environment)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from ...model.run import Run, RunStatus
+from ...model.score import standing
 from ...model.usage import Usage
 from ...model.values import Time, from_nanos
 from ...store.base import Store
@@ -68,7 +69,7 @@ def run_rows(store: Store, runs: Sequence[Run]) -> list[RunRow]:
             | {name: preview(getattr(run, name)) for name in ("input", "output", "error")}
             | {
                 "time": from_nanos(listing.time_ms * 10**6),
-                "scores": {name: "stale" if s.stale else s.status for name, s in run.scores.items()},
+                "scores": {name: standing(s) for name, s in run.scores.items()},
             }
         )
         for run in runs

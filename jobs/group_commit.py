@@ -1,4 +1,4 @@
-"""Group commit: what arrives while one write is under way goes into the next."""
+"""What arrives while one write is under way goes into the next."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class Batches(Generic[Item]):
+class GroupCommit(Generic[Item]):
     def __init__(self, write: Callable[[list[Item]], object], gather: float = 0) -> None:
         """`write` may block: it runs in a thread. A batch first waits `gather` seconds for more."""
         self._write, self._gather = write, gather

@@ -1,0 +1,42 @@
+"""What was last received before a time."""
+
+from collections.abc import Iterator
+
+from ...model.span_document import iso_time
+from .cluster import Cluster, Json
+from .indices import Indices
+
+_PAGE = 2000
+
+
+def old_traces(cluster: Cluster, indices: Indices, before_ns: int) -> Iterator[str]:
+    def trace_ids(after: str, *filters: Json) -> list[str]:
+        composite = {
+            "sources": [{"id": {"terms": {"field": "traceId"}}}],
+            "size": _PAGE,
+            "after": {"id": after},
+        }
+        body = {
+            "query": {"bool": {"filter": filters}},
+            "size": 0,
+            "aggs": {"traces": {"composite": composite}},
+        }
+        found = cluster.search(indices.evidence, body).get("aggregations", {})
+        return [bucket["key"]["id"] for bucket in found.get("traces", {}).get("buckets", ())]
+
+    cluster.refresh(indices.evidence)
+    after = ""
+    while page := trace_ids(after, _received("lt", before_ns)):
+        recent = trace_ids(after, {"terms": {"traceId": page}}, _received("gte", before_ns))
+        yield from sorted(set(page) - set(recent))
+        after = page[-1]
+
+
+def delete_loose_records(cluster: Cluster, indices: Indices, before_ns: int) -> None:
+    old = _received("lt", before_ns)
+    cluster.delete_matching(indices.logs, {"bool": {"filter": [{"term": {"traceId": ""}}, old]}})
+    cluster.delete_matching(indices.services, old)
+
+
+def _received(operator: str, time_ns: int) -> Json:
+    return {"range": {"receivedAt": {operator: iso_time(time_ns)}}}
