@@ -233,8 +233,8 @@ async def read_events(
         events.end()
     stream.end()
     if not events.count:
-        found = f"{response.headers.get('content-type', 'an answer')}: {brief(events.beginning, 300) or 'nothing'}"
-        raise AgentFailed(f"expected server-sent events, but got {found}")
+        kind, start = response.headers.get("content-type", "an answer"), brief(events.beginning, 300)
+        raise AgentFailed(f"expected server-sent events, but got {kind}: {start or 'nothing'}")
 
 
 def is_event_stream(response: httpx.Response) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..model.errors import BadInput
 from ..model.values import as_text
+from ..model.wording import brief
 from .otlp import DEFAULT_MAX_DEPTH, Decoded, InvalidRecord
 from .otlp_json import read_traces
 from .tempo import hex_id, read_tempo
@@ -37,13 +38,19 @@ def read_jaeger(data: Any, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
                 )
     decoded = read_traces({"resourceSpans": groups}, max_depth)
     decoded.rejected += unreadable.rejected
+    if isinstance(data, dict) and data.get("errors"):  # Some of the traces asked for are not here.
+        decoded.rejected.append(_complaint(data))
     return decoded
+
+
+def _complaint(reply: Object) -> str:
+    return f"Jaeger answered with an error: {brief(reply['errors'], 200)}"
 
 
 def _traces(data: Any) -> list[Object]:
     if isinstance(data, dict) and "data" in data:
         if not data["data"] and data.get("errors"):
-            raise BadInput(f"Jaeger answered with an error: {as_text(data['errors'])[:200]}")
+            raise BadInput(_complaint(data))
         data = data["data"] or []
     traces = data if isinstance(data, list) else [data]
     if not all(isinstance(trace, dict) and isinstance(trace.get("spans"), list) for trace in traces):

@@ -120,8 +120,8 @@ class DocumentWriter:
             }
         attributes = span.attributes
         if derived:
-            source["derivedAttributes"] = [key for key in derived if key not in attributes]
-            attributes = {**derived, **attributes}
+            added = {key: value for key, value in derived.items() if key not in attributes}
+            source["derivedAttributes"], attributes = list(added), attributes | added
         return self._mapped.write(attributes, source)
 
     def log(self, log: Log) -> Source:

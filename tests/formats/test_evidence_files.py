@@ -97,6 +97,12 @@ def test_jaegers_tags_become_status_kind_scope_and_events():
     assert span.events == [Event("retry", 7000)] and "startTime" in problem
 
 
+def test_a_trace_that_jaeger_did_not_find_is_reported_and_the_others_are_kept():
+    found, missing = {"spans": [{"traceID": TRACE, "spanID": "b7"}]}, {"msg": "trace not found"}
+    evidence, (problem,) = read(json.dumps({"data": [found], "errors": [missing]}))
+    assert len(evidence.spans) == 1 and "trace not found" in problem
+
+
 def through_jaeger(tags=(), fields=()):
     def listed(pairs):
         return [{"key": key, "value": value} for key, value in pairs]

@@ -48,6 +48,13 @@ def test_a_trace_spread_over_files_is_one_run_and_importing_twice_changes_nothin
     assert exported(store) == before and store.counts() == (5, 27, 2, 0)
 
 
+def test_a_rebuild_changes_no_byte_of_an_export(project, store):
+    imported(project, *(path.read_bytes() for path in request_files("strands")))
+    before = exported(store)
+    assert len(rebuild_runs(project, EVERYTHING).runs) == 1
+    assert exported(store) == before
+
+
 def test_an_export_is_read_back_whole_with_joined_traces_and_scores(project, store, tmp_path):
     imported(project, *FILES)
     claim = Claim(run_id=TRACE, keys=[conversation_key("c")], start_ns=nanos(0), end_ns=nanos(9), closed=True)

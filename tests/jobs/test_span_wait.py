@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from urllib.parse import urlsplit
 
 import pytest
 from loopback import Response, serving
@@ -94,7 +95,7 @@ def test_a_trace_source_is_asked_until_it_has_the_trace(project, tmp_path):
         if request.method == "POST":
             _, trace_id, parents[trace_id], _ = request.headers["traceparent"].split("-")
             return Response({"output": "Hello"})
-        if (trace_id := request.path.rpartition("/")[2]) not in asked:
+        if (trace_id := urlsplit(request.path).path.rpartition("/")[2]) not in asked:
             asked.add(trace_id)
             return Response({"data": None}, 404)
         span = {
