@@ -9,9 +9,10 @@ Item = TypeVar("Item")
 
 class GroupCommit(Generic[Item]):
     def __init__(self, write: Callable[[list[Item]], object], gather: float = 0) -> None:
-        """`write` may block: it runs in a thread. A batch first waits `gather` seconds for more."""
+        """`write` may block: it runs in a thread. While items crowd, a batch waits `gather` seconds for more."""
         self._write, self._gather = write, gather
         self._items: list[Item] = []
+        self._is_crowded = False
         self._next: asyncio.Task[None] | None = None
         self._last: asyncio.Task[None] | None = None
 
@@ -29,9 +30,10 @@ class GroupCommit(Generic[Item]):
             await asyncio.wait([self._last])
 
     async def _write_after(self, earlier: "asyncio.Task[None] | None") -> None:
-        if self._gather:
+        if self._gather and self._is_crowded:
             await asyncio.sleep(self._gather)
         if earlier and not earlier.done():
             await asyncio.wait([earlier])
         items, self._items, self._next = self._items, [], None
+        self._is_crowded = len(items) > 1
         await asyncio.to_thread(self._write, items)

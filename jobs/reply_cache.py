@@ -10,7 +10,7 @@ from .group_commit import GroupCommit
 REPLY = "judge-reply"
 
 # Requests this far apart carry several replies each, and cost a fraction of the CPU.
-_GATHER_SECONDS = 0.02
+_GATHER_SECONDS = 0.1
 
 
 class ReplyCache:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import cycle
 from typing import TypeVar
 
 from ...evaluators.base import Evaluator
@@ -22,7 +23,8 @@ from .tally import Tally, usages
 Value = TypeVar("Value")
 
 _READ = 200
-_UNWRITTEN = 400
+_UNWRITTEN = 600
+_GATHER_SECONDS = 0.25  # For a judge's scores, which trickle in. Its replies are in the cache by then.
 _PAUSES_FOR_STORE = (1, 2, 4, 8, 15, 30)
 MOST_UNANSWERED = 200
 
@@ -50,7 +52,8 @@ class Rescoring:
         self._budget, self._dry_run = budget, dry_run
         at_once = runs_at_once(evaluators, concurrency)
         self._scoring, self._window = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + _UNWRITTEN)
-        self._writes = GroupCommit(self._write, 0.05 if at_once > concurrency else 0)
+        # While the store works on one batch, the other's documents are made.
+        self._writers = [GroupCommit(self._write, _GATHER_SECONDS * (at_once > concurrency)) for _ in range(2)]
         self._counting, self._ending = threading.Lock(), threading.Event()
         self._unanswered = 0
         self.out_of_money = False
@@ -59,18 +62,19 @@ class Rescoring:
         """If it is cancelled, the scores that are made are still stored."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                for batch in batches(ids, _READ):
+                for batch, writer in zip(batches(ids, _READ), cycle(self._writers)):
                     works = await asyncio.to_thread(self._patiently, partial(self._read, batch))
                     for work in works:
                         await self._window.acquire()
-                        tasks.create_task(self._take(work))
+                        tasks.create_task(self._take(work, writer))
                     if self.out_of_money:
                         break
         except ExceptionGroup as faults:
             raise faults.exceptions[0] from None
         finally:
             self._ending.set()
-            await self._writes.finished()
+            for writer in self._writers:
+                await writer.finished()
             if self._budget:
                 with suppress(Unreachable):
                     await asyncio.to_thread(self._budget.give_back)
@@ -83,7 +87,7 @@ class Rescoring:
             self._tally.unchanged += len(ids) - len(owed)
         return owed
 
-    async def _take(self, work: Work) -> None:
+    async def _take(self, work: Work, writer: GroupCommit[Work]) -> None:
         try:
             async with self._scoring:
                 if self._dry_run:
@@ -92,7 +96,7 @@ class Rescoring:
                 if (made := await self._score(work)) is None:
                     return
             work.made = made
-            await self._writes.add(work)
+            await writer.add(work)
             self._notice_silence(made)
         finally:
             self._window.release()
