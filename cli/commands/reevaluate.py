@@ -1,6 +1,7 @@
 """`spanjudge reevaluate`."""
 
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,6 +55,7 @@ def reevaluate(
         raise BadInput("--dask is empty: give a scheduler's address, such as tcp://HOST:8786")
     options = launch.Options(where, sample, Shard.parse(shard), max_cost, dry_run, dask)
     tune_for_bulk_work()
+    sys.setswitchinterval(0.001)  # Or a thread that talks to the store waits 5 ms after each packet.
     with open_project(store, config) as project, stdout_reserved():
         suite = load_suite(evaluators, project.settings)
         with progress("Estimating" if dry_run else "Scoring") as advance:
