@@ -61,7 +61,11 @@ def parse_case(entry: Any) -> Case:
     elif isinstance(entry, dict):
         entry = {key: value for key, value in entry.items() if value is not None}
         entry = _from_agent_health(entry) if "initialPrompt" in entry else entry
-    return validated(Case, entry)
+    case = validated(Case, entry)
+    for place, tool in enumerate(case.expected_tools or ()):
+        if not tool.name.strip():
+            raise InvalidValue("a tool needs a name; to expect no call, write []", ["expected_tools", place])
+    return case
 
 
 def _add(cases: dict[str, Case], entry: Any) -> None:

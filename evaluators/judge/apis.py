@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-import httpx
 from pydantic import BaseModel
 
 from ...formats.retry_after import asked_pause
@@ -107,16 +106,11 @@ class OpenAi(Api):
         "json": "response_format|json_object",
     }
 
-    def __init__(self, settings: JudgeSettings) -> None:
-        self._trust = httpx.create_ssl_context()
-        super().__init__(settings)
-        # Each call under way has a client of its own: a shared pool checks all connections each time.
-        self._idle = [self._client]
-
     def _connect(self) -> Any:
-        from openai import AsyncOpenAI, DefaultAsyncHttpxClient
+        from openai import AsyncOpenAI, DefaultAioHttpClient
 
-        key, http = self.key(self.settings) or _NO_KEY, DefaultAsyncHttpxClient(verify=self._trust)
+        # The SDK's usual transport costs half as much again, and more with each connection.
+        key, http = self.key(self.settings) or _NO_KEY, DefaultAioHttpClient()
         return AsyncOpenAI(
             base_url=self.settings.base_url, api_key=key, max_retries=0, timeout=None, http_client=http
         )
@@ -137,13 +131,10 @@ class OpenAi(Api):
             {"role": "user", "content": question.prompt},
         ]
         body = {"model": self.settings.model_name, "messages": messages, **options}
-        client = self._idle.pop() if self._idle else self._connect()
         try:  # The typed method would spend more CPU on its types than on the request.
-            answer = await client.post("/chat/completions", body=body, cast_to=object)
+            answer = await self._client.post("/chat/completions", body=body, cast_to=object)
         except openai.APIError as error:
             raise _refusal(error) from None
-        finally:
-            self._idle.append(client)
         if isinstance(error_body := answer.get("error"), dict):  # A gateway's, under a 200.
             code = error_body.get("code")
             raise Refused(code if isinstance(code, int) else 502, error_body.get("message", error_body))
@@ -155,10 +146,6 @@ class OpenAi(Api):
         )
         text = choice["message"].get("content") or choice["message"].get("refusal") or ""
         return _reply(text, tokens, choice.get("finish_reason"))
-
-    async def aclose(self) -> None:
-        for client in self._idle:
-            await client.close()
 
 
 class Anthropic(Api):

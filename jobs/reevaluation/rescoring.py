@@ -24,6 +24,7 @@ Value = TypeVar("Value")
 
 _READ = 200
 _UNWRITTEN = 600
+_MOST_SPARE = 256  # About as many prompts as one process makes in a second.
 _GATHER_SECONDS = 0.25  # For a judge's scores, which trickle in. Its replies are in the cache by then.
 _PAUSES_FOR_STORE = (1, 2, 4, 8, 15, 30)
 MOST_UNANSWERED = 200
@@ -32,7 +33,8 @@ MOST_UNANSWERED = 200
 def runs_at_once(evaluators: Sequence[Evaluator], concurrency: int) -> int:
     """More than a judge takes, so that prompts are ready while others wait for the cache of replies."""
     clients = [getattr(evaluator, "client", None) for evaluator in evaluators if evaluator.type == "judge"]
-    return max([concurrency, *(3 * client.settings.concurrency for client in clients if client)])
+    calls = max((client.settings.concurrency for client in clients if client), default=0)
+    return max(concurrency, calls + min(4 * calls, _MOST_SPARE))
 
 
 class Rescoring:
@@ -53,7 +55,9 @@ class Rescoring:
         at_once = runs_at_once(evaluators, concurrency)
         self._scoring, self._window = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + _UNWRITTEN)
         # While the store works on one batch, the other's documents are made.
-        self._writers = [GroupCommit(self._write, _GATHER_SECONDS * (at_once > concurrency)) for _ in range(2)]
+        self._writers = [
+            GroupCommit(self._write, _GATHER_SECONDS * (at_once > concurrency)) for _ in range(2)
+        ]
         self._counting, self._ending = threading.Lock(), threading.Event()
         self._unanswered = 0
         self.out_of_money = False

@@ -326,6 +326,25 @@ def test_each_way_of_saying_too_long_shortens_the_prompt(model, answer):
     assert score.status == "pass" and len(second.body) < 0.75 * len(first.body)
 
 
+def test_geminis_cached_and_thinking_tokens_are_counted():
+    usage = {
+        "promptTokenCount": 90,
+        "cachedContentTokenCount": 60,
+        "candidatesTokenCount": 7,
+        "thoughtsTokenCount": 3,
+    }
+    candidate = {"content": {"parts": [{"text": json.dumps(opinion(MET))}]}, "finishReason": "STOP"}
+    score, _ = judged(
+        weather(), Response({"candidates": [candidate], "usageMetadata": usage}), model=MODELS[3]
+    )
+    assert score.details["usage"] == {
+        "llm_calls": 1,
+        "input_tokens": 90,
+        "cache_read_tokens": 60,
+        "output_tokens": 10,
+    }
+
+
 def test_a_gateways_error_under_a_200_is_retried_and_named():
     score, requests = judged(
         weather(), Response({"error": {"code": 502, "message": "No provider"}}), retries=1

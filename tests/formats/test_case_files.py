@@ -154,3 +154,9 @@ def test_a_typists_slip_in_json_is_named(tmp_path, text, cause):
 def test_a_role_in_the_history_is_read_in_any_case(tmp_path):
     (tmp_path / "cases.yaml").write_text("- {input: And now, history: [{role: 'User ', content: Hi}]}")
     assert read_cases(tmp_path / "cases.yaml")[0].history == [{"role": "user", "content": "Hi"}]
+
+
+def test_an_expected_tool_without_a_name_is_refused(tmp_path):
+    (path := tmp_path / "cases.yaml").write_text("- input: Hi\n  expected_tools: [look, ' ']\n")
+    with pytest.raises(BadInput, match=r"cases.yaml:2: .*expected_tools\[1\]: a tool needs a name"):
+        read_cases(path)
