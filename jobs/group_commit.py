@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 class GroupCommit(Generic[Item]):
     def __init__(self, write: Callable[[list[Item]], object], gather: float = 0) -> None:
-        """`write` may block: it runs in a thread. While items crowd, a batch waits `gather` seconds for more."""
+        """`write` runs in a thread. While items crowd, a batch first waits `gather` seconds for more."""
         self._write, self._gather = write, gather
         self._items: list[Item] = []
         self._is_crowded = False
