@@ -18,7 +18,7 @@ from .deletion import apply_retention
 from .project import Project
 
 _FIRST_CHECK_SECONDS = 0.7
-_YIELD_SECONDS = 2.0
+_YIELD_SECONDS = 6.0
 _HEARTBEAT_SECONDS = 20
 _RETENTION_SECONDS = 3600
 _DRAIN_ON_EXIT_SECONDS = 15

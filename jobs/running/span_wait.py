@@ -22,7 +22,7 @@ from .calls import Call
 # Connectors whose agent has exited, and so has exported all it will, when the call returns.
 PROCESSES = ("command", "claude-code", "workflow")
 _POLL_SECONDS = 0.1
-_REST_SECONDS = 0.02
+_LEAST_REST, _LONGEST_REST = 0.02, 0.2
 _FETCH_SECONDS = 0.5
 _QUIET_SECONDS = 0.3  # Three times the export interval that agents are given.
 _TAIL_NS = 500_000_000
@@ -70,6 +70,7 @@ class SpanWait:
     async def _poll(self) -> None:
         while batch := [waiting for waiting in self._waiting.values() if not waiting.done.done()]:
             self._arrived.clear()
+            began = time.monotonic()
             try:
                 evidence = Evidence()
                 for fetched in await asyncio.gather(*map(self._fetch, batch)):
@@ -83,7 +84,8 @@ class SpanWait:
                 for waiting in batch:
                     if not waiting.done.done():
                         waiting.done.set_exception(error)
-            await asyncio.sleep(_REST_SECONDS)
+            # A slow store is left to the calls half of the time. A larger batch costs it little more.
+            await asyncio.sleep(min(max(time.monotonic() - began, _LEAST_REST), _LONGEST_REST))
             if self._waiting:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._arrived.wait(), _POLL_SECONDS)
