@@ -9,14 +9,11 @@ from .group_commit import GroupCommit
 
 REPLY = "judge-reply"
 
-# Requests this far apart carry several replies each, and cost a fraction of the CPU.
-_GATHER_SECONDS = 0.1
-
 
 class ReplyCache:
-    def __init__(self, store: Store) -> None:
-        self._reads = GroupCommit(partial(_read, store), _GATHER_SECONDS)
-        self._writes = GroupCommit(store.put_documents, _GATHER_SECONDS)
+    def __init__(self, store: Store, gather: float) -> None:
+        self._reads = GroupCommit(partial(_read, store), gather)
+        self._writes = GroupCommit(store.put_documents, gather)
 
     async def get(self, key: str) -> dict[str, Any] | None:
         found: list[Document] = []

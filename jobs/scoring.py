@@ -24,9 +24,10 @@ _OUTPUT_KEPT = 4_000
 class Scorer:
     """It does not store the scores: callers batch them into `project.add_scores`."""
 
-    def __init__(self, project: Project, evaluators: Sequence[Evaluator]) -> None:
+    def __init__(self, project: Project, evaluators: Sequence[Evaluator], *, gather: float = 0) -> None:
+        """`gather`: the seconds for which the cache of replies collects requests to the store."""
         self.project, self.evaluators = project, list(evaluators)
-        self._replies = ReplyCache(project.store)
+        self._replies = ReplyCache(project.store, gather)
 
     async def score(
         self, run: Run, *, workspace: Path | None = None, only: Sequence[Evaluator] | None = None

@@ -25,7 +25,9 @@ Value = TypeVar("Value")
 _READ = 200
 _UNWRITTEN = 600
 _MOST_SPARE = 256  # About as many prompts as one process makes in a second.
-_GATHER_SECONDS = 0.25  # For a judge's scores, which trickle in. Its replies are in the cache by then.
+# With this many runs at a judge, replies and scores are gathered for some seconds, which spares much CPU.
+# With fewer, each is stored at once, so that a kill loses none.
+_BUSY_FROM, _GATHER_REPLIES, _GATHER_SCORES = 160, 0.1, 0.25
 _PAUSES_FOR_STORE = (1, 2, 4, 8, 15, 30)
 MOST_UNANSWERED = 200
 
@@ -50,14 +52,13 @@ class Rescoring:
         budget: Budget | None = None,
         dry_run: bool = False,
     ) -> None:
-        self._project, self._scorer, self._tally = project, Scorer(project, evaluators), tally
+        at_once, is_busy = runs_at_once(evaluators, concurrency), runs_at_once(evaluators, 0) >= _BUSY_FROM
+        self._project, self._tally = project, tally
+        self._scorer = Scorer(project, evaluators, gather=_GATHER_REPLIES * is_busy)
         self._budget, self._dry_run = budget, dry_run
-        at_once = runs_at_once(evaluators, concurrency)
         self._scoring, self._window = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + _UNWRITTEN)
         # While the store works on one batch, the other's documents are made.
-        self._writers = [
-            GroupCommit(self._write, _GATHER_SECONDS * (at_once > concurrency)) for _ in range(2)
-        ]
+        self._writers = [GroupCommit(self._write, _GATHER_SCORES * is_busy) for _ in range(2)]
         self._counting, self._ending = threading.Lock(), threading.Event()
         self._unanswered = 0
         self.out_of_money = False
