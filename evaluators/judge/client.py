@@ -14,8 +14,7 @@ from .calling_process import CallingProcess
 from .calls import Calls
 from .settings import JudgeSettings
 
-# An SDK spends as much CPU on a call as all the rest of scoring. From here on, that would hold calls up.
-_OWN_PROCESS_FROM = 32
+_BUSY_FROM = 32
 
 
 class JudgeClient:
@@ -30,9 +29,14 @@ class JudgeClient:
 
     def _reset(self) -> None:
         """These belong to one event loop."""
-        is_busy = self.settings.concurrency >= _OWN_PROCESS_FROM
-        self._calls = CallingProcess(self.settings) if is_busy else Calls(self.settings)
+        # An SDK spends as much CPU on a call as all the rest of scoring.
+        self._calls = CallingProcess(self.settings) if self.is_busy else Calls(self.settings)
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def is_busy(self) -> bool:
+        """It makes so many calls at once that one process's CPU would hold them up."""
+        return self.settings.concurrency >= _BUSY_FROM
 
     @property
     def identity(self) -> list[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ...evaluators.base import Evaluator
 from ...model.batches import batches
@@ -20,23 +20,30 @@ from .budget import Budget
 from .owed import Work, read_work
 from .tally import Tally, usages
 
+if TYPE_CHECKING:
+    from ...evaluators.judge.client import JudgeClient
+
 Value = TypeVar("Value")
 
 _READ = 200
 _UNWRITTEN = 600
 _MOST_SPARE = 256  # About as many prompts as one process makes in a second.
-# With this many runs at a judge, replies and scores are gathered for some seconds, which spares much CPU.
-# With fewer, each is stored at once, so that a kill loses none.
-_BUSY_FROM, _GATHER_REPLIES, _GATHER_SCORES = 160, 0.1, 0.25
+# A busy judge's replies and scores are gathered for some seconds, which spares much CPU.
+# Any other's are stored at once, so that a kill loses none.
+_GATHER_REPLIES, _GATHER_SCORES = 0.1, 0.25
 _PAUSES_FOR_STORE = (1, 2, 4, 8, 15, 30)
 MOST_UNANSWERED = 200
 
 
 def runs_at_once(evaluators: Sequence[Evaluator], concurrency: int) -> int:
     """More than a judge takes, so that prompts are ready while others wait for the cache of replies."""
-    clients = [getattr(evaluator, "client", None) for evaluator in evaluators if evaluator.type == "judge"]
-    calls = max((client.settings.concurrency for client in clients if client), default=0)
+    calls = max((client.settings.concurrency for client in _judge_clients(evaluators)), default=0)
     return max(concurrency, calls + min(4 * calls, _MOST_SPARE))
+
+
+def _judge_clients(evaluators: Sequence[Evaluator]) -> list["JudgeClient"]:
+    clients = [getattr(evaluator, "client", None) for evaluator in evaluators if evaluator.type == "judge"]
+    return [client for client in clients if client]
 
 
 class Rescoring:
@@ -52,7 +59,8 @@ class Rescoring:
         budget: Budget | None = None,
         dry_run: bool = False,
     ) -> None:
-        at_once, is_busy = runs_at_once(evaluators, concurrency), runs_at_once(evaluators, 0) >= _BUSY_FROM
+        at_once = runs_at_once(evaluators, concurrency)
+        is_busy = any(client.is_busy for client in _judge_clients(evaluators))
         self._project, self._tally = project, tally
         self._scorer = Scorer(project, evaluators, gather=_GATHER_REPLIES * is_busy)
         self._budget, self._dry_run = budget, dry_run
