@@ -20,9 +20,8 @@ import httpx
 import msgspec
 import slow_judge
 from load import SPANS_PER_TRACE, LoadMaker
-from servers import PROGRAM
+from servers import PROGRAM, scratch_prefix
 
-from collector import scratch_prefix
 from spanjudge.enrich.build import build_run
 from spanjudge.formats.otlp import decode_traces
 from spanjudge.jobs.project import Project

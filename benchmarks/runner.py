@@ -15,8 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+from servers import scratch_prefix
 
-from collector import scratch_prefix
 from spanjudge.jobs.project import Project
 from spanjudge.jobs.running.experiment import Options, run_experiment
 from spanjudge.jobs.settings import Settings
