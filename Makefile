@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 FOLDERS := $(patsubst %/py.typed,%,$(wildcard */py.typed))
+LINKED := .venv/linked
 
-.PHONY: demo test test-frameworks lint format surface samples constraints real-agent-constraints
+.PHONY: lint lint-style lint-types lint-imports linked
+.PHONY: demo test test-frameworks format surface samples constraints real-agent-constraints
 
 demo: .venv/.product
 	$(BIN)/spanjudge demo $(ARGS)
@@ -15,15 +17,24 @@ test: .venv/.dev
 test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)
 
-# mypy cannot see through the editable install and would pass having checked nothing,
-# so the folders are linked into a real `spanjudge/`.
-lint: .venv/.dev
+lint: lint-style lint-types lint-imports
+
+lint-style: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf .venv/typed && mkdir -p .venv/typed/spanjudge
-	for folder in $(FOLDERS); do ln -s ../../../$$folder .venv/typed/spanjudge/; done
-	cd .venv/typed && ../bin/mypy --config-file ../../pyproject.toml --cache-dir ../mypy-cache -p spanjudge
-	$(BIN)/lint-imports --no-cache
+
+lint-types: linked
+	cd $(LINKED) && $(abspath $(BIN))/mypy --cache-dir ../mypy-cache -p spanjudge
+
+lint-imports: linked
+	cd $(LINKED) && $(abspath $(BIN))/lint-imports --no-cache
+
+# Neither mypy nor import-linter sees through the editable install, and each would pass having checked nothing.
+# So the folders are linked into a real package.
+linked: .venv/.dev
+	rm -rf $(LINKED) && mkdir -p $(LINKED)/spanjudge && touch $(LINKED)/spanjudge/__init__.py
+	ln -s $(abspath $(FOLDERS)) $(LINKED)/spanjudge/
+	ln -s $(CURDIR)/pyproject.toml $(LINKED)/
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only --quiet .

@@ -14,9 +14,9 @@ from load import Load, LoadMaker, post_all
 from servers import PROGRAM, Server, mlflow, mlflow_spans, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
-from spanjudge.jobs.project import Project
-from spanjudge.jobs.settings import Settings
 from spanjudge.model.span_document import DocumentWriter, iso_time
+from spanjudge.project.project import Project
+from spanjudge.project.settings import Settings
 from spanjudge.store.base import Store
 from spanjudge.store.opensearch.evidence_documents import create
 from spanjudge.store.opensearch.indices import Indices

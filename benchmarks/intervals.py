@@ -7,8 +7,8 @@ import itertools
 import random
 import sys
 
-from spanjudge.jobs.reports.comparison import verdict_of
-from spanjudge.jobs.reports.statistics import Prediction, Tally, corrected_rate, paired_difference, pass_rate
+from spanjudge.analysis.comparison import verdict_of
+from spanjudge.analysis.statistics import Prediction, Tally, corrected_rate, paired_difference, pass_rate
 
 # How the chance of passing varies from case to case, and its mean.
 POPULATIONS = {

@@ -24,11 +24,11 @@ from servers import PROGRAM, scratch_prefix
 
 from spanjudge.enrich.build import build_run
 from spanjudge.formats.otlp import decode_traces
-from spanjudge.jobs.project import Project
-from spanjudge.jobs.settings import Settings
 from spanjudge.model.batches import batches
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import Run
+from spanjudge.project.project import Project
+from spanjudge.project.settings import Settings
 from spanjudge.store.fields import word_values
 from spanjudge.store.opensearch.store import OpenSearchStore
 from spanjudge.store.records import Build

@@ -17,10 +17,10 @@ from pathlib import Path
 import httpx
 from servers import scratch_prefix
 
-from spanjudge.jobs.project import Project
-from spanjudge.jobs.running.experiment import Options, run_experiment
-from spanjudge.jobs.settings import Settings
-from spanjudge.jobs.suite import Suite, load_suite
+from spanjudge.experiments.experiment import Options, run_experiment
+from spanjudge.project.project import Project
+from spanjudge.project.settings import Settings
+from spanjudge.project.suite import Suite, load_suite
 
 SHORT, LONG = 50, 1050
 STEPS = [{"type": kind, "tool_name": "look"} for kind in ("action", "tool_result") * 3]

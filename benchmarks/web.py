@@ -20,12 +20,12 @@ import psutil
 from playwright.sync_api import Page
 from servers import Server, scratch_prefix, spanjudge
 
-from spanjudge.jobs.labels import label_run
-from spanjudge.jobs.project import Project
-from spanjudge.jobs.settings import Settings
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import Run
 from spanjudge.model.telemetry import Span
+from spanjudge.project.project import Project
+from spanjudge.project.settings import Settings
+from spanjudge.scoring.labels import label_run
 from spanjudge.store.records import Build
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))

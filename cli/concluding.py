@@ -6,11 +6,11 @@ from pathlib import Path
 
 import typer
 
-from ..jobs.reports.gates import Gate, least_rates
-from ..jobs.reports.junit import junit_xml
-from ..jobs.reports.markdown import markdown
-from ..jobs.reports.report import Report, report_on
-from ..jobs.reports.results import Results
+from ..analysis.gates import Gate, least_rates
+from ..analysis.junit import junit_xml
+from ..analysis.markdown import markdown
+from ..analysis.report import Report, report_on
+from ..analysis.results import Results
 from ..model.errors import BadInput
 from .output import console, note, one_line, print_json
 from .report_tables import gate_parts

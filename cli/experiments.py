@@ -3,15 +3,15 @@
 import shlex
 from functools import partial
 
-from ..jobs.launches import KIND, Launch
-from ..jobs.project import Project
-from ..jobs.reports.gates import EVERY_SCORE, Gate
-from ..jobs.reports.report import Report
-from ..jobs.reports.results import load_results
-from ..jobs.running.experiment import Experiment, Options, run_experiment
-from ..jobs.suite import Suite
+from ..analysis.gates import EVERY_SCORE, Gate
+from ..analysis.report import Report
+from ..analysis.results import load_results
+from ..experiments.experiment import Experiment, Options, run_experiment
 from ..model.errors import Unreachable
 from ..model.validation import choices
+from ..project.launches import KIND, Launch
+from ..project.project import Project
+from ..project.suite import Suite
 from .concluding import Conclusion
 from .experiment_table import experiment_table
 from .output import console, note

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from ..jobs.reevaluation.job import Job
 from ..model.usage import Usage
+from ..scoring.reevaluation.job import Job
 from . import figures
 from .output import console, one_line
 from .run_table import SHORT_ID

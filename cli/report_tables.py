@@ -6,10 +6,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..jobs.reports.comparison import Comparison, Flip
-from ..jobs.reports.gates import GateResult
-from ..jobs.reports.phrases import cautions, change_text, counts_text, flip_text, interval_text, percent
-from ..jobs.reports.report import AgentReport, Rate, Report, Total
+from ..analysis.comparison import Comparison, Flip
+from ..analysis.gates import GateResult
+from ..analysis.phrases import cautions, change_text, counts_text, flip_text, interval_text, percent
+from ..analysis.report import AgentReport, Rate, Report, Total
 from . import figures
 from .output import one_line
 

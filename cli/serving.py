@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..collector.settings import CollectorSettings
-from ..jobs.project import Project
-from ..jobs.serving import serving
 from ..model.errors import BadInput
 from ..model.validation import InvalidValue, validated
+from ..project.project import Project
+from ..service.serving import serving
 from ..web.server import serving_pages
 from .bulk_work import tune_for_bulk_work
 from .output import note, print_json

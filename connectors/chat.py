@@ -5,9 +5,9 @@ from typing import Any
 
 from ..model.step import Step
 from ..model.values import as_text, parse_json
-from .decoding import mapping, mappings, string
 from .result import AgentResult
 from .tokens import read_usage, total
+from .transport.decoding import mapping, mappings, string
 
 Message = dict[str, Any]
 

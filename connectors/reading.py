@@ -6,10 +6,10 @@ from ..model.step import Step, StepType
 from ..model.validation import InvalidValue, validated
 from ..model.values import as_text, plain_json
 from .chat import action, after_prompt, as_messages, is_message, read_messages, text_of, tool_result
-from .decoding import mapping, mappings
 from .frameworks import graph_state, read_framework_result
 from .result import AgentFailed, AgentResult
 from .tokens import read_usage
+from .transport.decoding import mapping, mappings
 
 _TRAJECTORY_KEYS = ("trajectory", "steps", "intermediate_steps", "messages")
 _FAILURE_KEYS = {"error", "status", "metadata"}

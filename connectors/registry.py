@@ -44,7 +44,9 @@ def connector_class(type_name: str) -> type[Connector[Any]]:
         return _registered[type_name]
     if type_name in _BUILT_IN:
         module, _, name = _BUILT_IN[type_name].partition(":")
-        built_in: type[Connector[Any]] = getattr(importlib.import_module(f".{module}", __package__), name)
+        built_in: type[Connector[Any]] = getattr(
+            importlib.import_module(f".types.{module}", __package__), name
+        )
         return built_in
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=type_name):
         try:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..model.usage import Usage
-from .decoding import mapping
+from .transport.decoding import mapping
 
 _NAMES = {
     "input_tokens": "input_tokens prompt_tokens inputTokens",

@@ -13,10 +13,10 @@ from ..formats.otlp import Decoded
 from ..formats.span_documents import read_span_documents
 from ..model.errors import BadInput, Unreachable
 from ..model.evidence import Evidence
-from .decoding import decode_json, mapping, mappings
 from .result import AgentFailed
 from .settings import TraceSource, revealed
-from .web import Refused, below, client_trusting, shown
+from .transport.decoding import decode_json, mapping, mappings
+from .transport.web import Refused, below, client_trusting, shown
 
 _SECONDS = 30
 _MAX_BYTES = 256_000_000

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..model.case import Workspace
 from ..model.errors import BadInput
-from .process import find_program, run_program
 from .result import AgentFailed, AgentResult
+from .transport.process import find_program, run_program
 
 SETUP_SECONDS = 900
 MAX_DIFF_BYTES = 5_000_000

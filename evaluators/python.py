@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field, PrivateAttr
 
-from ..formats.user_code import load_function
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.validation import InvalidValue
+from ..plugins.user_code import load_function
 from .base import Evaluator, Seconds, Verdict, source_of
 from .context import Context
 

@@ -1,1 +1,1 @@
-"""What ties the stages together."""
+"""The public Python API, and the pytest plug-in."""

@@ -11,28 +11,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..analysis.calibration import Calibration, calibrate
+from ..analysis.comparison import Comparison, compare
+from ..analysis.gates import EVERY_SCORE, Gate, GateResult, baseline_for
+from ..analysis.report import Report, report
+from ..analysis.results import load_results
 from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
+from ..experiments.asking import ask
+from ..experiments.cases_from_runs import cases_from_runs
+from ..experiments.experiment import Options, run_experiment
+from ..experiments.runner import Runner
 from ..formats.case_files import read_cases
 from ..model.case import Case
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.score import Score
 from ..model.validation import choices, validated
-from .agents import AgentEntries, configured_agents
-from .cases import cases_from_runs
-from .labels import label_run
-from .project import Project, open_project
-from .reports.calibration import Calibration, calibrate
-from .reports.comparison import Comparison, compare
-from .reports.gates import EVERY_SCORE, Gate, GateResult, baseline_for
-from .reports.report import Report, report
-from .reports.results import load_results
-from .running.asking import ask
-from .running.experiment import Options, run_experiment
-from .running.runner import Runner
-from .scoring import Scorer
-from .suite import Suite, implied_evaluators, load_suite
+from ..project.agents import AgentEntries, configured_agents
+from ..project.project import Project, open_project
+from ..project.suite import Suite, implied_evaluators, load_suite
+from ..scoring.labels import label_run
+from ..scoring.scorer import Scorer
 
 __all__ = [
     "Calibration",

@@ -8,8 +8,8 @@ import pytest
 
 if TYPE_CHECKING:
     from ..model.run import Run
+    from ..project.project import Project
     from .api import AgentSpec, CaseSpec, EvaluatorSpec
-    from .project import Project
 
 
 __all__ = ["CaseChecker"]
@@ -61,7 +61,7 @@ def _faults(runs: "list[Run]", accepted: set[str]) -> Iterator[str]:
 @pytest.fixture
 def spanjudge() -> Iterator[CaseChecker]:
     """`spanjudge.check(agent, case)` runs a case, and fails with the evaluators' explanations."""
-    from .project import open_project
+    from ..project.project import open_project
 
     with open_project() as project:
         yield CaseChecker(project)

@@ -14,7 +14,7 @@ import httpx
 import pytest
 from processes import Cli
 
-from spanjudge.jobs.project import open_project
+from spanjudge.project.project import open_project
 from spanjudge.store.opensearch.installation import DEFAULT_VERSION, install
 from spanjudge.store.opensearch.local_node import LocalNode
 

@@ -16,9 +16,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..collector.settings import MEBIBYTE
-from ..jobs.settings import Settings
 from ..model.addresses import is_loopback
 from ..model.errors import BadInput
+from ..project.settings import Settings
 
 Role = Literal["none", "read", "admin"]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..formats import yaml_edit
 from ..formats.yaml_file import YamlFile
-from ..jobs import demo
-from ..jobs.agents import AgentEntries
-from ..jobs.settings import FILE_NAME
 from ..model.errors import BadInput
+from ..project.agents import AgentEntries
+from ..project.settings import FILE_NAME
+from ..service import demo
 from .access import Refused
 from .site import Site
 

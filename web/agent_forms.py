@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from ..connectors.registry import connector_class
 from ..connectors.settings import AgentSettings
 from ..formats.yaml_file import expanded
-from ..jobs.without_secrets import HIDDEN, without_secrets
 from ..model.validation import InvalidValue, Location, validated
+from ..project.without_secrets import HIDDEN, without_secrets
 
 Control = Literal["text", "secret", "number", "boolean", "choice", "list", "pairs", "json"]
 

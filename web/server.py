@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..collector.listening import listen, port_of, serving, url_of
 from ..collector.server import Endpoints, in_background
-from ..jobs.project import Project
+from ..project.project import Project
 from .access import Access, guarded
 from .site import Site
 

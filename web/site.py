@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..collector.server import Endpoints
-from ..jobs.project import Project
+from ..project.project import Project
 
 _CANCEL_SECONDS = 8
 

@@ -18,8 +18,8 @@ def list_agents(
     """List the configured agents. None is imported or called."""
     from rich.table import Table
 
-    from ...jobs.settings import FILE_NAME, load_settings
-    from ...jobs.suite import agents_of
+    from ...project.settings import FILE_NAME, load_settings
+    from ...project.suite import agents_of
 
     entries = agents_of(suite, load_settings(config, store)).entries
     rows = [_summary(name, entry if isinstance(entry, dict) else {}) for name, entry in entries.items()]
@@ -63,10 +63,10 @@ def try_agent(
     config: ConfigOption = None,
 ) -> None:
     """Call an agent once, and say whether it answered and its spans arrived."""
-    from ...jobs.diagnosis import TEST_PROMPT, Finding, check_agent
-    from ...jobs.project import open_project
-    from ...jobs.running.runner import Runner
-    from ...jobs.suite import agents_of
+    from ...experiments.runner import Runner
+    from ...project.project import open_project
+    from ...project.suite import agents_of
+    from ...service.doctor import TEST_PROMPT, Finding, check_agent
     from ..running import stdout_reserved, until_interrupted
 
     async def check() -> Finding:

@@ -22,12 +22,12 @@ def ask(
     config: ConfigOption = None,
 ) -> None:
     """Run one prompt on an agent and store the run. Its text streams to stdout, and its steps to stderr."""
-    from ...jobs.project import open_project
-    from ...jobs.running import asking
-    from ...jobs.running.runner import Listener, Runner
-    from ...jobs.suite import agents_of
+    from ...experiments import asking
+    from ...experiments.runner import Listener, Runner
     from ...model.errors import Unreachable
     from ...model.run import Run
+    from ...project.project import open_project
+    from ...project.suite import agents_of
     from ..live_run import LiveRun
     from ..running import stdout_reserved, until_interrupted
 

@@ -56,11 +56,11 @@ def from_runs(
     config: ConfigOption = None,
 ) -> None:
     """Turn stored runs into cases, each with its conversation so far. Prints YAML."""
+    from ...experiments.cases_from_runs import Expectation, cases_from_runs
     from ...formats.case_writer import cases_text, written_format
-    from ...jobs.cases import Expectation, cases_from_runs
-    from ...jobs.project import open_project
     from ...model.errors import BadInput
     from ...model.wording import counted
+    from ...project.project import open_project
 
     form = written_format(output) if output else "jsonl" if as_json else "yaml"
     if output and output.exists():

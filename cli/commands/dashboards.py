@@ -11,7 +11,7 @@ from ..options import ConfigOption, JsonOption, StoreOption
 from ..output import note, print_json
 
 if TYPE_CHECKING:
-    from ...jobs.project import Project
+    from ...project.project import Project
 
 WebUrlOption = Annotated[
     str | None, typer.Option(metavar="URL", help="Where runs link to. Default: the web port on 127.0.0.1.")
@@ -33,8 +33,8 @@ def install(
     config: ConfigOption = None,
 ) -> None:
     """Install index patterns, searches and four dashboards. Earlier copies are replaced."""
-    from ...jobs.dashboards import installing
-    from ...jobs.project import open_project
+    from ...project.project import open_project
+    from ...service.dashboards import installing
 
     with open_project(store, config) as project:
         count = installing.install(
@@ -58,8 +58,8 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Write the same objects, one a line, for Dashboards' own import page."""
-    from ...jobs.dashboards.saved_objects import ndjson
-    from ...jobs.project import open_project
+    from ...project.project import open_project
+    from ...service.dashboards.saved_objects import ndjson
 
     with open_project(store, config) as project:
         lines = ndjson(project, _pages(project, web_url))
@@ -70,7 +70,7 @@ def export(
 
 
 def _pages(project: "Project", web_url: str | None) -> str:
-    from ...jobs.dashboards.installing import web_address
+    from ...service.dashboards.installing import web_address
 
     url = web_address(web_url or f"http://127.0.0.1:{project.settings.collector.web_port}", "--web-url")
     return str(url.copy_with(userinfo=b"", query=None, fragment=None))  # The start-up link holds a token.

@@ -12,8 +12,8 @@ from ..output import console, note
 from .serve import GrpcPortOption, HttpPortOption, WebPortOption
 
 if TYPE_CHECKING:
-    from ...jobs.project import Project
     from ...model.run import Run
+    from ...project.project import Project
 
 
 def demo(
@@ -26,10 +26,10 @@ def demo(
     config: ConfigOption = None,
 ) -> None:
     """Judge two versions of a bundled agent, with no key and no network. Then serve."""
-    from ...jobs import demo as bundled
-    from ...jobs.project import open_project
-    from ...jobs.running.experiment import Options
-    from ...jobs.suite import load_suite
+    from ...experiments.experiment import Options
+    from ...project.project import open_project
+    from ...project.suite import load_suite
+    from ...service import demo as bundled
     from ..concluding import Conclusion
     from ..experiments import launch, show_experiment
     from ..serving import apply_flags, serve_until_stopped

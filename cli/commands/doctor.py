@@ -20,8 +20,8 @@ def doctor(
     from rich.table import Table
     from rich.text import Text
 
-    from ...jobs.diagnosis import diagnose
-    from ...jobs.project import open_project
+    from ...project.project import open_project
+    from ...service.doctor import diagnose
     from ..running import stdout_reserved, until_interrupted
 
     with open_project(store, config) as project, stdout_reserved():

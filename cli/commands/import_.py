@@ -13,7 +13,7 @@ from ..output import complain, note, print_json
 from ..progress import progress
 
 if TYPE_CHECKING:
-    from ...jobs.importing import Importer
+    from ...project.importing import Importer
 
 _PROBLEMS_SHOWN = 100
 
@@ -29,10 +29,10 @@ def import_files(
     Reads OTLP (protobuf, JSON, JSON Lines), Jaeger and Tempo exports, OpenAI-style transcripts and the
     output of `runs export`. What cannot be read is reported, with exit code 2, and the rest is kept.
     """
-    from ...jobs.importing import Importer
-    from ...jobs.project import open_project
     from ...model.errors import BadInput
     from ...model.wording import counted
+    from ...project.importing import Importer
+    from ...project.project import open_project
 
     for path in files:  # Before anything is stored.
         if path.is_dir():

@@ -17,8 +17,8 @@ def init(
     store: StoreOption = None,
 ) -> None:
     """Write settings, an example agent and a first suite. No file is overwritten."""
-    from ...jobs.starter import write_starter
     from ...model.errors import BadInput
+    from ...service.starter import write_starter
 
     if store and "://" in store and "@" in urlsplit(store).netloc:
         raise BadInput(

@@ -16,8 +16,8 @@ def list_(
     config: ConfigOption = None,
 ) -> None:
     """List jobs, newest first."""
-    from ...jobs.project import open_project
-    from ...jobs.reevaluation.job import list_jobs
+    from ...project.project import open_project
+    from ...scoring.reevaluation.job import list_jobs
     from ..job_summary import print_jobs
 
     with open_project(store, config) as project:
@@ -38,8 +38,8 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Show a job's progress, cost and flipped verdicts."""
-    from ...jobs.project import open_project
-    from ...jobs.reevaluation.job import get_job
+    from ...project.project import open_project
+    from ...scoring.reevaluation.job import get_job
     from ..job_summary import print_job
 
     with open_project(store, config) as project:

@@ -9,7 +9,7 @@ from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import console, one_line, print_json
 
 if TYPE_CHECKING:
-    from ...jobs.reports.calibration import Calibration
+    from ...analysis.calibration import Calibration
 
 _DISAGREEMENTS_SHOWN = 30
 
@@ -32,8 +32,8 @@ def label(
     config: ConfigOption = None,
 ) -> None:
     """Store a person's verdict on a run. It replaces an earlier label of the same name."""
-    from ...jobs.labels import label_run
-    from ...jobs.project import open_project
+    from ...project.project import open_project
+    from ...scoring.labels import label_run
 
     with open_project(store, config) as project:
         run = label_run(project, run_id, verdict is Verdict.PASS, name=name, note=note, by=by)
@@ -52,8 +52,8 @@ def calibrate(
     config: ConfigOption = None,
 ) -> None:
     """Measure how far a score agrees with labels, and correct its pass rate by them."""
-    from ...jobs.project import open_project
-    from ...jobs.reports import calibration
+    from ...analysis import calibration
+    from ...project.project import open_project
 
     with open_project(store, config) as project:
         found = calibration.calibrate(project, score, against, where=where)
@@ -64,7 +64,7 @@ def calibrate(
 
 
 def _show(found: "Calibration") -> None:
-    from ...jobs.reports.phrases import interval_text, percent
+    from ...analysis.phrases import interval_text, percent
     from ..report_tables import table
 
     score, against, cells = one_line(found.score, 40), one_line(found.against, 40), found.confusion

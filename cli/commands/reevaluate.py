@@ -37,11 +37,11 @@ def reevaluate(
     config: ConfigOption = None,
 ) -> None:
     """Score stored runs. Scores that are up to date are left as they are."""
-    from ...jobs.project import open_project
-    from ...jobs.reevaluation import launch
-    from ...jobs.reevaluation.selection import Shard
-    from ...jobs.suite import load_suite
     from ...model.errors import BadInput
+    from ...project.project import open_project
+    from ...project.suite import load_suite
+    from ...scoring.reevaluation import launch
+    from ...scoring.reevaluation.selection import Shard
     from .. import figures
     from ..job_summary import print_estimate, print_outcome
     from ..progress import progress

@@ -24,11 +24,11 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Pass rates with intervals, reliability, latency and cost, of an experiment or of --where's runs."""
-    from ...jobs.launches import latest_names
-    from ...jobs.project import open_project
-    from ...jobs.reports.gates import baseline_for
-    from ...jobs.reports.results import load_results
+    from ...analysis.gates import baseline_for
+    from ...analysis.results import load_results
     from ...model.errors import BadInput
+    from ...project.launches import latest_names
+    from ...project.project import open_project
     from ..concluding import Conclusion, gate_from_flags
     from ..report_tables import report_parts
 
@@ -57,8 +57,8 @@ def compare(
 
     With A alone, its latest launch is compared with the one before.
     """
-    from ...jobs.project import open_project
-    from ...jobs.reports import comparison
+    from ...analysis import comparison
+    from ...project.project import open_project
     from ..report_tables import comparison_parts
 
     with open_project(store, config) as project:

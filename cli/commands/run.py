@@ -39,11 +39,11 @@ def run(
     config: ConfigOption = None,
 ) -> None:
     """Run agents on a suite's cases, merge each capture with its spans, and judge the runs."""
-    from ...jobs.launches import find_launch
-    from ...jobs.project import open_project
-    from ...jobs.reports.results import load_baseline
-    from ...jobs.running.experiment import Options
-    from ...jobs.suite import load_suite
+    from ...analysis.results import load_baseline
+    from ...experiments.experiment import Options
+    from ...project.launches import find_launch
+    from ...project.project import open_project
+    from ...project.suite import load_suite
     from ..concluding import Conclusion, gate_from_flags
     from ..experiments import launch, next_steps, show_experiment, warn_before_launch
     from ..output import note

@@ -21,7 +21,7 @@ def list_runs(
     config: ConfigOption = None,
 ) -> None:
     """List runs, newest first."""
-    from ...jobs.project import open_project
+    from ...project.project import open_project
 
     with open_project(store, config) as project:
         condition = project.store.parse(where)
@@ -55,7 +55,7 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Show a run's transcript, with timings, tokens and scores."""
-    from ...jobs.project import open_project
+    from ...project.project import open_project
 
     with open_project(store, config) as project:
         run = project.store.get_run(run_id)
@@ -75,10 +75,10 @@ def delete(
     config: ConfigOption = None,
 ) -> None:
     """Delete runs for good, with their evidence, scores and cached judge replies."""
-    from ...jobs.deletion import delete_runs
-    from ...jobs.project import open_project
     from ...model.errors import BadInput
     from ...model.wording import counted
+    from ...project.deletion import delete_runs
+    from ...project.project import open_project
 
     if not where.strip():
         raise BadInput("--where is empty; to delete every run, say --where '*'")

@@ -35,10 +35,10 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Export runs as JSON Lines, which `import` reads back whole, or as CSV for a spreadsheet."""
-    from ...jobs.exporting import export_csv, export_json_lines
-    from ...jobs.project import open_project
     from ...model.errors import BadInput
     from ...model.wording import counted
+    from ...project.exporting import export_csv, export_json_lines
+    from ...project.project import open_project
 
     output = None if str(output) == "-" else output
     named_csv = output is not None and output.name.lower().removesuffix(".gz").endswith(".csv")

@@ -19,9 +19,9 @@ def rebuild(
     Do this after an upgrade, or after changing `prices` or `attributes`. Scores stay, and are marked stale
     where their run has changed.
     """
-    from ...jobs.project import open_project
-    from ...jobs.rebuilding import rebuild_runs
     from ...model.wording import counted
+    from ...project.project import open_project
+    from ...project.rebuilding import rebuild_runs
 
     with open_project(store, config) as project, progress("Rebuilding runs") as advance:
         done = rebuild_runs(project, project.store.parse(where), advance)

@@ -36,7 +36,7 @@ def serve(
     config: ConfigOption = None,
 ) -> None:
     """Collect OTLP traces and logs, assemble them into runs, and serve the web pages."""
-    from ...jobs.project import open_project
+    from ...project.project import open_project
     from ..serving import apply_flags, serve_until_stopped
 
     ports = {"grpc_port": grpc_port, "http_port": http_port, "web_port": web_port}
@@ -44,7 +44,7 @@ def serve(
     with open_project(store, config) as project:
         apply_flags(project, {"host": host, "settle": settle, **ports, **safety})
         if suite:
-            from ...jobs.suite import load_suite
+            from ...project.suite import load_suite
 
             load_suite(suite, project.settings)  # A fault in it is told now, not on a page.
         serve_until_stopped(project, suite=suite, as_json=as_json)

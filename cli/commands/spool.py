@@ -16,7 +16,7 @@ _REASONS_SHOWN = 10
 
 def status(as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Count the records that wait for the store, and those that it refused."""
-    from ...jobs.project import open_project
+    from ...project.project import open_project
 
     with open_project(store, config) as project:
         _show(project.intake, as_json)
@@ -24,7 +24,7 @@ def status(as_json: JsonOption = False, store: StoreOption = None, config: Confi
 
 def replay(as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Send the store what waits, offer it again what it refused, and build the runs."""
-    from ...jobs.project import open_project
+    from ...project.project import open_project
 
     with open_project(store, config) as project:
         project.store.check()

@@ -8,7 +8,7 @@ from ..output import note, print_json
 
 def status(as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Count the spans, logs and runs, and the traces whose runs are pending."""
-    from ...jobs.project import open_project
+    from ...project.project import open_project
 
     with open_project(store, config) as project:
         counts = project.store.counts()._asdict()

@@ -6,7 +6,7 @@ import re
 from loopback import refusing
 from suites import python_agent, statuses, whole_runs
 
-from spanjudge.jobs.settings import load_settings
+from spanjudge.project.settings import load_settings
 
 
 def test_the_demo_shows_a_regression_in_runs_that_needed_the_merge(cli):

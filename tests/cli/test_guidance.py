@@ -5,13 +5,13 @@ import sys
 import pytest
 from made_runs import call, made_run, stored
 
+from spanjudge.analysis.gates import Gate
 from spanjudge.cli.experiments import warn_before_launch
 from spanjudge.cli.main import main
-from spanjudge.jobs.project import open_project
-from spanjudge.jobs.reports.gates import Gate
-from spanjudge.jobs.settings import Settings
-from spanjudge.jobs.suite import load_suite
 from spanjudge.model import Score
+from spanjudge.project.project import open_project
+from spanjudge.project.settings import Settings
+from spanjudge.project.suite import load_suite
 
 SUITE = """
 name: echo

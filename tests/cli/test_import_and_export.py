@@ -6,7 +6,7 @@ import json
 
 from recordings import expected, request_files
 
-from spanjudge.jobs.project import open_project
+from spanjudge.project.project import open_project
 
 
 def transcript(question):

@@ -16,9 +16,9 @@ from otlp import PROTOBUF, Client, collecting, traces_request, wire_span
 from processes import eventually
 from store_proxy import PASS, store_proxy
 
-from spanjudge.jobs.project import Project
-from spanjudge.jobs.settings import Settings
 from spanjudge.model.errors import Unreachable
+from spanjudge.project.project import Project
+from spanjudge.project.settings import Settings
 
 
 @pytest.fixture

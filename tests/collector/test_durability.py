@@ -15,7 +15,7 @@ from processes import eventually, free_port
 from store_proxy import PASS, store_proxy
 
 from spanjudge.formats.otlp import decode_traces
-from spanjudge.jobs.project import open_project
+from spanjudge.project.project import open_project
 from spanjudge.store.opensearch.installation import DEFAULT_VERSION, install
 from spanjudge.store.opensearch.local_node import LocalNode
 

@@ -21,7 +21,7 @@ from ruamel.yaml import YAML
 from traces import agent_trace
 
 from spanjudge.formats.otlp_writer import write_traces
-from spanjudge.jobs.project import open_project
+from spanjudge.project.project import open_project
 
 TOP = Path(__file__).parents[2]
 DEPLOY = TOP / "deploy"

@@ -95,7 +95,7 @@ def test_the_child_ends_when_its_parent_is_killed(tmp_path):
     release = threading.Event()
     with scripted_judge(lambda request: release.wait(60) and MET) as server:
         code = (
-            "import asyncio; from spanjudge.jobs.judge_check import check_judge; "
+            "import asyncio; from spanjudge.service.judge_check import check_judge; "
             f"asyncio.run(check_judge({settings(server.url)}))"
         )
         with subprocess.Popen([sys.executable, "-P", "-c", code], cwd=tmp_path) as parent:

@@ -14,10 +14,10 @@ from spanjudge.evaluators.judge.calls import Calls
 from spanjudge.evaluators.judge.quotes import is_in
 from spanjudge.evaluators.judge.transcript import Line
 from spanjudge.evaluators.registry import create_evaluators
-from spanjudge.jobs.deletion import delete_runs
-from spanjudge.jobs.scoring import Scorer
 from spanjudge.model import Step
 from spanjudge.model.validation import InvalidValue
+from spanjudge.project.deletion import delete_runs
+from spanjudge.scoring.scorer import Scorer
 
 MET = ("met", 3, "18°C and cloudy")
 MODELS = ["openai:gpt-4o-mini", "anthropic:claude-x", "bedrock:vendor.model-v1:0", "gemini:gemini-x"]

@@ -10,8 +10,8 @@ import real_agents
 from processes import eventually
 from scripted_model import ANSWER, QUESTION, WEATHER_SCRIPT, Reply, scripted_model
 
-from spanjudge.jobs.project import open_project
 from spanjudge.model.run import gap_names
+from spanjudge.project.project import open_project
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES, INSTALLED = ROOT / "examples" / "frameworks", ROOT / ".venv" / "recipes"

@@ -19,9 +19,9 @@ from spanjudge.collector.http import http_app
 from spanjudge.connectors import connector_class, connector_types
 from spanjudge.evaluators.judge.settings import JudgeSettings
 from spanjudge.evaluators.registry import evaluator_class, evaluator_types
-from spanjudge.jobs.project import open_project
-from spanjudge.jobs.settings import Settings
-from spanjudge.jobs.suite import SuiteKeys
+from spanjudge.project.project import open_project
+from spanjudge.project.settings import Settings
+from spanjudge.project.suite import SuiteKeys
 from spanjudge.store.fields import RUN_FIELDS, TEXT_FIELDS
 
 LISTED = Path(__file__).with_name("surface.txt")

@@ -20,11 +20,11 @@ from suites import python_agent, write_suite
 from test_old_stores import PREFIX, SAMPLES, contents
 from traces import NOW, SECOND, agent_trace, new_id, span, stored
 
-from spanjudge.jobs.project import open_project
 from spanjudge.model.capture import Capture
 from spanjudge.model.claim import Claim, conversation_key
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.telemetry import Event, Link, Log
+from spanjudge.project.project import open_project
 from spanjudge.store.records import FORMAT_VERSION
 
 AGENT = """

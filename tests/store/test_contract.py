@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from traces import NOW, SECOND, agent_trace, new_id, put_runs, span
 
-from spanjudge.jobs.project import open_project
 from spanjudge.model import BadInput, Run, Score, Step
 from spanjudge.model.capture import Capture
 from spanjudge.model.claim import Claim
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import content_hash, score_record
 from spanjudge.model.telemetry import Log
+from spanjudge.project.project import open_project
 from spanjudge.store.records import Build, Document
 
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 OLDEST = "2.19.1"
-SUITES = ["tests/store", "tests/jobs/test_reevaluation.py"]
+SUITES = ["tests/store", "tests/scoring/test_reevaluation.py"]
 
 
 def test_the_node_is_of_the_version_asked_for(opensearch_url):

@@ -16,9 +16,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from prometheus_client.parser import text_string_to_metric_families
 from traces import NOW, SECOND
 
-from spanjudge.jobs.project import Project
-from spanjudge.jobs.serving import serving
-from spanjudge.jobs.settings import Settings
+from spanjudge.project.project import Project
+from spanjudge.project.settings import Settings
+from spanjudge.service.serving import serving
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"

@@ -7,7 +7,7 @@ import textwrap
 import httpx
 
 from spanjudge.formats.otlp_writer import write_traces
-from spanjudge.jobs.project import open_project
+from spanjudge.project.project import open_project
 
 
 def write_suite(folder, agents, cases=None, file="suite.yaml", **keys):

@@ -7,7 +7,7 @@ from chromium import MISSING, chromium
 from playwright.sync_api import expect
 from sites import site
 
-from spanjudge.jobs.project import open_project
+from spanjudge.project.project import open_project
 
 _PATIENCE_MS = 30_000
 

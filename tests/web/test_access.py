@@ -11,8 +11,8 @@ from sites import refusal
 from starlette.datastructures import Headers
 from traces import put_runs
 
-from spanjudge.jobs.settings import Settings
 from spanjudge.model.errors import BadInput
+from spanjudge.project.settings import Settings
 from spanjudge.web.access import Access, Refused
 from spanjudge.web.pages import STATIC
 

@@ -16,8 +16,8 @@ from suites import python_agent, write_suite
 from traces import put_runs
 
 from spanjudge.connectors import AgentSettings, Connector, connector_types, registry
-from spanjudge.jobs import demo
-from spanjudge.jobs.settings import load_settings
+from spanjudge.project.settings import load_settings
+from spanjudge.service import demo
 
 SETTINGS = """\
 # My agents

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ...connectors.registry import connector_class, connector_types
-from ...jobs.agents import AgentEntries
-from ...jobs.diagnosis import Finding, check_agent, problem
-from ...jobs.running.runner import Runner
-from ...jobs.without_secrets import without_secrets
+from ...experiments.runner import Runner
 from ...model.errors import BadInput
 from ...model.validation import InvalidValue
 from ...model.values import Json
+from ...project.agents import AgentEntries
+from ...project.without_secrets import without_secrets
+from ...service.doctor import Finding, check_agent, problem
 from ..access import Refused
 from ..agent_files import AgentFile, agent_files, file_of, files_by_agent
 from ..agent_forms import FormField, check_entry, form_fields, masked, unmasked

@@ -8,16 +8,16 @@ from typing import Literal
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...experiments.cases_from_runs import Expectation, case_from_run
 from ...formats import yaml_edit
 from ...formats.case_files import read_cases
 from ...formats.case_writer import cases_text
 from ...formats.yaml_file import YamlFile
-from ...jobs.cases import Expectation, case_from_run
-from ...jobs.suite import load_suite
 from ...model.case import Case, case_prompts
 from ...model.errors import BadInput
 from ...model.run import Run
 from ...model.values import Text
+from ...project.suite import load_suite
 from ...store.conditions import AllOf, Exists
 from ...store.fields import RUN_FIELDS
 from ..access import Refused

@@ -7,14 +7,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from ...jobs.launches import KIND, Launch, find_launch
-from ...jobs.reports.alignment import Alignment, align
-from ...jobs.reports.comparison import Comparison, compare_results
-from ...jobs.reports.report import Report, report_on
-from ...jobs.reports.results import Results, load_results
-from ...jobs.reports.trials import UNNAMED_AGENT, Trial, by_case, score_names
+from ...analysis.alignment import Alignment, align
+from ...analysis.comparison import Comparison, compare_results
+from ...analysis.report import Report, report_on
+from ...analysis.results import Results, load_results
+from ...analysis.trials import UNNAMED_AGENT, Trial, by_case, score_names
 from ...model.errors import BadInput
 from ...model.values import Time, from_nanos
+from ...project.launches import KIND, Launch, find_launch
 from ..access import Refused
 from ..shown import preview
 from ..site import Site

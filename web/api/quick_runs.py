@@ -15,15 +15,15 @@ from starlette.responses import StreamingResponse
 from ...connectors.base import describe
 from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
-from ...jobs.agents import Agent
-from ...jobs.cases import case_from_run
-from ...jobs.running.asking import ask
-from ...jobs.running.runner import Listener, Runner
-from ...jobs.suite import implied_evaluators, load_suite
-from ...jobs.without_secrets import without_secrets
+from ...experiments.asking import ask
+from ...experiments.cases_from_runs import case_from_run
+from ...experiments.runner import Listener, Runner
 from ...model.case import Case
 from ...model.errors import BadInput, SpanjudgeError
 from ...model.values import Text
+from ...project.agents import Agent
+from ...project.suite import implied_evaluators, load_suite
+from ...project.without_secrets import without_secrets
 from ..access import Refused
 from ..agent_files import file_of
 from ..shown import ShownStep, shown_step

@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...jobs.conversations import turns_of
-from ...jobs.labels import DEFAULT_NAME, label_run
 from ...model.run import Run, RunStatus
 from ...model.score import Score
 from ...model.usage import Usage
 from ...model.values import Text, Time
+from ...project.conversations import turns_of
+from ...scoring.labels import DEFAULT_NAME, label_run
 from ...store.fields import verdict_values
 from ..access import Refused
 from ..shown import Shown, ShownStep, shown, shown_step, shown_values

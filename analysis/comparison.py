@@ -1,0 +1,203 @@
+"""Two agents on the same cases."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ..model.errors import BadInput
+from ..project.project import Project
+from . import statistics
+from .alignment import Parting, first_difference
+from .report import Rate, rate_of
+from .results import Results, load_baseline
+from .statistics import Tally
+from .trials import Trial, by_case, is_label, score_names, tallies
+
+# For each score. Further ones are listed without it.
+_FLIPS_EXPLAINED = 200
+
+Verdict = Literal["better", "worse", "cannot tell"]
+
+
+class Side(BaseModel):
+    name: str
+    agent: str
+    experiment_id: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.agent}"
+
+
+class FlippedSide(BaseModel):
+    """The run is one that shows the change: a pass on the better side, and a failure on the worse."""
+
+    passes: int
+    trials: int
+    run_id: str
+
+
+class Flip(BaseModel):
+    """A case whose pass rate changed."""
+
+    case_id: str
+    change: float
+    baseline: FlippedSide
+    candidate: FlippedSide
+    explanation: str | None = None  # Of the failure.
+    first_difference: Parting | None = None
+
+
+class ScoreComparison(BaseModel):
+    """The rates are over the cases that both sides ran, and the rest over those decided on both."""
+
+    verdict: Verdict = "cannot tell"
+    cases: int = 0
+    difference: float | None = None  # The candidate's rate less the baseline's, each case counting once.
+    stderr: float | None = None
+    interval: tuple[float, float] | None = None
+    baseline: Rate
+    candidate: Rate
+    flipped: list[Flip] = Field(default_factory=list)  # Worst first.
+    evaluator_changed: bool = False
+    is_label: bool = False
+
+
+class Comparison(BaseModel):
+    baseline: Side
+    candidate: Side
+    scores: dict[str, ScoreComparison]
+    only_in_baseline: list[str]  # Cases.
+    only_in_candidate: list[str]
+    changed_cases: list[str]  # Paired by id, though what they ask or expect differs.
+
+
+def compare(project: Project, baseline: str, candidate: str | None = None) -> list[Comparison]:
+    """Each side is an experiment, "experiment/agent" or an exported file. One comparison for each agent.
+
+    With no candidate, an experiment's latest launch is compared with the one before.
+    """
+    if candidate is None:
+        latest = load_baseline(project, baseline)
+        if latest.is_file or not latest.experiment_id:
+            raise BadInput(f"{baseline} has no earlier launch: name what to compare it with")
+        earlier = load_baseline(project, baseline, other_than=latest.experiment_id)
+        return compare_results(earlier, latest)
+    return compare_results(load_baseline(project, baseline), load_baseline(project, candidate))
+
+
+def compare_results(baseline: Results, candidate: Results) -> list[Comparison]:
+    """Agents are paired by name. A baseline of one agent serves for every agent of the candidate."""
+    if len(baseline.agents) == 1:
+        pairs = [(baseline.agents[0], agent) for agent in candidate.agents]
+    else:
+        pairs = [(agent, agent) for agent in candidate.agents if agent in baseline.agents]
+    if not pairs:
+        raise BadInput(
+            f"{baseline.name} ({', '.join(baseline.agents) or 'no runs'}) and {candidate.name} "
+            f"({', '.join(candidate.agents) or 'no runs'}) share no agent; name one, as EXPERIMENT/AGENT"
+        )
+    return [_comparison(baseline.of_agent(before), candidate.of_agent(after)) for before, after in pairs]
+
+
+def _comparison(baseline: Results, candidate: Results) -> Comparison:
+    before, after = by_case(baseline.trials), by_case(candidate.trials)
+    names = score_names([*baseline.trials, *candidate.trials])
+    return Comparison(
+        baseline=_side(baseline),
+        candidate=_side(candidate),
+        scores={name: _score_comparison(baseline, candidate, name) for name in names},
+        only_in_baseline=[case for case in before if case not in after],
+        only_in_candidate=[case for case in after if case not in before],
+        changed_cases=[
+            case for case in before if case in after and before[case][0].case_hash != after[case][0].case_hash
+        ],
+    )
+
+
+def _side(results: Results) -> Side:
+    return Side(name=results.name, agent=results.agents[0], experiment_id=results.experiment_id)
+
+
+def verdict_of(interval: tuple[float, float]) -> Verdict:
+    return "better" if interval[0] > 0 else "worse" if interval[1] < 0 else "cannot tell"
+
+
+def can_tell(cases: int) -> bool:
+    """Whether this many cases would be called worse if every one of them broke."""
+    return verdict_of(statistics.paired_difference([-1.0] * cases).interval) == "worse"
+
+
+def _score_comparison(baseline: Results, candidate: Results, name: str) -> ScoreComparison:
+    labelled = is_label([*baseline.trials, *candidate.trials], name)
+    before, after = tallies(baseline.trials, name), tallies(candidate.trials, name)
+    changes = {case: after[case].rate - before[case].rate for case in before if case in after}
+    if not changes:
+        return ScoreComparison(
+            baseline=rate_of(baseline.trials, name),
+            candidate=rate_of(candidate.trials, name),
+            is_label=labelled,
+        )
+    old, new = (
+        [trial for trial in side.trials if trial.case_id in changes] for side in (baseline, candidate)
+    )
+    estimate = statistics.paired_difference(list(changes.values()))
+    old_cases, new_cases = by_case(old), by_case(new)
+    flipped: list[Flip] = []
+    for case, change in sorted(changes.items(), key=lambda item: item[1]):
+        if change:
+            shown = _example(old_cases[case], name, change < 0), _example(new_cases[case], name, change > 0)
+            flip = _flip(name, shown, before[case], after[case])
+            if len(flipped) < _FLIPS_EXPLAINED:
+                _find_parting(flip, shown, baseline, candidate)
+            flipped.append(flip)
+    return ScoreComparison(
+        verdict=verdict_of(estimate.interval),
+        cases=len(changes),
+        difference=estimate.value,
+        stderr=estimate.stderr,
+        interval=estimate.interval,
+        baseline=rate_of(_shared(baseline, candidate), name),
+        candidate=rate_of(_shared(candidate, baseline), name),
+        flipped=flipped,
+        is_label=labelled,
+        evaluator_changed=_versions(old, name) != _versions(new, name),
+    )
+
+
+def _shared(side: Results, other: Results) -> list[Trial]:
+    cases = {trial.case_id for trial in other.trials}
+    return [trial for trial in side.trials if trial.case_id in cases]
+
+
+def _versions(trials: list[Trial], name: str) -> set[str]:
+    return {score.fingerprint for trial in trials if (score := trial.score(name))}
+
+
+def _example(trials: list[Trial], name: str, passing: bool) -> Trial:
+    status = "pass" if passing else "fail"
+    return next(trial for trial in trials if (score := trial.score(name)) and score.status == status)
+
+
+def _flip(name: str, shown: tuple[Trial, Trial], before: Tally, after: Tally) -> Flip:
+    old, new = shown[0].scored_run(name), shown[1].scored_run(name)
+    assert old and new
+    return Flip(
+        case_id=shown[0].case_id,
+        change=after.rate - before.rate,
+        baseline=FlippedSide(passes=before.passes, trials=before.trials, run_id=old.id),
+        candidate=FlippedSide(passes=after.passes, trials=after.trials, run_id=new.id),
+        explanation=(new if after.rate < before.rate else old).scores[name].explanation,
+    )
+
+
+def _find_parting(flip: Flip, shown: tuple[Trial, Trial], baseline: Results, candidate: Results) -> None:
+    """In a conversation, the first turn in which more than the wording differs, else the last that does."""
+    old = baseline.read_runs([run.id for run in shown[0].runs])
+    new = candidate.read_runs([run.id for run in shown[1].runs])
+    for before, after in zip(old, new, strict=False):
+        if parting := first_difference(before, after):
+            if len(old) > 1 or len(new) > 1:
+                parting.description = f"in turn {after.turn}, {parting.description}"
+            flip.first_difference, flip.baseline.run_id, flip.candidate.run_id = parting, before.id, after.id
+            if parting.kind != "answer":
+                return

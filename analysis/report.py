@@ -1,0 +1,180 @@
+"""An experiment in figures."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..project.project import Project
+from . import statistics
+from .results import Results, load_results
+from .trials import Trial, by_agent, by_case, is_label, score_names, tallies
+
+_LARGEST_K = 100
+
+
+class Rate(BaseModel):
+    """Trials by verdict. The pass rate is pass / (pass + fail), and `None` when no trial did either."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    passed: int = Field(0, alias="pass")
+    failed: int = Field(0, alias="fail")
+    error: int = 0
+    skipped: int = 0
+    missing: int = 0  # Trials that have no such score, or were never run.
+    stale: int = 0  # These are also counted under their verdict.
+    pass_rate: float | None = None
+    stderr: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+class FlakyCase(BaseModel):
+    case_id: str
+    passes: int
+    trials: int
+
+
+class ScoreReport(Rate):
+    cases: int = 0  # Those in which a trial passed or failed.
+    mean_value: float | None = None
+    pass_hat_k: dict[str, float] = Field(default_factory=dict)
+    pass_at_k: dict[str, float] = Field(default_factory=dict)
+    flaky: list[FlakyCase] = Field(default_factory=list)
+    by_label: dict[str, Rate] = Field(default_factory=dict)
+    is_label: bool = False  # People's verdicts, which cover a sample.
+    versions: int = 0  # Only the newest is counted. The others' trials are missing.
+    judge_cost_usd: float | None = None
+
+
+class Latency(BaseModel):
+    p50: float
+    p90: float
+    p95: float
+    p99: float
+    max: float
+
+
+class Total(BaseModel):
+    """A sum over the runs in which the figure is known. `unknown` counts the others."""
+
+    total: int | float | None = None
+    mean: float | None = None
+    unknown: int = 0
+
+
+class AgentReport(BaseModel):
+    runs: int
+    trials: int
+    cases: int
+    not_run: int  # Trials that were planned, or begun, and did not end.
+    statuses: dict[str, int]
+    scores: dict[str, ScoreReport]
+    latency_ms: Latency | None
+    input_tokens: Total
+    output_tokens: Total
+    cost_usd: Total
+    tool_calls: int
+    failed_tool_calls: int
+
+
+class Report(BaseModel):
+    experiment: str
+    experiment_id: str | None = None
+    agents: dict[str, AgentReport]
+
+
+def report(project: Project, experiment: str | None = None, *, where: str | None = None) -> Report:
+    """Of an experiment, "experiment/agent", or the runs that a query finds. Given both, a query narrows."""
+    return report_on(load_results(project, experiment, where=where))
+
+
+def report_on(results: Results) -> Report:
+    # Every agent owes these. An agent that nobody labelled owes no label.
+    names = [
+        n for n in score_names(results.trials) if not is_label(results.trials, n)
+    ] + results.planned_scores
+    trials = by_agent(results.trials)
+    agents = {
+        agent: _agent_report(trials.get(agent, []), names, results.planned_trials.get(agent, 0))
+        for agent in results.agents
+    }
+    return Report(experiment=results.name, experiment_id=results.experiment_id, agents=agents)
+
+
+def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentReport:
+    runs = [run for trial in trials for run in trial.runs]
+    unbegun = max(0, planned - len(trials))
+    return AgentReport(
+        runs=len(runs),
+        trials=len(trials),
+        cases=len(by_case(trials)),
+        not_run=unbegun + sum(not trial.finished for trial in trials),
+        statuses=dict(Counter(run.status for run in runs)),
+        scores={
+            name: _score_report(trials, name, unbegun) for name in sorted({*names, *score_names(trials)})
+        },
+        latency_ms=_latency(sorted(run.duration_ms for run in runs if run.duration_ms is not None)),
+        input_tokens=_total([run.usage.input_tokens for run in runs]),
+        output_tokens=_total([run.usage.output_tokens for run in runs]),
+        cost_usd=_total([run.usage.cost_usd for run in runs]),
+        tool_calls=sum(trial.tool_calls for trial in trials),
+        failed_tool_calls=sum(trial.failed_tool_calls for trial in trials),
+    )
+
+
+def rate_of(trials: Sequence[Trial], name: str) -> Rate:
+    counts = Counter(score.status if (score := trial.score(name)) else "missing" for trial in trials)
+    rate = Rate.model_validate(dict(counts, stale=sum(trial.is_stale(name) for trial in trials)))
+    if cases := list(tallies(trials, name).values()):
+        rate.pass_rate, rate.stderr, rate.interval = statistics.pass_rate(cases)
+    return rate
+
+
+def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
+    cases = tallies(trials, name)
+    # The turns of a production conversation are one cluster, but they are no repeats of each other.
+    repeated = tallies((trial for trial in trials if trial.runs[0].case_id), name)
+    counts = list(repeated.values())
+    ks = range(1, min(_LARGEST_K, max((case.trials for case in counts), default=0)) + 1)
+    scores = [run.scores[name] for trial in trials for run in trial.runs if name in run.scores]
+    labelled: dict[str, list[Trial]] = {}
+    for trial in trials:
+        for label in set(trial.labels):
+            labelled.setdefault(label, []).append(trial)
+    usages = [usage for score in scores if isinstance(usage := score.details.get("usage"), dict)]
+    costs = [cost for usage in usages if isinstance(cost := usage.get("cost_usd"), int | float)]
+    older = {version for trial in trials for of, version in trial.superseded if of == name}
+    rate = rate_of(trials, name)
+    rate.missing += unbegun
+    return ScoreReport(
+        **rate.model_dump(),
+        cases=len(cases),
+        mean_value=_total([score.value for trial in trials if (score := trial.score(name))]).mean,
+        pass_hat_k={str(k): statistics.pass_hat_k(counts, k) for k in ks},
+        pass_at_k={str(k): statistics.pass_at_k(counts, k) for k in ks},
+        flaky=[
+            FlakyCase(case_id=case_id, passes=case.passes, trials=case.trials)
+            for case_id, case in repeated.items()
+            if 0 < case.passes < case.trials
+        ],
+        by_label={label: rate_of(labelled[label], name) for label in sorted(labelled)},
+        is_label=is_label(trials, name),
+        versions=len({score.fingerprint for score in scores} | older),
+        judge_cost_usd=math.fsum(costs) if costs and len(costs) == len(usages) else None,
+    )
+
+
+def _latency(ordered: list[float]) -> Latency | None:
+    if not ordered:
+        return None
+    shares = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1}
+    return Latency(**{name: statistics.percentile(ordered, share) for name, share in shares.items()})
+
+
+def _total(values: Sequence[float | None]) -> Total:
+    known = [value for value in values if value is not None]
+    if not known:
+        return Total(unknown=len(values))
+    return Total(total=sum(known), mean=sum(known) / len(known), unknown=len(values) - len(known))

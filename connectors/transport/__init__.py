@@ -1,0 +1,1 @@
+"""How connectors reach agents: processes, threads and HTTP."""

@@ -1,0 +1,293 @@
+"""What the connectors that speak HTTP share: one way to send, to read, and to name a failure."""
+
+import asyncio
+import functools
+import json
+import os
+import random
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import Field
+
+from ...formats.retry_after import asked_pause
+from ...model.addresses import is_loopback
+from ...model.validation import InvalidValue
+from ...model.values import parse_json
+from ...model.wording import brief
+from ..base import Connector
+from ..context import Context
+from ..recorder import Recorder
+from ..result import AgentFailed
+from ..settings import AgentSettings, HeaderName, HeaderValue, Url, revealed
+from .decoding import EventStream, Utf8Stream, decode_json, mapping
+
+_CONNECT_SECONDS = 10
+# Only a request that was never made, or was turned away, is tried again. Otherwise the agent may have acted.
+_RECONNECT_PAUSES = (0.1, 0.3)
+_BUSY_PAUSES = (1.0, 2.0, 4.0)
+_MAX_REDIRECTS = 3
+_ERROR_BODY_BYTES = 16_000
+_ADVICE = {401: "check the credentials", 403: "check the credentials", 404: "check the `url`"}
+
+
+class Refused(AgentFailed):
+    """The server answered, with a status that is no success."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def shown(url: httpx.URL | str) -> str:
+    """Without the password and the query, which may hold a key."""
+    return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
+
+
+def below(url: str, path: str) -> httpx.URL:
+    base = httpx.URL(url)
+    return base.copy_with(path=base.path.rstrip("/") + path)
+
+
+def error_message(body: Any) -> str:
+    """The cause in an error body, whichever of the usual shapes it has."""
+    fields = mapping(body)
+    for key in ("message", "Message", "error", "detail", "reason"):
+        if fields.get(key):
+            kind = fields.get("error") if key == "message" else None
+            return (f"{kind}: " if isinstance(kind, str) else "") + error_message(fields[key])
+    return brief(body, 500)
+
+
+@functools.cache
+def trusting(ca_file: str | None = None) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
+
+
+class WebClient:
+    """Keeps no cookies, so that no case sees another's session.
+
+    It keeps no connections either: a request on one that the server had just closed could not be repeated.
+    """
+
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        self._tls = tls
+        self._clients: dict[bool, httpx.AsyncClient] = {}
+
+    async def aclose(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
+
+    @asynccontextmanager
+    async def send(
+        self,
+        method: str,
+        url: httpx.URL | str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        is_busy: Callable[[httpx.Response], bool] = lambda _: False,
+    ) -> AsyncIterator[httpx.Response]:
+        """Gives a successful response with its body unread. Leaving the block closes the connection.
+
+        `is_busy` knows the answers by which an API says that it has not begun, and may be asked again.
+        """
+        url = httpx.URL(url)
+        try:
+            response = await self._follow(method, url, headers, body)
+            for pause in _BUSY_PAUSES:
+                if not is_busy(response):
+                    break
+                await response.aclose()
+                asked = asked_pause(response.headers)
+                await asyncio.sleep(pause * random.uniform(0.75, 1.25) if asked is None else asked)
+                response = await self._follow(method, url, headers, body)
+        except httpx.TransportError as error:
+            raise AgentFailed(
+                f"{shown(url)} closed the connection without an answer: {_cause(error)}"
+            ) from None
+        try:
+            if not response.is_success:
+                raise await _refusal(response)
+            yield response
+        except httpx.DecodingError as error:
+            raise AgentFailed(f"the answer of {shown(url)} cannot be decompressed: {error}") from None
+        except httpx.TransportError as error:
+            raise AgentFailed(f"the stream from {shown(url)} was cut off: {_cause(error)}") from None
+        finally:
+            await response.aclose()
+
+    async def _follow(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None
+    ) -> httpx.Response:
+        """Servers redirect to add or drop a slash. Credentials never follow one to another server."""
+        response = await self._connect(method, url, headers, body)
+        for _ in range(_MAX_REDIRECTS):
+            if response.status_code not in (307, 308):
+                break
+            target = url.join(response.headers.get("location", ""))
+            if (target.scheme, target.netloc) != (url.scheme, url.netloc):
+                break
+            await response.aclose()
+            response = await self._connect(method, target.copy_with(userinfo=url.userinfo), headers, body)
+        return response
+
+    async def _connect(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None
+    ) -> httpx.Response:
+        limits = {"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()}
+        sent = httpx.Headers({"user-agent": "spanjudge"})
+        sent.update(headers)
+        request = httpx.Request(method, url, headers=sent, content=body, extensions=limits)
+        pauses = iter(_RECONNECT_PAUSES)
+        while True:
+            try:
+                return await self._client_for(url).send(request, stream=True)
+            except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+                if (pause := next(pauses, None)) is None:
+                    raise AgentFailed(f"cannot connect to {shown(url)}: {_cause(error)}") from None
+            await asyncio.sleep(pause)
+
+    def _client_for(self, url: httpx.URL) -> httpx.AsyncClient:
+        by_proxy = not is_loopback(url.host)
+        if by_proxy not in self._clients:
+            self._clients[by_proxy] = httpx.AsyncClient(
+                verify=self._tls or trusting(),
+                trust_env=by_proxy,
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            )
+        return self._clients[by_proxy]
+
+
+def client_trusting(ca_file: str | None, folder: Path) -> WebClient:
+    try:
+        return WebClient(trusting(str(folder / ca_file)) if ca_file else None)
+    except OSError as error:
+        raise InvalidValue(f"cannot read {ca_file}: {error.strerror}", ["ca_file"]) from None
+
+
+def _cause(error: BaseException) -> str:
+    """httpx says "All connection attempts failed". The reason lies at the bottom of the chain."""
+    said = str(error) or type(error).__name__
+    deeper: BaseException | None = error
+    while deeper:
+        if isinstance(deeper, ssl.SSLError):
+            return str(deeper)
+        if isinstance(deeper, ConnectionError) and deeper.errno:
+            return os.strerror(deeper.errno).lower()
+        deeper = (
+            deeper.exceptions[0]
+            if isinstance(deeper, ExceptionGroup)
+            else deeper.__cause__ or deeper.__context__
+        )
+    return said
+
+
+async def _refusal(response: httpx.Response) -> Refused:
+    body = b""
+    with suppress(httpx.HTTPError, TimeoutError):
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            async for chunk in response.aiter_bytes():
+                if len(body := body + chunk) > _ERROR_BODY_BYTES:
+                    break
+    status = response.status_code
+    message = f"{shown(response.url)} answered HTTP {status} {response.reason_phrase}".rstrip()
+    if response.has_redirect_location:
+        message += f" to {shown(response.url.join(response.headers['location']))}"
+    if detail := error_message(parse_json(body.decode(errors="replace"))):
+        message += f": {detail}"
+    return Refused(message + (f" ({_ADVICE[status]})" if status in _ADVICE else ""), status)
+
+
+async def read_text(response: httpx.Response, recorder: Recorder, on_text: Callable[[str], None]) -> None:
+    stream = Utf8Stream(on_text, response.charset_encoding)
+    async for chunk in response.aiter_bytes():
+        recorder.count(len(chunk))
+        stream.feed(chunk)
+    stream.end()
+
+
+async def read_json(response: httpx.Response, recorder: Recorder) -> Any:
+    pieces: list[str] = []
+    await read_text(response, recorder, pieces.append)
+    return decode_json("".join(pieces), "the answer")
+
+
+class StreamEnded(Exception):
+    """Raised by a reader at its protocol's last event, since the server may keep the connection open."""
+
+
+async def read_events(
+    response: httpx.Response, recorder: Recorder, on_event: Callable[[str, str], None]
+) -> None:
+    """Calls `on_event(name, data)` for each server-sent event."""
+    events = EventStream(on_event)
+    stream = Utf8Stream(events.feed)
+    with suppress(StreamEnded):
+        async for chunk in response.aiter_bytes():
+            recorder.count(len(chunk))
+            stream.feed(chunk)
+        events.end()
+    stream.end()
+    if not events.count:
+        kind, start = response.headers.get("content-type", "an answer"), brief(events.beginning, 300)
+        raise AgentFailed(f"expected server-sent events, but got {kind}: {start or 'nothing'}")
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    return "text/event-stream" in response.headers.get("content-type", "")
+
+
+class WebSettings(AgentSettings):
+    url: Url
+    """Where the agent listens."""
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    """Sent with each request. {conversation_id} in a value is replaced."""
+    ca_file: str | None = None
+    """The certificates to trust, in place of the usual ones."""
+
+
+Settings = TypeVar("Settings", bound=WebSettings)
+
+
+class WebConnector(Connector[Settings]):
+    def __init__(self, name: str, settings: Settings, folder: Path) -> None:
+        super().__init__(name, settings, folder)
+        self.web = client_trusting(settings.ca_file, folder)
+
+    async def aclose(self) -> None:
+        await self.web.aclose()
+        await super().aclose()
+
+    async def check(self) -> str:
+        # OPTIONS starts no agent. Servers need not know it, so only a refusal of the caller is a fault.
+        try:
+            async with self.web.send("OPTIONS", self.settings.url, self.headers(Context())):
+                pass
+        except Refused as refused:
+            if refused.status == 401:
+                raise
+        return f"{shown(self.settings.url)} answers"
+
+    def headers(self, context: Context, accept: str = "application/json") -> httpx.Headers:
+        headers = httpx.Headers({"accept": accept, "content-type": "application/json"})
+        for name, value in revealed(self.settings.headers).items():
+            headers[name] = value.replace("{conversation_id}", context.conversation_id)
+        if context.traceparent:
+            headers["traceparent"] = context.traceparent
+        return headers
+
+    @asynccontextmanager
+    async def post(
+        self, url: httpx.URL | str, body: Any, context: Context, *, stream: bool = False
+    ) -> AsyncIterator[httpx.Response]:
+        headers = self.headers(context, "text/event-stream" if stream else "application/json")
+        async with self.web.send("POST", url, headers, json.dumps(body).encode(), self.is_busy) as response:
+            yield response
+
+    def is_busy(self, response: httpx.Response) -> bool:
+        """An agent's own server may pass on its model's 429 halfway through the work, so by default no."""
+        return False

@@ -1,0 +1,196 @@
+"""The event stream of Bedrock's `InvokeAgent`, as steps."""
+
+import base64
+import binascii
+from typing import Any
+
+import httpx
+
+from ...model.step import Step
+from ...model.usage import Usage
+from ...model.values import parse_json
+from ..chat import action, text_of, tool_result
+from ..recorder import Recorder
+from ..result import AgentFailed
+from ..tokens import read_usage, total
+from ..transport.decoding import Utf8Stream, decode_json, mapping, mappings, string
+from ..transport.web import error_message
+
+Fields = dict[str, Any]
+
+_PHASES = ("preProcessingTrace", "routingClassifierTrace", "orchestrationTrace", "postProcessingTrace")
+
+
+async def read_completion(response: httpx.Response, recorder: Recorder) -> None:
+    from botocore.eventstream import EventStreamBuffer, ParserError
+
+    frames, completion, unread = EventStreamBuffer(), _Completion(recorder), 0
+    try:
+        async for chunk in response.aiter_bytes():
+            recorder.count(len(chunk))
+            frames.add_data(chunk)
+            unread += len(chunk)
+            for frame in frames:
+                unread -= frame.prelude.total_length
+                completion.frame(frame.headers, frame.payload)
+    except ParserError as error:
+        raise AgentFailed(f"the answer is not a valid AWS event stream: {error}") from None
+    if unread:
+        raise AgentFailed("the stream was cut off in the middle of an event")
+    completion.end()
+
+
+class _Completion:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._answer: list[str] = []
+        self._text = Utf8Stream(self._more_of_answer)
+        self._final_response: str | None = None
+        self._usages: list[Usage | None] = []
+        self._awaiting: dict[str | None, list[Step]] = {}
+        self._failure: str | None = None
+        self._returned_control = False
+
+    def frame(self, headers: Fields, payload: bytes) -> None:
+        body = payload.decode(errors="replace")
+        if headers.get(":message-type") in ("exception", "error"):
+            kind = headers.get(":exception-type") or headers.get(":error-code")
+            raise AgentFailed(
+                f"Bedrock reported {kind}: {headers.get(':error-message') or error_message(parse_json(body))}"
+            )
+        kind = text_of(headers.get(":event-type"))
+        event = mapping(decode_json(body, f"the {kind} event")) if payload else {}
+        if kind == "chunk":
+            try:
+                self._text.feed(base64.b64decode(text_of(event.get("bytes"))))
+            except binascii.Error:
+                raise AgentFailed("a chunk of the answer is not valid base64") from None
+            if citations := mappings(mapping(event.get("attribution")).get("citations")):
+                self._recorder.result.metadata.setdefault("citations", []).extend(citations)
+        elif kind == "trace":
+            self._trace(event)
+        elif kind == "returnControl":
+            self._return_control(event)
+        elif kind == "files":
+            names = self._recorder.result.metadata.setdefault("files", [])
+            names += [file.get("name") for file in mappings(event.get("files"))]
+        elif kind.endswith("Exception"):
+            raise AgentFailed(f"Bedrock reported {kind}: {error_message(event)}")
+
+    def end(self) -> None:
+        self._text.end()
+        if answer := "".join(self._answer) or self._final_response:
+            self._recorder.result.output = answer
+        elif self._failure:
+            raise AgentFailed(f"the agent failed: {self._failure}")
+        elif not self._returned_control:
+            raise AgentFailed("the stream was cut off before the agent answered")
+
+    def _more_of_answer(self, text: str) -> None:
+        self._answer.append(text)
+        self._recorder.text(text)
+
+    def _trace(self, event: Fields) -> None:
+        self._recorder.trajectory([])
+        trace, metadata = mapping(event.get("trace")), self._recorder.result.metadata
+        collaborator = string(event.get("collaboratorName"))
+        depth = max(len(mappings(event.get("callerChain"))) - 1, 1 if collaborator else 0)
+        if failure := mapping(trace.get("failureTrace")):
+            metadata["failure"] = self._failure = text_of(failure.get("failureReason"))
+        if mapping(trace.get("guardrailTrace")).get("action") == "INTERVENED":
+            metadata["guardrail"] = trace["guardrailTrace"]
+        for phase in _PHASES:
+            for step in self._steps(mapping(trace.get(phase)), collaborator, depth):
+                step.agent, step.depth = collaborator, depth
+                self._recorder.step(step)
+
+    def _steps(self, part: Fields, collaborator: str | None, depth: int) -> list[Step]:
+        result, steps = self._recorder.result, []
+        if model := string(mapping(part.get("modelInvocationInput")).get("foundationModel")):
+            result.model = result.model or model
+        if output := mapping(part.get("modelInvocationOutput")):
+            self._usages.append(read_usage(mapping(output.get("metadata")).get("usage")))
+            result.usage = total([result.usage, self._usages[-1]], llm_calls=len(self._usages))
+        reasoning = mapping(mapping(output.get("reasoningContent")).get("reasoningText"))
+        for thought in (reasoning, mapping(part.get("rationale"))):
+            if text := string(thought.get("text")):
+                steps.append(Step(type="thinking", content=text))
+        awaiting = self._awaiting.setdefault(collaborator, [])
+        if call := _call(mapping(part.get("invocationInput"))):
+            awaiting.append(call)
+            steps.append(call)
+        observation = mapping(part.get("observation"))
+        if final := string(mapping(observation.get("finalResponse")).get("text")):
+            if depth:
+                steps.append(Step(type="assistant", content=final))
+            else:
+                self._final_response = final
+        elif (outcome := _outcome(observation)) and awaiting:
+            steps.append(tool_result(None, *outcome, name=awaiting.pop(0).tool_name))
+        return steps
+
+    def _return_control(self, event: Fields) -> None:
+        """The agent asks its caller to carry out a call. That call is the end of the run."""
+        self._returned_control = True
+        self._recorder.result.metadata["return_control"] = event
+        traced = [step for steps in self._awaiting.values() for step in steps]
+        for wanted in mappings(event.get("invocationInputs")):
+            call = _action_group_call(
+                mapping(wanted.get("functionInvocationInput") or wanted.get("apiInvocationInput"))
+            )
+            same = next(
+                (s for s in traced if (s.tool_name, s.arguments) == (call.tool_name, call.arguments)), None
+            )
+            if same:
+                traced.remove(same)
+            else:
+                self._recorder.step(call)
+
+
+def _call(invocation: Fields) -> Step | None:
+    if group := mapping(invocation.get("actionGroupInvocationInput")):
+        return _action_group_call(group)
+    if lookup := mapping(invocation.get("knowledgeBaseLookupInput")):
+        return action("knowledge_base", None, lookup)
+    if code := mapping(invocation.get("codeInterpreterInvocationInput")):
+        return action("code_interpreter", None, code)
+    if other := mapping(invocation.get("agentCollaboratorInvocationInput")):
+        return action(
+            other.get("agentCollaboratorName"), None, {"input": mapping(other.get("input")).get("text")}
+        )
+    return None
+
+
+def _action_group_call(call: Fields) -> Step:
+    """A function has its name, and an API operation reads "GET /weather"."""
+    verb = text_of(call.get("verb") or call.get("httpMethod")).upper()
+    name = call.get("function") or f"{verb} {text_of(call.get('apiPath'))}".strip()
+    parameters = mappings(call.get("parameters"))
+    for body in mapping(mapping(call.get("requestBody")).get("content")).values():
+        parameters += mappings(mapping(body).get("properties", body))
+    # Every value comes as text, with its type beside it.
+    arguments = {
+        text_of(p.get("name")): p.get("value")
+        if p.get("type", "string") == "string"
+        else parse_json(p.get("value"))
+        for p in parameters
+    }
+    return action(name or call.get("actionGroupName") or call.get("actionGroup"), None, arguments)
+
+
+def _outcome(observation: Fields) -> tuple[Any, bool] | None:
+    """A call's result, and whether it failed."""
+    if "actionGroupInvocationOutput" in observation:
+        return mapping(observation["actionGroupInvocationOutput"]).get("text"), False
+    if "knowledgeBaseLookupOutput" in observation:
+        return mapping(observation["knowledgeBaseLookupOutput"]).get("retrievedReferences", []), False
+    if "agentCollaboratorInvocationOutput" in observation:
+        output = mapping(mapping(observation["agentCollaboratorInvocationOutput"]).get("output"))
+        return output.get("text", output), False
+    if "codeInterpreterInvocationOutput" in observation:
+        ran = mapping(observation["codeInterpreterInvocationOutput"])
+        error = ran.get("executionError") or (ran.get("executionTimeout") and "the code timed out")
+        return error or ran.get("executionOutput"), bool(error)
+    if "repromptResponse" in observation:
+        return mapping(observation["repromptResponse"]).get("text"), True
+    return None

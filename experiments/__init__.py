@@ -1,0 +1,1 @@
+"""Plays cases on agents: one call, one trial, and a whole experiment."""

@@ -1,0 +1,226 @@
+"""Cases x agents x trials. Each result is stored as it ends, so a launch can be resumed."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..evaluators.base import Evaluator
+from ..model.batches import batches
+from ..model.case import Case, case_prompts
+from ..model.claim import CLOCK_SKEW_NS
+from ..model.errors import BadInput, SpanjudgeError
+from ..model.run import Run
+from ..model.values import digest
+from ..project.agents import Agent
+from ..project.deletion import remove
+from ..project.launches import Launch, find_launch
+from ..project.project import Project
+from ..project.suite import Suite
+from ..project.without_secrets import without_secrets
+from ..scoring.scorer import Scorer
+from ..store.conditions import Equals
+from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
+from .calls import Place
+from .runner import Listener, Runner
+
+# Trials that have been played, and wait for their spans or their judge.
+_BACKLOG = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What is left out comes from the suite, or on resuming from the launch."""
+
+    name: str | None = None
+    agents: Sequence[str] = ()
+    models: Sequence[str] = ()
+    each_model: bool = False
+    trials: int | None = None
+    concurrency: int | None = None
+    resume: bool = False
+    otlp_port: int | None = None
+    owns_process: bool = False
+
+
+class Experiment(NamedTuple):
+    launch: Launch
+    runs: list[Run]  # Without their steps, in the suite's order.
+
+
+class _Trial(NamedTuple):
+    agent: Agent
+    case: Case
+    number: int
+
+    @property
+    def key(self) -> tuple[str | None, str | None, int | None]:
+        return self.agent.name, self.case.id, self.number
+
+
+async def run_experiment(
+    project: Project, suite: Suite, options: Options, on_progress: Callable[[int, int], None] | None = None
+) -> Experiment:
+    suite.check_cases()
+    name = suite.name if options.name is None else options.name
+    if not name.strip() or len(name) > KEYWORD_LENGTH:
+        raise BadInput(f"an experiment's name must have 1 to {KEYWORD_LENGTH} characters")
+    async with Runner(project, otlp_port=options.otlp_port, owns_process=options.owns_process) as runner:
+        earlier = find_launch(project.store, name) if options.resume else None
+        if options.resume and not earlier:
+            raise BadInput(f"no experiment {name!r} to resume in {project.store.name}")
+        launch, agents, evaluators = _prepare(project, suite, options, name, earlier)
+        trials = [_Trial(a, c, n) for n in range(launch.trials) for c in suite.cases for a in agents]
+        launch.save(project.store)
+        try:
+            async with aclosing(Scorer(project, evaluators)) as scorer:
+                owed = await asyncio.to_thread(_still_owed, project, launch, trials) if earlier else trials
+                finished = len(trials) - len(owed)
+
+                def advance(count: int = 1) -> None:
+                    nonlocal finished
+                    finished += count
+                    if on_progress:
+                        on_progress(finished, len(trials))
+
+                advance(0)
+                await _play(
+                    runner, scorer, suite, launch, owed, options.concurrency or suite.concurrency, advance
+                )
+                await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
+            launch.state = "done"
+        except BaseException:
+            launch.state = "interrupted"
+            with suppress(SpanjudgeError):
+                launch.save(project.store)
+            raise
+        launch.save(project.store)
+    cases = {case.id: place for place, case in enumerate(suite.cases)}
+    names = {agent: place for place, agent in enumerate(launch.agents)}
+
+    def order(run: Run) -> tuple[int, ...]:
+        return cases.get(run.case_id or "", -1), names.get(run.agent or "", -1), run.trial or 0, run.turn or 0
+
+    return Experiment(launch, sorted(_runs(project, launch), key=order))
+
+
+def _prepare(
+    project: Project, suite: Suite, options: Options, name: str, earlier: Launch | None
+) -> tuple[Launch, list[Agent], list[Evaluator]]:
+    choice = earlier.choice if earlier else {}
+    names = list(options.agents) or choice.get("agents", [])
+    models = list(options.models) or choice.get("models", [])
+    each_model = options.each_model or choice.get("each_model", False)
+    agents, evaluators = suite.agents.chosen(names, models, each_model=each_model), suite.evaluators()
+    written = {
+        "judge": without_secrets(suite.judge),
+        "evaluators": project.redactor.value(without_secrets(suite.evaluator_entries)),
+        "agents": {a.connector.name: without_secrets(suite.agents.entries[a.connector.name]) for a in agents},
+    }
+    launch = Launch(
+        id=secrets.token_hex(8),
+        name=name,
+        agents=[agent.name for agent in agents],
+        cases={case.id: digest(case.model_dump(mode="json", exclude_defaults=True)) for case in suite.cases},
+        trials=options.trials or (earlier or suite).trials,
+        evaluators={evaluator.name: evaluator.fingerprint for evaluator in evaluators},
+        choice={"agents": names, "models": models, "each_model": each_model},
+        suite=written,
+    )
+    return (_continued(earlier, launch) if earlier else launch), agents, evaluators
+
+
+def _continued(earlier: Launch, now: Launch) -> Launch:
+    """More cases, agents and trials may be added. A changed one would mix two things in one figure."""
+    for kind, before, after in (
+        ("case", earlier.cases, now.cases),
+        ("agent", earlier.suite["agents"], now.suite["agents"]),
+    ):
+        if changed := next((key for key in before if after.get(key, before[key]) != before[key]), None):
+            raise BadInput(f"cannot resume {earlier.name!r}: the {kind} {changed!r} has changed; run it anew")
+    now.id, now.name, now.started_ns = earlier.id, earlier.name, earlier.started_ns
+    now.agents = list(dict.fromkeys([*earlier.agents, *now.agents]))
+    now.cases = earlier.cases | now.cases
+    now.suite["agents"] = earlier.suite["agents"] | now.suite["agents"]
+    now.trials = max(earlier.trials, now.trials)
+    return now
+
+
+def _runs(project: Project, launch: Launch) -> list[Run]:
+    project.assemble(since_ns=launch.started_ns - CLOCK_SKEW_NS)
+    return list(project.store.find_runs(Equals(RUN_FIELDS["experiment_id"], launch.id)))
+
+
+def _still_owed(project: Project, launch: Launch, trials: list[_Trial]) -> list[_Trial]:
+    """Half a conversation cannot go on, and a workspace is gone, so such a trial's runs are replaced."""
+    played: defaultdict[object, list[Run]] = defaultdict(list)
+    for run in _runs(project, launch):
+        played[run.agent, run.case_id, run.trial].append(run)
+
+    def is_finished(trial: _Trial) -> bool:
+        runs = played[trial.key]
+        has_ended = len(runs) >= len(case_prompts(trial.case)) or any(run.status != "ok" for run in runs)
+        needs_workspace = trial.case.workspace and launch.evaluators
+        return has_ended and (not needs_workspace or bool(max(runs, key=lambda run: run.turn or 0).scores))
+
+    owed = [trial for trial in trials if not is_finished(trial)]
+    remove(project.store, [run for trial in owed for run in played[trial.key]])
+    return owed
+
+
+async def _play(
+    runner: Runner,
+    scorer: Scorer,
+    suite: Suite,
+    launch: Launch,
+    trials: list[_Trial],
+    concurrency: int,
+    advance: Callable[[], None],
+) -> None:
+    slots, backlog = asyncio.Semaphore(concurrency), asyncio.Semaphore(concurrency + _BACKLOG)
+
+    async def play(trial: _Trial) -> None:
+        has_slot = True
+
+        def free_slot() -> None:
+            nonlocal has_slot
+            if has_slot:
+                has_slot = False
+                slots.release()
+
+        place, listener = Place(launch.name, launch.id, trial.number), Listener(on_played=free_slot)
+        await runner.play(
+            trial.agent, trial.case, scorer, place=place, folder=suite.cases_folder, listener=listener
+        )
+        free_slot()
+        backlog.release()
+        advance()
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for trial in trials:
+                await backlog.acquire()
+                await slots.acquire()
+                group.create_task(play(trial))
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def _judge_the_rest(
+    project: Project, runner: Runner, scorer: Scorer, launch: Launch, *, resumed: bool
+) -> None:
+    """Runs whose spans came after their verdict, and those that an earlier attempt left unjudged."""
+
+    def is_owed(run: Run) -> bool:
+        scores = {name: score for name, score in run.scores.items() if name in launch.evaluators}
+        if any(score.stale or score.fingerprint != launch.evaluators[n] for n, score in scores.items()):
+            return True
+        return resumed and len(scores) < len(launch.evaluators)
+
+    owed = [run.id for run in await asyncio.to_thread(_runs, project, launch) if is_owed(run)]
+    for ids in batches(owed, _BACKLOG):
+        runs = await asyncio.to_thread(project.store.read_runs, ids)
+        await asyncio.gather(*(runner.judge(run, scorer) for run in runs))

@@ -1,0 +1,187 @@
+"""Plays a case on an agent: call, capture, wait for the spans, merge, judge."""
+
+import asyncio
+import dataclasses
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ..connectors.context import Context
+from ..connectors.result import AgentResult
+from ..connectors.workspace import fresh_workspace
+from ..model.case import Case, case_prompts
+from ..model.errors import BadInput, SpanjudgeError
+from ..model.evidence import Evidence
+from ..model.run import Run, content_hash
+from ..model.score import ScoreRecord, latest_scores
+from ..model.step import Step
+from ..project.agents import Agent
+from ..project.collectors import is_served
+from ..project.group_commit import GroupCommit
+from ..project.project import Project
+from ..scoring.scorer import Scorer
+from .calls import Call, Place
+from .own_receiver import exporter_variables, exporting_here, own_receiver
+from .span_wait import SpanWait
+from .tracing import ProcessTelemetry, RootSpans
+
+
+@dataclass(frozen=True)
+class Listener:
+    """All are called on the runner's event loop."""
+
+    on_start: Callable[[str, str], None] | None = None  # With the run's id and the prompt.
+    on_text: Callable[[str], None] | None = None
+    on_step: Callable[[Step], None] | None = None
+    on_played: Callable[[], None] | None = None  # The agent and its workspace are no longer busy.
+
+
+NO_LISTENER = Listener()
+
+
+class Runner:
+    """Enter it before making agents and evaluators, whose modules may set up exporters on import."""
+
+    def __init__(self, project: Project, *, otlp_port: int | None = None, owns_process: bool = False) -> None:
+        """With `owns_process`, this process's own exporters are pointed at the runner too."""
+        self._project, self._otlp_port, self._owns_process = project, otlp_port, owns_process
+        self._stack = AsyncExitStack()
+        self._agents: set[Agent] = set()
+        self._cancelled: list[str] = []
+        self._roots, self._local = RootSpans(), ProcessTelemetry()
+        self._evidence = GroupCommit(self._store_evidence)
+        self._claims = GroupCommit(self._store_evidence)  # A call waits for its claim, and for nothing else.
+        self._scores: GroupCommit[list[ScoreRecord]] = GroupCommit(
+            lambda lists: project.add_scores([record for records in lists for record in records])
+        )
+
+    async def __aenter__(self) -> Self:
+        project = self._project
+        await asyncio.to_thread(project.store.check)
+        served = await asyncio.to_thread(is_served, project.store)
+        self.hears_other_agents = served or self._otlp_port is not None
+        self.spans = SpanWait(project, self._local.take, from_elsewhere=self.hears_other_agents)
+        receiver = own_receiver(project, self._otlp_port, served=served)
+        self._variables = exporter_variables(await asyncio.to_thread(receiver.__enter__))
+        self._stack.push_async_callback(asyncio.to_thread, receiver.__exit__, None, None, None)
+        if self._owns_process:
+            self._stack.enter_context(exporting_here(self._variables))
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        async with self._stack:
+            await self._claims.finished()
+            await self._evidence.finished()
+            await self._scores.finished()
+            await self.spans.aclose()
+            if self._cancelled:
+                with suppress(SpanjudgeError):  # They stay owed.
+                    await asyncio.to_thread(self._project.assemble, self._cancelled)
+            await asyncio.to_thread(self._local.close)
+            for connector in {agent.connector for agent in self._agents}:
+                await connector.aclose()
+
+    async def play(
+        self,
+        agent: Agent,
+        case: Case,
+        scorer: Scorer,
+        *,
+        place: Place | None = None,
+        folder: Path = Path(),
+        listener: Listener = NO_LISTENER,
+    ) -> list[Run]:
+        """A stored, judged run for each turn. A conversation ends at the first turn that fails."""
+        self._agents.add(agent)
+        if agent.connector.type == "python":
+            self._local.listen()
+        async with AsyncExitStack() as stack:
+            workspace, obstacle = None, None
+            if case.workspace:
+                try:
+                    workspace = await stack.enter_async_context(fresh_workspace(case.workspace, folder))
+                except BadInput as error:
+                    obstacle = str(error)
+            context = Context(
+                has_turns=bool(case.turns),
+                history=list(case.history),
+                items=case.context,
+                tools=case.tools,
+                model=agent.model,
+                workspace=workspace,
+                env=self._variables,
+                on_text=listener.on_text,
+                on_step=listener.on_step,
+            )
+            calls, writes = await self._converse(agent, case, place, context, listener, obstacle)
+            if listener.on_played and not workspace:
+                listener.on_played()
+            await asyncio.gather(*writes)
+            runs = await asyncio.gather(*map(self.spans.run_of, calls))
+            return [await self.judge(run, scorer, workspace) for run in runs]
+
+    async def judge(self, run: Run, scorer: Scorer, workspace: Path | None = None) -> Run:
+        if records := await scorer.score(run, workspace=workspace):
+            await self._scores.add(records)
+            redacted = [
+                r.model_copy(update={"score": self._project.redactor.score(r.score)}) for r in records
+            ]
+            run.scores |= latest_scores(redacted, content_hash(run))
+        return run
+
+    async def _converse(
+        self,
+        agent: Agent,
+        case: Case,
+        place: Place | None,
+        first: Context,
+        listener: Listener,
+        obstacle: str | None,
+    ) -> tuple[list[Call], list["asyncio.Future[None]"]]:
+        writes: list[asyncio.Future[None]] = []
+        calls, context = [], first
+        for turn, prompt in enumerate(case_prompts(case)):
+            root = self._roots.open(agent.name, context.conversation_id)
+            context = dataclasses.replace(context, trace_id=root.trace_id, traceparent=root.traceparent)
+            call = Call(
+                agent, case, place, turn if case.turns else None, prompt, context, root, time.time_ns()
+            )
+            if listener.on_start:
+                listener.on_start(call.run_id, prompt)
+            # The last turn's claim is closed first, or both would hold this turn's spans.
+            await asyncio.gather(*writes[-1:], self._claims.add(call.opened()))
+            call.start_ns = time.time_ns()
+            result = AgentResult(status="error", error=obstacle) if obstacle else await self._call(call)
+            call.end_ns = time.time_ns()
+            calls.append(call)
+            writes.append(self._evidence.add(call.closed(result)))
+            if result.status != "ok":
+                break
+            said = [
+                {"role": "user", "content": prompt},
+                {"role": "assistant", "content": result.output or ""},
+            ]
+            context = dataclasses.replace(context, history=[*context.history, *said], previous=result)
+        return calls, writes
+
+    async def _call(self, call: Call) -> AgentResult:
+        def keep_partial(result: AgentResult) -> None:
+            """It is not the agent's failure, so it stays out of the experiment's figures."""
+            if call.place:
+                result.metadata["experiment"] = call.place.experiment
+            call.end_ns, call.place = time.time_ns(), None
+            self._evidence.add(call.closed(result))
+            self._cancelled.append(call.run_id)
+
+        call.context.on_cancel = keep_partial
+        with call.root.current():
+            return await call.agent.connector.execute(call.prompt, call.context)
+
+    def _store_evidence(self, parts: list[Evidence]) -> None:
+        whole = self._local.take()
+        for part in parts:
+            whole.extend(part)
+        self._project.ingest(whole)

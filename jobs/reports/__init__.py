@@ -1,1 +1,0 @@
-"""Scores as figures: reports, comparisons and gates, and the forms that they are written in."""

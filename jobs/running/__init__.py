@@ -1,1 +1,0 @@
-"""Calling agents: one call, one trial, and a whole experiment."""

@@ -1,0 +1,125 @@
+"""Runs in, score records out."""
+
+import asyncio
+import inspect
+import os
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ..evaluators import Context, Evaluator
+from ..model.errors import BadInput
+from ..model.run import Run, content_hash, score_record
+from ..model.score import ScoreRecord
+from ..model.usage import Tokens, Usage, summed_usage
+from ..project.conversations import earlier_turns
+from ..project.project import Project
+from .reply_cache import REPLY, ReplyCache
+
+_OUTPUT_KEPT = 4_000
+
+
+class Scorer:
+    """It does not store the scores: callers batch them into `project.add_scores`."""
+
+    def __init__(self, project: Project, evaluators: Sequence[Evaluator], *, gather: float = 0) -> None:
+        """`gather`: the seconds for which the cache of replies collects requests to the store."""
+        self.project, self.evaluators = project, list(evaluators)
+        self._replies = ReplyCache(project.store, gather)
+
+    async def score(
+        self, run: Run, *, workspace: Path | None = None, only: Sequence[Evaluator] | None = None
+    ) -> list[ScoreRecord]:
+        """An evaluator's fault is an `error` score. One that does not apply to this turn gives none."""
+        context, judged = _StoredContext(self.project, self._replies, run, workspace), content_hash(run)
+        records = []
+        for evaluator in self.evaluators if only is None else only:
+            if score := await evaluator.score(run, context):
+                stamp = {
+                    "evaluator": evaluator.type,
+                    "fingerprint": evaluator.fingerprint,
+                    "judged": judged,
+                    "scored_at": datetime.now(UTC),
+                    "stale": False,
+                }
+                records.append(score_record(run, evaluator.name, score.model_copy(update=stamp)))
+        return records
+
+    async def estimate(self, run: Run, *, only: Sequence[Evaluator] | None = None) -> Usage:
+        """The model calls that `score` would make. The cost is None if any of them is unpriced."""
+        context = _StoredContext(self.project, self._replies, run, None)
+        parts = [
+            usage
+            for evaluator in (self.evaluators if only is None else only)
+            if run.status == "ok" and evaluator.applies_to(run)
+            if (usage := await evaluator.estimate(run, context))
+        ]
+        return summed_usage(parts)
+
+    async def aclose(self) -> None:
+        for evaluator in self.evaluators:
+            await evaluator.aclose()
+
+
+class _StoredContext(Context):
+    def __init__(self, project: Project, replies: ReplyCache, run: Run, workspace: Path | None) -> None:
+        self._project, self._run, self.workspace = project, run, workspace
+        self._replies = replies
+        self._earlier: list[Run] | None = None
+
+    async def earlier_turns(self) -> list[Run]:
+        if self._earlier is None:
+            self._earlier = await asyncio.to_thread(earlier_turns, self._project.store, self._run)
+        return self._earlier
+
+    async def call(self, function: Callable[[], Any]) -> Any:
+        from ..connectors.transport.threads import in_thread, on_agents_loop
+
+        result = await in_thread(function)
+        return await on_agents_loop(result) if inspect.iscoroutine(result) else result
+
+    async def run_in_workspace(self, command: Sequence[str]) -> tuple[int, str]:
+        from ..connectors.result import AgentFailed
+        from ..connectors.transport.process import find_program, run_program
+
+        if not self.workspace:
+            return await super().run_in_workspace(command)
+        stdout = bytearray()
+
+        def keep_end(chunk: bytes) -> None:
+            stdout[:] = (stdout + chunk)[-_OUTPUT_KEPT:]
+
+        try:
+            arguments = [find_program(command[0], self.workspace, os.environ), *command[1:]]
+            ended = await run_program(
+                arguments, cwd=self.workspace, environment=os.environ, on_stdout=keep_end
+            )
+        except AgentFailed as error:
+            raise BadInput(str(error)) from None
+        return ended.code, f"{stdout.decode(errors='replace').rstrip()}\n{ended.stderr}".strip()
+
+    async def cached_reply(self, key: str) -> dict[str, Any] | None:
+        return await self._replies.get(key)
+
+    async def cache_reply(self, key: str, reply: dict[str, Any]) -> None:
+        from ..store.records import Document
+
+        # It quotes these runs, so it goes when any of them does.
+        tags = [run.id for run in (*(self._earlier or ()), self._run)]
+        document = Document(REPLY, key, reply, tags, time.time_ns())
+        await self._replies.put(document)
+
+    def price(self, provider: str, model: str, tokens: Tokens) -> float | None:
+        from ..enrich.observation import TokenCounts
+        from ..enrich.prices import listed_cost, own_cost
+
+        counts = TokenCounts(
+            input=tokens.input_tokens,
+            output=tokens.output_tokens,
+            cache_read=tokens.cache_read_tokens,
+            cache_write=tokens.cache_write_tokens,
+        )
+        own = own_cost(self._project.settings.prices, (model,), counts)
+        return listed_cost(model, provider, time.time_ns(), counts) if own is None else own

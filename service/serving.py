@@ -1,0 +1,145 @@
+"""`serve`: the receivers, and the loops that work off what they leave behind."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+
+from ..collector.metrics import Metrics
+from ..collector.receiver import Receiver
+from ..collector.server import Endpoints, in_background, receiving
+from ..model.errors import SpanjudgeError, Unreachable
+from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, is_alive
+from ..project.deletion import apply_retention
+from ..project.project import Project
+from ..store.records import Document
+
+_FIRST_CHECK_SECONDS = 0.7
+_YIELD_SECONDS = 6.0
+_RETENTION_SECONDS = 3600
+_DRAIN_ON_EXIT_SECONDS = 15
+
+_log = logging.getLogger("spanjudge.serve")
+
+
+class Loop:
+    """Repeats `step` until the block ends. `step` gives the seconds to rest."""
+
+    def __init__(self, name: str, step: Callable[[], float]) -> None:
+        self._name, self._step = name, step
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=f"spanjudge-{name}", daemon=True)
+
+    def __enter__(self) -> None:
+        self._thread.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        self._thread.join(2)  # What it leaves half done is still marked as owed.
+
+    def _run(self) -> None:
+        rest, last_problem = 0.0, None
+        while not self._stop.wait(rest):
+            try:
+                rest, last_problem = self._step(), None
+            except Exception as error:
+                if str(error) != last_problem:
+                    _log.warning(
+                        "%s waits: %s", self._name, error, exc_info=not isinstance(error, SpanjudgeError)
+                    )
+                rest, last_problem = 2.0, str(error)
+
+
+@contextmanager
+def serving(project: Project) -> Iterator[Endpoints]:
+    """When the block ends, requests under way are answered, and what is owed is done if time allows."""
+    settings, store, intake = project.settings, project.store, project.intake
+    settings.collector.check_exposure()
+    live_scoring = _live_scoring(project)
+    checked = _in_thread(store.check)
+    token = settings.collector.token
+    receiver = Receiver(intake, settings.limits, token.get_secret_value() if token else None)
+    heartbeat = Document(COLLECTOR, secrets.token_hex(8), {})
+
+    def assemble() -> float:
+        """Requests go first: a run can be built later, but an exporter that is kept waiting drops spans."""
+        settle, patience = settings.collector.settle, time.monotonic() + _YIELD_SECONDS
+        while receiver.in_flight.size and project.assembler.has_backlog and time.monotonic() < patience:
+            time.sleep(0.01)
+        busy = project.assembler.quiet_batch(time.time_ns() - int(settle * 1e9))
+        return 0.0 if busy else min(max(settle / 2, 0.2), 0.75)
+
+    def help_assemble() -> float:
+        """While one batch waits for the store, another can be built."""
+        if not project.assembler.has_backlog:
+            return 0.5
+        return 0.05 if receiver.in_flight.size else assemble()
+
+    def drain() -> float:
+        intake.drain()
+        return 1.0
+
+    def beat() -> float:
+        heartbeat.time_ns = time.time_ns()
+        store.put_document(heartbeat)
+        return HEARTBEAT_SECONDS
+
+    def expire() -> float:
+        if deleted := apply_retention(store, settings.retention):
+            _log.info("retention deleted %d runs", deleted)
+        for old in store.find_documents(heartbeat.kind):
+            if not is_alive(old):
+                store.delete_document(old.kind, old.id)
+        return min(_RETENTION_SECONDS, max(1.0, (settings.retention.days or 1) * 86_400 / 10))
+
+    def finish() -> None:
+        store.delete_document(heartbeat.kind, heartbeat.id)
+        project.assemble()
+
+    receivers = receiving(receiver, settings.collector, Metrics(receiver, store))
+    with ExitStack() as loops, in_background(receivers) as endpoints:
+        try:
+            checked.result(_FIRST_CHECK_SECONDS)
+        except (Unreachable, TimeoutError):
+            intake.doubt_store()
+        for name, step in (
+            ("assembly", assemble),
+            ("assembly", help_assemble),
+            ("spool", drain),
+            ("heartbeat", beat),
+            ("retention", expire),
+        ):
+            loops.enter_context(Loop(name, step))
+        loops.enter_context(live_scoring)
+        yield endpoints
+    with suppress(TimeoutError, SpanjudgeError):
+        _in_thread(finish).result(_DRAIN_ON_EXIT_SECONDS)
+        return
+    _log.warning("stopped with work owed; it is on disk, and the next start does it")
+
+
+def _live_scoring(project: Project) -> AbstractContextManager[None]:
+    """Raises BadInput for a faulty rule. Without rules, no evaluator is even imported."""
+    if not project.settings.live:
+        return nullcontext()
+    from ..scoring.live.service import LiveScoring
+
+    return LiveScoring(project)
+
+
+def _in_thread(work: Callable[[], None]) -> Future[None]:
+    """Unlike an executor's, this thread does not keep the process alive."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            future.set_result(None)
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

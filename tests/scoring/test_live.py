@@ -1,0 +1,202 @@
+import json
+import threading
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from typing import ClassVar
+
+import pytest
+from made_runs import made_run
+from made_runs import stored as stored_runs
+from processes import eventually
+from rescoring import CENT, GOOD, JUDGE, PRICES, judge_at, shown
+from scripted_judge import refusal, scripted_judge
+from suites import export
+from traces import agent_trace, chat, stored
+
+from spanjudge.evaluators import Evaluator, registry
+from spanjudge.model.errors import BadInput
+from spanjudge.model.evidence import Evidence
+from spanjudge.project.project import open_project
+from spanjudge.scoring.live import backlog, service, worker
+from spanjudge.scoring.live.service import LiveScoring
+from spanjudge.scoring.reevaluation import job as jobs
+from spanjudge.scoring.reevaluation.selection import is_sampled
+
+JUDGED = {"name": "judged", "evaluators": [JUDGE]}
+
+
+@pytest.fixture
+def collector(tmp_path, monkeypatch):
+    """Live scoring as `serve` starts it, in a hurry. Gives its project."""
+    for module, name, value in (
+        (worker, "_LEAST_REST", 0.02),
+        (worker, "_REST_PER_SECOND_SEARCHED", 1),
+        (service, "_RENEW_SECONDS", 0.2),
+        (backlog, "_LEAST_SWEEP_PAUSE", 0.05),
+        (backlog, "_PAUSE_PER_SECOND_SWEPT", 1),
+        (backlog, "_FIRST_RETRY", 0),
+    ):
+        monkeypatch.setattr(module, name, value)
+    monkeypatch.chdir(tmp_path)
+
+    @contextmanager
+    def collector(*rules, judge=None):
+        write_settings(tmp_path, *rules, judge=judge)
+        with open_project() as project, LiveScoring(project):
+            eventually(lambda: jobs.list_jobs(project.store, 1))
+            yield project
+
+    return collector
+
+
+def write_settings(folder, *rules, judge=None):
+    settings = {"live": rules, "judge": judge, "prices": PRICES, "collector": {"settle": 0}}
+    (folder / "spanjudge.yaml").write_text(json.dumps(settings, indent=1))
+
+
+def arrive(project, count, first=0, **fields):
+    numbers = range(first, first + count)
+    runs = [made_run(id=f"{n + 1:032x}", output=f"Answer {n}", **fields) for n in numbers]
+    return {run.id for run in stored_runs(project, *runs)}
+
+
+def test_a_rule_scores_its_sample_of_new_production_runs(project, collector):
+    arrive(project, 10)
+    rule = {"name": "half", "where": "agent:bot", "sample": 0.5, "evaluators": ["loops"]}
+    with collector(rule):
+        arrive(project, 10, 10, experiment="night")
+        arrive(project, 10, 20, agent="other")
+        sample = {run_id for run_id in arrive(project, 20, 30) if is_sampled(run_id, 0.5)}
+        eventually(lambda: jobs.list_jobs(project.store, 1)[0].scored == len(sample))
+    assert shown(project.store, "loops").keys() == sample
+
+
+def test_a_run_is_scored_once_it_has_settled_and_again_when_it_grows(project, collector):
+    with collector({"name": "all", "evaluators": [{"type": "budget", "max_llm_calls": 2}]}):
+        *_, root = spans = agent_trace()
+        stored(project, spans)
+        eventually(lambda: shown(project.store, "budget") == {root.trace_id: "pass"})
+        stored(project, [chat(root.trace_id, root.span_id)])
+        eventually(lambda: shown(project.store, "budget") == {root.trace_id: "fail"})
+
+
+def test_a_run_with_spans_still_pending_waits(tmp_path, collector):
+    with collector({"name": "all", "evaluators": ["loops"]}) as project:
+        pass
+    stored(project, spans := agent_trace())
+    project.ingest(Evidence(spans=[chat(spans[0].trace_id, spans[-1].span_id)]))
+    owed = backlog.Backlog(project.store, service.load_rules(project)[0], 0)
+    assert owed.take(0, 10) == []
+    project.assemble()
+    assert eventually(lambda: owed.take(0, 10))[0].run_id == spans[0].trace_id
+
+
+def test_collectors_pay_once_share_a_budget_and_start_each_day_afresh(project, collector, monkeypatch):
+    rule = JUDGED | {"daily_budget_usd": 8.5 * CENT}
+    with scripted_judge(GOOD) as judge, ExitStack() as stack:
+        uncached = judge_at(judge, cache=False)
+        with collector(rule, judge=uncached):
+            stack.enter_context(collector(rule, judge=uncached))
+            arrive(project, 5)
+            eventually(lambda: jobs.list_jobs(project.store, 1)[0].scored == 5)
+        arrive(project, 10, 5)  # The second has taken over.
+        eventually(lambda: jobs.list_jobs(project.store, 1)[0].state == "stopped")
+        assert len(judge.requests) == jobs.list_jobs(project.store, 1)[0].scored == 8
+
+        tomorrow = jobs.now() + timedelta(days=1)
+        monkeypatch.setattr(jobs, "now", lambda: tomorrow)
+        real_time = backlog.time.time_ns
+        monkeypatch.setattr(backlog.time, "time_ns", lambda: real_time() + 86_400 * 10**9)
+        fresh = arrive(project, 2, 15)
+        eventually(lambda: fresh <= shown(project.store, "judge").keys())
+        assert len(judge.requests) == 10
+
+
+def test_a_dead_judge_holds_up_no_other_rule_and_is_asked_again(collector):
+    mended = threading.Event()
+    with (
+        scripted_judge(lambda request: GOOD if mended.is_set() else refusal(500, "down")) as judge,
+        collector(JUDGED, {"name": "free", "evaluators": ["loops"]}, judge=judge_at(judge)) as project,
+    ):
+        ids = arrive(project, 3)
+        eventually(lambda: shown(project.store, "judge") == dict.fromkeys(ids, "error"))
+        eventually(lambda: shown(project.store, "loops").keys() == ids)
+        mended.set()
+        eventually(lambda: shown(project.store, "judge") == dict.fromkeys(ids, "pass"))
+
+
+def test_a_rule_that_cannot_score_says_why_and_goes_on_once_it_can(collector, monkeypatch, caplog):
+    monkeypatch.setattr(worker, "_REST_AFTER_FAULT", 0.05)
+    rule = JUDGED | {"daily_budget_usd": 5}
+    with scripted_judge(GOOD) as server, collector(rule, judge=judge_at(server)) as project:
+        prices = dict(project.settings.prices)
+        project.settings.prices.clear()
+        (run_id,) = arrive(project, 1)
+        eventually(lambda: "'judged' waits: a budget needs the price" in caplog.text)
+        project.settings.prices.update(prices)
+        eventually(lambda: shown(project.store, "judge") == {run_id: "pass"})
+
+
+def test_an_evaluator_that_gives_no_score_is_asked_once(collector, monkeypatch):
+    class Silent(Evaluator):
+        type: ClassVar[str] = "silent"
+
+        def evaluate(self, run, context):
+            asked.append(run.id)
+
+    asked = []
+    monkeypatch.setitem(registry._registered, "silent", Silent)
+    with collector({"name": "quiet", "evaluators": ["silent"]}) as project:
+        for count in (1, 2, 3):
+            (newest,) = arrive(project, 1, count)
+            eventually(lambda newest=newest: newest in asked)
+    assert len(asked) == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        ({"where": "agent:("}, r"spanjudge.yaml:\d+: live\[1\].where"),
+        ({"sample": 10}, r"live\[1\].sample"),
+        ({"name": "first"}, "two rules are named"),
+        ({"evaluators": ["lops"]}, r"live\[1\].evaluators\[0\].*did you mean 'loops'"),
+        ({"evaluators": [{"type": "tool_errors", "name": "loops"}]}, "a different 'loops'"),
+        ({"evaluators": [JUDGE]}, "no judge model"),
+        ({"budget": 5}, "unknown key"),
+    ],
+)
+def test_a_faulty_rule_is_named(tmp_path, change, told):
+    first = {"name": "first", "evaluators": ["loops"]}
+    write_settings(tmp_path, first, first | {"name": "second"} | change)
+    with open_project(config=tmp_path / "spanjudge.yaml") as project, pytest.raises(BadInput, match=told):
+        LiveScoring(project)
+
+
+@pytest.mark.frameworks
+def test_serve_collects_while_its_judge_hangs_and_a_restart_does_what_is_owed(cli, store):
+    answers = threading.Event()
+
+    def trace(number):
+        texts = {"input": ("user", f"Question {number}"), "output": ("assistant", "Answer")}
+        said = {
+            f"gen_ai.{side}.messages": json.dumps(
+                [{"role": role, "parts": [{"type": "text", "content": text}]}]
+            )
+            for side, (role, text) in texts.items()
+        }
+        return agent_trace(attributes=said)
+
+    with scripted_judge(lambda request: answers.wait(120) and GOOD) as judge:
+        write_settings(cli.folder, JUDGED, judge=judge_at(judge))
+        server = cli.serve()
+        export(server.http, trace(0))
+        eventually(lambda: judge.requests)
+        export(server.http, [span for number in range(1, 20) for span in trace(number)])
+        eventually(lambda: store.count_runs() == 20)
+        server.kill()
+        assert not shown(store, "judge")
+        answers.set()
+        server = cli.serve()
+        eventually(lambda: list(shown(store, "judge").values()) == ["pass"] * 20)
+        server.stop()
+    assert cli.lines("jobs", "list")[0]["scored"] == 20

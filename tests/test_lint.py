@@ -1,0 +1,44 @@
+"""`make lint` catches what it is there to catch. Each fault is planted in a copy of the source."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(900)]
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def source(tmp_path):
+    for marker in ROOT.glob("*/py.typed"):
+        shutil.copytree(marker.parent, tmp_path / marker.parent.name)
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    if (cache := ROOT / ".venv" / "mypy-cache").exists():
+        shutil.copytree(cache, tmp_path / ".venv" / "mypy-cache")
+    return tmp_path
+
+
+def complaint(source, target):
+    command = ["make", target, f"BIN={Path(sys.executable).parent}", "--assume-old=.venv/.dev"]
+    done = subprocess.run(command, cwd=source, capture_output=True, text=True, check=False)
+    assert done.returncode != 0, done.stdout
+    return " ".join(done.stdout.split())
+
+
+def test_an_import_from_a_higher_row_or_the_same_row_is_caught(source):
+    (source / "enrich" / "planted.py").write_text("from ..evaluators import base\nfrom ..jobs import api\n")
+    said = complaint(source, "lint-imports")
+    assert "spanjudge.enrich.planted -> spanjudge.jobs.api" in said
+    assert "spanjudge.enrich.planted -> spanjudge.evaluators.base" in said
+
+
+def test_a_type_error_across_folders_is_caught(source):
+    planted = "from ..model.values import digest\n\nnumber: int = digest(1)\n"
+    (source / "enrich" / "planted.py").write_text(planted)
+    said = complaint(source, "lint-types")
+    assert "planted.py:3: error: Incompatible types in assignment" in said and "Found 1 error" in said
