@@ -35,7 +35,11 @@ function drawAccount() {
     token.get()
       ? button(session.role === "admin" ? "Admin" : "Reader", "user", showAccount, "quiet")
       : button("Unlock", "lock", askForToken, "quiet"),
-    h("button.button.quiet.square", { "aria-label": "Switch theme", title: "Switch theme", onclick: switchTheme }, icon("theme")),
+    h(
+      "button.button.quiet.square",
+      { "aria-label": "Switch theme", title: "Switch theme", onclick: switchTheme },
+      icon("theme"),
+    ),
   );
 }
 
@@ -54,7 +58,9 @@ function showAccount() {
     shown.close();
     redraw();
   };
-  const shown = dialog("Token", h("p", `This browser keeps a token that may ${may}.`), [button("Forget the token", null, forget)]);
+  const shown = dialog("Token", h("p", `This browser keeps a token that may ${may}.`), [
+    button("Forget the token", null, forget),
+  ]);
 }
 
 export function askForToken() {
@@ -70,7 +76,13 @@ export function locked(title, reason) {
 }
 
 function tokenForm(onAccepted) {
-  const field = h("input", { type: "password", "aria-label": "Token", placeholder: "Token", autocomplete: "off", required: true });
+  const field = h("input", {
+    type: "password",
+    "aria-label": "Token",
+    placeholder: "Token",
+    autocomplete: "off",
+    required: true,
+  });
   const outcome = h("div");
   const submit = async (event) => {
     event.preventDefault();
@@ -87,5 +99,10 @@ function tokenForm(onAccepted) {
       fill(outcome, problem(error));
     }
   };
-  return h("form.stack.token-form", { onsubmit: submit }, h(".row", field, h("button.button.primary", "Unlock")), outcome);
+  return h(
+    "form.stack.token-form",
+    { onsubmit: submit },
+    h(".row", field, h("button.button.primary", "Unlock")),
+    outcome,
+  );
 }

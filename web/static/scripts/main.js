@@ -46,9 +46,14 @@ async function content(pattern, name, signal) {
 
 function failure(error) {
   const missing = error.status === 404;
-  const way = missing ? h("a.button", { href: "/runs" }, "See all runs") : button("Try again", null, () => location.reload());
+  const way = missing
+    ? h("a.button", { href: "/runs" }, "See all runs")
+    : button("Try again", null, () => location.reload());
   const title = missing ? "Not found" : "This page cannot be shown";
-  return h(".page", empty(missing ? "search" : "warning", title, h("p", { role: "alert" }, sentence(error.message)), way));
+  return h(
+    ".page",
+    empty(missing ? "search" : "warning", title, h("p", { role: "alert" }, sentence(error.message)), way),
+  );
 }
 
 history.scrollRestoration = "manual";

@@ -62,7 +62,12 @@ export function button(text, iconName, action, ...classes) {
     }
     made.ariaBusy = null;
   };
-  const made = h(["button.button", ...classes].join("."), { type: "button", onclick: press }, iconName && icon(iconName), text);
+  const made = h(
+    ["button.button", ...classes].join("."),
+    { type: "button", onclick: press },
+    iconName && icon(iconName),
+    text,
+  );
   return made;
 }
 
@@ -118,12 +123,21 @@ let fields = 0;
 export function field(label, control, help) {
   control.id ||= `field-${++fields}`;
   if (help) control.setAttribute("aria-describedby", `${control.id}-help`);
-  return h(".field", h("label", { for: control.id }, label), control, help && h("p.help", { id: `${control.id}-help` }, help));
+  return h(
+    ".field",
+    h("label", { for: control.id }, label),
+    control,
+    help && h("p.help", { id: `${control.id}-help` }, help),
+  );
 }
 
 /** `choices` are [value, text] pairs. */
 export function select(choices, properties = {}) {
-  return h("select", properties, choices.map(([value, text]) => h("option", { value }, text)));
+  return h(
+    "select",
+    properties,
+    choices.map(([value, text]) => h("option", { value }, text)),
+  );
 }
 
 /** Fills `holder` with what `make` gives, or with why it could not. */
@@ -153,7 +167,19 @@ export function tabs(pages, aside = null) {
     made.set(name, { tab, draw, panel: h(".panel", { role: "tabpanel", "aria-label": name, hidden: true }) });
   }
   const all = [...made.values()];
-  const element = h("section.card.tabs", h(".card-head", h(".tab-list", { role: "tablist" }, all.map((p) => p.tab)), aside), all.map((p) => p.panel));
+  const element = h(
+    "section.card.tabs",
+    h(
+      ".card-head",
+      h(
+        ".tab-list",
+        { role: "tablist" },
+        all.map((p) => p.tab),
+      ),
+      aside,
+    ),
+    all.map((p) => p.panel),
+  );
   open([...made.keys()][0]);
   return { element, open, tab: (name) => made.get(name).tab };
 }
@@ -183,4 +209,8 @@ export function checkbox(text, properties = {}) {
   return h("label.checkbox", h("input", { type: "checkbox", ...properties }), text);
 }
 
-export const linesOf = (textarea) => textarea.value.split("\n").map((line) => line.trim()).filter(Boolean);
+export const linesOf = (textarea) =>
+  textarea.value
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);

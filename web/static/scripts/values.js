@@ -27,7 +27,12 @@ export function shownValue(shown, loadWhole, { code = false } = {}) {
       !isAll && [
         button("Show more", null, showMore, "small"),
         shown.length > FIRST_PART &&
-          button("Download", "download", async () => download(`value.${shown.is_json ? "json" : "txt"}`, await getWhole()), "small"),
+          button(
+            "Download",
+            "download",
+            async () => download(`value.${shown.is_json ? "json" : "txt"}`, await getWhole()),
+            "small",
+          ),
         h("span.faint", `${count(part.length)} of ${count(shown.length)} characters`),
       ],
     );
@@ -68,7 +73,18 @@ function hasLines(quoted) {
 /** `values` maps keys to `Shown`. `loadWhole` gives the same map uncut. */
 export function valueTable(values, loadWhole) {
   const row = ([key, shown]) =>
-    h(".pair", { class: shown?.length > 90 && "long" }, h("dt", key.split(/(?<=\.)/).map((part) => [part, h("wbr")])), h("dd", shown ? shownValue(shown, async () => (await loadWhole())[key], { code: true }) : h("span.faint", "null")));
+    h(
+      ".pair",
+      { class: shown?.length > 90 && "long" },
+      h(
+        "dt",
+        key.split(/(?<=\.)/).map((part) => [part, h("wbr")]),
+      ),
+      h(
+        "dd",
+        shown ? shownValue(shown, async () => (await loadWhole())[key], { code: true }) : h("span.faint", "null"),
+      ),
+    );
   return h("dl.pairs", Object.entries(values).map(row));
 }
 

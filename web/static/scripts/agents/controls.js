@@ -14,8 +14,10 @@ const FITS = {
   number: isText,
   boolean: (value) => typeof value === "boolean" || isText(value),
   choice: isText,
-  list: (value) => isText(value) || (Array.isArray(value) && value.every((item) => isText(item) && /^[^\n]+$/.test(item))),
-  pairs: (value) => value.constructor === Object && Object.values(value).every((item) => isText(item) || typeof item === "boolean"),
+  list: (value) =>
+    isText(value) || (Array.isArray(value) && value.every((item) => isText(item) && /^[^\n]+$/.test(item))),
+  pairs: (value) =>
+    value.constructor === Object && Object.values(value).every((item) => isText(item) || typeof item === "boolean"),
   json: () => true,
 };
 
@@ -38,7 +40,9 @@ const CONTROLS = {
   choice(field, value) {
     const choices = [...new Set([...field.choices, ...(value == null ? [] : [value])])];
     const unset = field.default == null ? "Not set" : `Default (${field.default})`;
-    const element = select([["", unset], ...choices.map((choice, n) => [n, String(choice)])], { value: value == null ? "" : choices.indexOf(value) });
+    const element = select([["", unset], ...choices.map((choice, n) => [n, String(choice)])], {
+      value: value == null ? "" : choices.indexOf(value),
+    });
     return [element, () => choices[element.value]];
   },
   list(field, value) {
@@ -48,31 +52,50 @@ const CONTROLS = {
       // The server splits a command that comes as one line.
       return lines.length > 1 || (lines.length && field.name !== "command") ? lines : lines[0];
     };
-    return [element, read, field.name === "command" ? "One line as in a shell, or one argument to a line." : "One to a line."];
+    return [
+      element,
+      read,
+      field.name === "command" ? "One line as in a shell, or one argument to a line." : "One to a line.",
+    ];
   },
   pairs(field, value) {
     const rows = h(".stack.tight");
     const add = (key = "", text = "") => {
-      const inputs = [h("input.mono", { value: key, placeholder: "Name", spellcheck: "false" }), field.secret ? secretInput(text) : h("input", { value: text })];
+      const inputs = [
+        h("input.mono", { value: key, placeholder: "Name", spellcheck: "false" }),
+        field.secret ? secretInput(text) : h("input", { value: text }),
+      ];
       inputs.forEach((input, n) => (input.ariaLabel = `${field.name} ${n ? "value" : "name"}`));
       const remove = () => {
         row.remove();
         rows.dispatchEvent(new Event("input", { bubbles: true }));
       };
-      const row = rows.appendChild(h(".row", inputs, Object.assign(button(null, "cross", remove, "quiet", "square"), { ariaLabel: "Remove" })));
+      const row = rows.appendChild(
+        h(".row", inputs, Object.assign(button(null, "cross", remove, "quiet", "square"), { ariaLabel: "Remove" })),
+      );
       return inputs[0];
     };
     Object.entries(value ?? {}).forEach(([key, text]) => add(key, text));
     const read = () => {
-      const pairs = [...rows.children].map((row) => [row.children[0].value.trim(), row.children[1].value]).filter(([key]) => key);
+      const pairs = [...rows.children]
+        .map((row) => [row.children[0].value.trim(), row.children[1].value])
+        .filter(([key]) => key);
       return pairs.length ? Object.fromEntries(pairs) : undefined;
     };
-    const another = Object.assign(button("Add", "plus", () => add().focus(), "small"), { ariaLabel: `Add to ${field.name}` });
+    const another = Object.assign(
+      button("Add", "plus", () => add().focus(), "small"),
+      { ariaLabel: `Add to ${field.name}` },
+    );
     return [h(".stack.tight", { role: "group" }, rows, h("div", another)), read];
   },
   json(field, value) {
     const text = (data) => (data == null ? null : JSON.stringify(data, null, JSON.stringify(data).length > 60 ? 2 : 0));
-    const element = h("textarea.mono", { value: text(value), placeholder: text(field.default), rows: 2, spellcheck: "false" });
+    const element = h("textarea.mono", {
+      value: text(value),
+      placeholder: text(field.default),
+      rows: 2,
+      spellcheck: "false",
+    });
     const read = () => {
       const written = element.value.trim();
       try {
@@ -88,8 +111,14 @@ const CONTROLS = {
 
 /** What is typed is masked, unless it names a variable. */
 function secretInput(value) {
-  const input = h("input", { value, placeholder: "${VARIABLE}, or the value", autocomplete: "new-password", spellcheck: "false" });
-  const mask = () => (input.type = !input.value || input.value === "$" || isVariable(`${input.value}x`) ? "text" : "password");
+  const input = h("input", {
+    value,
+    placeholder: "${VARIABLE}, or the value",
+    autocomplete: "new-password",
+    spellcheck: "false",
+  });
+  const mask = () =>
+    (input.type = !input.value || input.value === "$" || isVariable(`${input.value}x`) ? "text" : "password");
   input.addEventListener("input", mask);
   input.addEventListener("focus", () => input.value === HIDDEN && input.select());
   mask();
@@ -98,7 +127,10 @@ function secretInput(value) {
 
 /** A control that nobody touched gives back exactly what the file had. */
 export function control(field, value) {
-  const [element, read, hint] = CONTROLS[value == null || FITS[field.control](value) ? field.control : "json"](field, value);
+  const [element, read, hint] = CONTROLS[value == null || FITS[field.control](value) ? field.control : "json"](
+    field,
+    value,
+  );
   let touched = false;
   element.addEventListener("input", () => (touched = true));
   return { element, hint, read: () => (touched ? read() : value) };

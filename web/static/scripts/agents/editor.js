@@ -13,7 +13,10 @@ export async function editAgent(name, file) {
   const original = saved?.settings ?? { type: types[0].type };
   const known = types.map(({ type }) => type);
   const nameInput = h("input", { value: name, autocomplete: "off", spellcheck: "false", maxlength: 100 });
-  const typeInput = select([...new Set([...known, original.type])].filter(Boolean).map((type) => [type, type]), { value: original.type, onchange: drawFields });
+  const typeInput = select(
+    [...new Set([...known, original.type])].filter(Boolean).map((type) => [type, type]),
+    { value: original.type, onchange: drawFields },
+  );
   const [about, body, outcome] = [h("p.muted"), h(".stack"), h(".outcome")];
   const withPrompt = checkbox("with a prompt");
   withPrompt.title = "Calls the agent once, and says whether its spans arrive";
@@ -27,11 +30,18 @@ export async function editAgent(name, file) {
         // Half-written JSON does not follow to another type.
       }
     }
-    const chosen = types.find(({ type }) => type === typeInput.value) ?? { description: "This type is not installed.", fields: [] };
+    const chosen = types.find(({ type }) => type === typeInput.value) ?? {
+      description: "This type is not installed.",
+      fields: [],
+    };
     // A key that the type does not know stays in sight, so that saving never drops it unasked.
     const strays = Object.keys(typeInput.value === original.type ? original : {})
       .filter((key) => key !== "type" && !chosen.fields.some((known) => known.name === key))
-      .map((key) => ({ name: key, control: "json", description: "This type has no such setting. Empty it to remove it." }));
+      .map((key) => ({
+        name: key,
+        control: "json",
+        description: "This type has no such setting. Empty it to remove it.",
+      }));
     const fields = [...chosen.fields, ...strays];
     controls = new Map(fields.map((one) => [one.name, control(one, values[one.name])]));
     const labelled = (one) => {
@@ -45,7 +55,12 @@ export async function editAgent(name, file) {
       body,
       fields.filter((one) => !one.common).map(labelled),
       common.length > 0 &&
-        h("details.fold-out", { open: common.some((one) => values[one.name] != null) }, h("summary", "Description, models, time-out and trace source"), h(".stack", common.map(labelled))),
+        h(
+          "details.fold-out",
+          { open: common.some((one) => values[one.name] != null) },
+          h("summary", "Description, models, time-out and trace source"),
+          h(".stack", common.map(labelled)),
+        ),
     );
     fill(outcome);
   }
@@ -69,20 +84,41 @@ export async function editAgent(name, file) {
       element.focus();
     }
   };
-  const test = attempt(() => testConnection(outcome, { name, settings: settings(), prompt: withPrompt.control.checked }));
+  const test = attempt(() =>
+    testConnection(outcome, { name, settings: settings(), prompt: withPrompt.control.checked }),
+  );
   const save = attempt(async () => {
     if (!nameInput.value.trim()) throw new Error("name: give the agent one");
     const agent = { name: nameInput.value, settings: settings() };
-    const { file: written, warning } = await (name ? send("PUT", path`/agents/${name}`, agent) : send("POST", "/agents", agent));
-    toast(warning ? `Saved, but it cannot run on this server yet. ${warning}` : `Saved to ${written}`, warning ? "warn" : "good");
+    const { file: written, warning } = await (name
+      ? send("PUT", path`/agents/${name}`, agent)
+      : send("POST", "/agents", agent));
+    toast(
+      warning ? `Saved, but it cannot run on this server yet. ${warning}` : `Saved to ${written}`,
+      warning ? "warn" : "good",
+    );
     redraw();
   });
 
-  const note = h("p.help", "Saved to ", h("code", file), ". Write ", h("code", "${NAME}"), " to take a value from the server's environment. Saved secrets are never shown.");
+  const note = h(
+    "p.help",
+    "Saved to ",
+    h("code", file),
+    ". Write ",
+    h("code", "${NAME}"),
+    " to take a value from the server's environment. Saved secrets are never shown.",
+  );
   const shown = dialog(
     name ? `Edit ${name}` : "Add an agent",
     [h(".two", field("Name", nameInput), field("Connector type", typeInput)), about, body, note],
-    [outcome, button("Test connection", null, test), withPrompt, h(".spacer"), button("Cancel", null, () => shown.close(), "quiet"), button("Save", null, save, "primary")],
+    [
+      outcome,
+      button("Test connection", null, test),
+      withPrompt,
+      h(".spacer"),
+      button("Cancel", null, () => shown.close(), "quiet"),
+      button("Save", null, save, "primary"),
+    ],
     "wide",
   );
   drawFields();

@@ -16,11 +16,17 @@ export function liveRun(request, onEnd) {
   const started = performance.now();
   let [key, writing, stopping] = [null, null, false];
 
-  const cancel = button("Cancel", "stop", async () => {
-    stopping = true;
-    fill(status, loading("Stopping the agent"));
-    if (key) await send("DELETE", path`/quick-runs/${key}`);
-  }, "small", "danger");
+  const cancel = button(
+    "Cancel",
+    "stop",
+    async () => {
+      stopping = true;
+      fill(status, loading("Stopping the agent"));
+      if (key) await send("DELETE", path`/quick-runs/${key}`);
+    },
+    "small",
+    "danger",
+  );
   const progress = (text) => stopping || fill(status, loading(text));
   const plain = (type, text) => stepCard({ type, value: { text, length: text.length } });
 
@@ -69,7 +75,10 @@ export function liveRun(request, onEnd) {
   function finish({ event, id, text }) {
     if (event === "failed") throw new Error(text);
     const words = event === "done" ? "The run is finished." : "The run was cancelled.";
-    fill(status, h(".padded", callout("plain", "info", words, " ", id && h("a", { href: path`/runs/${id}` }, "Open it"))));
+    fill(
+      status,
+      h(".padded", callout("plain", "info", words, " ", id && h("a", { href: path`/runs/${id}` }, "Open it"))),
+    );
     if (event !== "done" || !element.isConnected) toast(words);
     if (id && element.isConnected) go(path`/runs/${id}`);
   }
@@ -79,7 +88,12 @@ export function liveRun(request, onEnd) {
   const ticking = setInterval(tick, 100);
   addEventListener("beforeunload", warn);
   progress("Starting");
-  const element = h("section.card.live-run", { "aria-label": "Progress" }, h(".card-head", h("h2", h("span.line", request.agent)), h(".row", clock, cancel)), panel);
+  const element = h(
+    "section.card.live-run",
+    { "aria-label": "Progress" },
+    h(".card-head", h("h2", h("span.line", request.agent)), h(".row", clock, cancel)),
+    panel,
+  );
   const run = { element, isRunning: true };
   follow()
     .then(finish)

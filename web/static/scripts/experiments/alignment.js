@@ -18,7 +18,8 @@ export async function alignment(runs, heads, signal) {
 
   async function line(place) {
     const row = rows[place];
-    const cell = async (side, n) => (row[side] == null ? h(".no-step") : sources[n].card(await sources[n].step(row[side])));
+    const cell = async (side, n) =>
+      row[side] == null ? h(".no-step") : sources[n].card(await sources[n].step(row[side]));
     return h(
       ".aligned-row",
       { "data-change": row.change, class: place === firstRow && "first" },
@@ -32,7 +33,10 @@ export async function alignment(runs, heads, signal) {
   let end = Math.min(rows.length, start + ROWS_AT_ONCE);
   const label = () => {
     Object.assign(earlier, { hidden: !start, textContent: `Show earlier steps (${count(start)})` });
-    Object.assign(later, { hidden: end === rows.length, textContent: `Show later steps (${count(rows.length - end)})` });
+    Object.assign(later, {
+      hidden: end === rows.length,
+      textContent: `Show later steps (${count(rows.length - end)})`,
+    });
   };
   const earlier = button("", null, async () => {
     const from = Math.max(0, start - ROWS_AT_ONCE);
@@ -49,7 +53,9 @@ export async function alignment(runs, heads, signal) {
   list.append(...(await lines(start, end)));
   label();
 
-  const jump = firstRow != null && button("Go to it", null, () => list.querySelector(".first").scrollIntoView({ block: "center" }), "small");
+  const jump =
+    firstRow != null &&
+    button("Go to it", null, () => list.querySelector(".first").scrollIntoView({ block: "center" }), "small");
   const finding = parting
     ? callout("warn", "warning", h(".row", h("span.grow", sentence(parting.description)), jump))
     : callout("plain", "info", "No difference shows in the calls, their results or the answer.");

@@ -8,13 +8,17 @@ const WORST_FIRST = ["fail", "error", "stale", "pass", "skipped"];
 
 /** {status, run_id}, with a status of null for a trial that lacks the score. */
 export function outcome(trial, score) {
-  const scores = Object.entries(trial.scores).filter(([name]) => !score || name === score).map(([, found]) => found);
+  const scores = Object.entries(trial.scores)
+    .filter(([name]) => !score || name === score)
+    .map(([, found]) => found);
   scores.sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
   return scores[0] ?? { status: null, run_id: trial.run_id };
 }
 
 function passShare(trials, score) {
-  const decided = trials.map((trial) => outcome(trial, score).status).filter((status) => status === "pass" || status === "fail");
+  const decided = trials
+    .map((trial) => outcome(trial, score).status)
+    .filter((status) => status === "pass" || status === "fail");
   return decided.length ? decided.filter((status) => status === "pass").length / decided.length : null;
 }
 
@@ -25,7 +29,9 @@ function passShare(trials, score) {
 export function ranked(rows, baseline, score) {
   const rank = (row) => {
     const shares = row.cells.map((trials) => passShare(trials, score));
-    const changes = shares.map((share, column) => (share == null || shares[baseline] == null || column === baseline ? 0 : share - shares[baseline]));
+    const changes = shares.map((share, column) =>
+      share == null || shares[baseline] == null || column === baseline ? 0 : share - shares[baseline],
+    );
     const change = Math.min(...changes) < 0 ? Math.min(...changes) : Math.max(...changes);
     const against = changes.findIndex((other, column) => other === change && column !== baseline);
     const known = shares.filter((share) => share != null);
@@ -33,7 +39,15 @@ export function ranked(rows, baseline, score) {
   };
   const group = ({ change }) => (change < 0 ? 0 : change > 0 ? 1 : 2);
   const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-  return rows.map(rank).sort((a, b) => group(a) - group(b) || Math.abs(b.change) - Math.abs(a.change) || a.mean - b.mean || byName(a.case_id, b.case_id));
+  return rows
+    .map(rank)
+    .sort(
+      (a, b) =>
+        group(a) - group(b) ||
+        Math.abs(b.change) - Math.abs(a.change) ||
+        a.mean - b.mean ||
+        byName(a.case_id, b.case_id),
+    );
 }
 
 export function changeBadge({ change }) {
@@ -55,5 +69,8 @@ export function trialMarks(trials, score, make = (runId) => ["a", { href: path`/
 
 export function scoreChooser(names, value, onchange) {
   const choices = [["", "All scores"], ...names.map((name) => [name, name])];
-  return names.length > 1 && select(choices, { "aria-label": "Score", value, onchange: (event) => onchange(event.target.value) });
+  return (
+    names.length > 1 &&
+    select(choices, { "aria-label": "Score", value, onchange: (event) => onchange(event.target.value) })
+  );
 }

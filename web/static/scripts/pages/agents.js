@@ -16,14 +16,42 @@ export default async function agentsPage({ signal }) {
   const add = () => button("Add agent", "plus", isAdmin ? () => editAgent(null, file) : askForToken, "primary");
   return h(
     ".page.narrow",
-    h(".page-head", h("h1", "Agents"), agents.length > 0 && [h("span.muted", counted(agents.length, "agent")), h(".spacer"), add()]),
+    h(
+      ".page-head",
+      h("h1", "Agents"),
+      agents.length > 0 && [h("span.muted", counted(agents.length, "agent")), h(".spacer"), add()],
+    ),
     !isAdmin &&
-      callout("plain", "lock", h(".row", h("span.grow", "Editing, testing and running agents executes code on the server, so it needs the admin token."), button("Enter the token", null, askForToken, "small"))),
+      callout(
+        "plain",
+        "lock",
+        h(
+          ".row",
+          h(
+            "span.grow",
+            "Editing, testing and running agents executes code on the server, so it needs the admin token.",
+          ),
+          button("Enter the token", null, askForToken, "small"),
+        ),
+      ),
     h(
       ".card",
       agents.length
-        ? h("ul.agent-list", agents.map((agent) => agentItem(agent, isAdmin)))
-        : empty("agent", "No agents yet", h("p", "An agent is anything that spanjudge can call: a server, a program or a Python function. It is saved to ", h("code", file), ", which the command line reads too."), add()),
+        ? h(
+            "ul.agent-list",
+            agents.map((agent) => agentItem(agent, isAdmin)),
+          )
+        : empty(
+            "agent",
+            "No agents yet",
+            h(
+              "p",
+              "An agent is anything that spanjudge can call: a server, a program or a Python function. It is saved to ",
+              h("code", file),
+              ", which the command line reads too.",
+            ),
+            add(),
+          ),
     ),
   );
 }
@@ -37,14 +65,22 @@ function agentItem(agent, isAdmin) {
     editable && button("Edit", null, () => editAgent(name, agent.file), "small"),
     editable && button("Remove", null, () => confirmRemoval(agent), "small", "quiet", "danger"),
   ];
-  const facts = [agent.models.length > 0 && `Models: ${agent.models.join(", ")}`, editable ? agent.file : "Part of the demo"];
+  const facts = [
+    agent.models.length > 0 && `Models: ${agent.models.join(", ")}`,
+    editable ? agent.file : "Part of the demo",
+  ];
   return h(
     "li",
     { "aria-label": name },
     h(".agent-icon", icon("agent")),
     h(
       ".grow",
-      h(".row", h("h2.line", agent.display_name ?? name), agent.display_name && h("span.mono.muted.line", name), tag(agent.type ?? "no type", "Connector type")),
+      h(
+        ".row",
+        h("h2.line", agent.display_name ?? name),
+        agent.display_name && h("span.mono.muted.line", name),
+        tag(agent.type ?? "no type", "Connector type"),
+      ),
       agent.description && h("p", agent.description),
       h(".sub", facts.filter(Boolean).join(" · ")),
     ),
@@ -64,8 +100,9 @@ function confirmRemoval({ name, file }) {
       fill(outcome, problem(error));
     }
   };
-  const shown = dialog(`Remove ${name}?`, [h("p", "Its settings are deleted from ", h("code", file), ". Its runs stay."), outcome], [
-    button("Cancel", null, () => shown.close(), "quiet"),
-    button("Remove", null, remove, "primary", "danger"),
-  ]);
+  const shown = dialog(
+    `Remove ${name}?`,
+    [h("p", "Its settings are deleted from ", h("code", file), ". Its runs stay."), outcome],
+    [button("Cancel", null, () => shown.close(), "quiet"), button("Remove", null, remove, "primary", "danger")],
+  );
 }

@@ -21,7 +21,10 @@ export default async function experimentPage({ id, signal }) {
   function draw() {
     const { report, grid, state } = view;
     const where = report.experiment_id ? `experiment_id:${quoted(key)}` : `experiment:${quoted(key)}`;
-    const pair = grid.columns.length > 1 ? { baseline: side(0), candidate: side(1) } : { candidate: grid.columns.length ? side(0) : null };
+    const pair =
+      grid.columns.length > 1
+        ? { baseline: side(0), candidate: side(1) }
+        : { candidate: grid.columns.length ? side(0) : null };
     fill(
       head,
       h("a.crumb", { href: "/experiments" }, "Experiments"),
@@ -32,7 +35,10 @@ export default async function experimentPage({ id, signal }) {
       h("a.button", { href: withQuery("/runs", { where }) }, "See the runs"),
       h("a.button.primary", { href: withQuery("/compare", pair) }, "Compare"),
     );
-    fill(agents, grid.columns.map((column) => agentCard(column, report.agents[column.agent])));
+    fill(
+      agents,
+      grid.columns.map((column) => agentCard(column, report.agents[column.agent])),
+    );
     drawCases();
   }
 
@@ -44,13 +50,32 @@ export default async function experimentPage({ id, signal }) {
     const line = (row) =>
       h(
         "tr",
-        h("td.case", h(".name.line", { title: row.case_id }, row.case_id), h(".sub.line", { title: row.input }, row.input)),
+        h(
+          "td.case",
+          h(".name.line", { title: row.case_id }, row.case_id),
+          h(".sub.line", { title: row.input }, row.input),
+        ),
         row.cells.map((trials) => h("td", trialMarks(trials, score))),
         several && h("td.change", changeBadge(row)),
         several &&
-          h("td.number", h("a", { href: withQuery("/compare", { baseline: side(baseline), candidate: side(row.against), case: row.case_id, score }) }, "Side by side")),
+          h(
+            "td.number",
+            h(
+              "a",
+              {
+                href: withQuery("/compare", {
+                  baseline: side(baseline),
+                  candidate: side(row.against),
+                  case: row.case_id,
+                  score,
+                }),
+              },
+              "Side by side",
+            ),
+          ),
       );
-    const heading = ({ agent }, column) => h(".row", h("span.line", { title: agent }, agent), several && column === baseline && tag("baseline"));
+    const heading = ({ agent }, column) =>
+      h(".row", h("span.line", { title: agent }, agent), several && column === baseline && tag("baseline"));
     const baselines = columns.map(({ agent }, column) => [column, `Baseline: ${agent}`]);
     fill(
       cases,
@@ -60,11 +85,27 @@ export default async function experimentPage({ id, signal }) {
         h(
           ".wrap",
           scoreChooser(names, score, (name) => drawCases({ score: name })),
-          several && select(baselines, { "aria-label": "Baseline", value: baseline, onchange: (event) => drawCases({ baseline: Number(event.target.value) }) }),
+          several &&
+            select(baselines, {
+              "aria-label": "Baseline",
+              value: baseline,
+              onchange: (event) => drawCases({ baseline: Number(event.target.value) }),
+            }),
         ),
       ),
-      h(".scrolls", table("grid", ["Case", ...columns.map(heading), ...(several ? ["Change", ""] : [])], ranked(rows, baseline, score).slice(0, most).map(line))),
-      rows.length > most && h(".card-foot", button(`Show more (${count(rows.length - most)})`, null, () => drawCases({ rows: most + ROWS_AT_ONCE }))),
+      h(
+        ".scrolls",
+        table(
+          "grid",
+          ["Case", ...columns.map(heading), ...(several ? ["Change", ""] : [])],
+          ranked(rows, baseline, score).slice(0, most).map(line),
+        ),
+      ),
+      rows.length > most &&
+        h(
+          ".card-foot",
+          button(`Show more (${count(rows.length - most)})`, null, () => drawCases({ rows: most + ROWS_AT_ONCE })),
+        ),
     );
   }
 
@@ -87,20 +128,42 @@ function agentCard({ agent, connector, model }, report) {
   return h(
     "section.card.agent-card",
     { "aria-label": agent },
-    h(".card-head", h("h2", h("span.line", agent), connector && tag(connector, "Connector")), h("span.muted.line", model)),
-    h(".padded.stack.grow", Object.keys(report.scores).length ? Object.entries(report.scores).map(score) : h("p.muted", "No run has a score.")),
+    h(
+      ".card-head",
+      h("h2", h("span.line", agent), connector && tag(connector, "Connector")),
+      h("span.muted.line", model),
+    ),
+    h(
+      ".padded.stack.grow",
+      Object.keys(report.scores).length
+        ? Object.entries(report.scores).map(score)
+        : h("p.muted", "No run has a score."),
+    ),
     h(
       "dl.figures",
-      figure("Runs", [count(report.runs), crashed > 0 && h("span.bad-text", ` ${count(crashed)} crashed`), report.not_run > 0 && h("span.muted", ` ${count(report.not_run)} not run`)]),
+      figure("Runs", [
+        count(report.runs),
+        crashed > 0 && h("span.bad-text", ` ${count(crashed)} crashed`),
+        report.not_run > 0 && h("span.muted", ` ${count(report.not_run)} not run`),
+      ]),
       figure("Median", duration(latency?.p50)),
       figure("p95", duration(latency?.p95)),
       figure("Tokens a run", short(input.mean == null && output.mean == null ? null : input.mean + output.mean)),
-      figure("Cost", cost(report.cost_usd.total), report.cost_usd.unknown ? `Unknown for ${counted(report.cost_usd.unknown, "run")}` : null),
+      figure(
+        "Cost",
+        cost(report.cost_usd.total),
+        report.cost_usd.unknown ? `Unknown for ${counted(report.cost_usd.unknown, "run")}` : null,
+      ),
     ),
   );
 }
 
 function reliability({ pass_hat_k: byK, flaky }) {
   const k = Object.keys(byK).length;
-  return k > 1 && [h(".sub", { title: `The chance that ${k} trials of a case all pass` }, `pass^${k} ${byK[k].toFixed(2)}`), h(".sub", `${count(flaky.length)} flaky`)];
+  return (
+    k > 1 && [
+      h(".sub", { title: `The chance that ${k} trials of a case all pass` }, `pass^${k} ${byK[k].toFixed(2)}`),
+      h(".sub", `${count(flaky.length)} flaky`),
+    ]
+  );
 }

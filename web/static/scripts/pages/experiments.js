@@ -24,7 +24,11 @@ export default async function experimentsPage({ signal }) {
     if (!experiments.length) return fill(body, nothing());
     fill(
       body,
-      table("experiments", ["Experiment", "Started", "Verdicts of each agent's runs", "Runs>"], experiments.slice(0, most).map(row)),
+      table(
+        "experiments",
+        ["Experiment", "Started", "Verdicts of each agent's runs", "Runs>"],
+        experiments.slice(0, most).map(row),
+      ),
       experiments.length > most && h(".card-foot", button("Show more", null, more)),
     );
   }
@@ -41,10 +45,16 @@ export default async function experimentsPage({ signal }) {
 }
 
 function row({ key, name, time, state, agents }) {
-  const runs = Object.values(agents).flatMap(Object.values).reduce((a, b) => a + b, 0);
+  const runs = Object.values(agents)
+    .flatMap(Object.values)
+    .reduce((a, b) => a + b, 0);
   return linkedRow(
     {},
-    h("td", h(".row", h("a.name.line", { href: path`/experiments/${key}` }, name), state !== "done" && tag(state)), key !== name && h(".sub.mono.line", key)),
+    h(
+      "td",
+      h(".row", h("a.name.line", { href: path`/experiments/${key}` }, name), state !== "done" && tag(state)),
+      key !== name && h(".sub.mono.line", key),
+    ),
     h("td", { title: fullTime(time) }, when(time)),
     h("td", h(".shares", Object.entries(agents).map(shares))),
     h("td.number", count(runs)),
@@ -55,8 +65,15 @@ function shares([agent, verdicts]) {
   const present = VERDICTS.filter((name) => verdicts[name]);
   return [
     h("span.line", { title: agent }, agent),
-    h(".share-bar", present.map((name) => h("span", { class: tone(name), style: { "flex-grow": verdicts[name] } }))),
-    h("span.sub", present.map((name) => `${count(verdicts[name])} ${name === "none" ? "not judged" : name}`).join(" · ") || "no runs yet"),
+    h(
+      ".share-bar",
+      present.map((name) => h("span", { class: tone(name), style: { "flex-grow": verdicts[name] } })),
+    ),
+    h(
+      "span.sub",
+      present.map((name) => `${count(verdicts[name])} ${name === "none" ? "not judged" : name}`).join(" · ") ||
+        "no runs yet",
+    ),
   ];
 }
 
@@ -64,7 +81,10 @@ function nothing() {
   return empty(
     "flask",
     "No experiments yet",
-    h("p", "An experiment runs the same cases on one or more agents, and judges each run. These commands write a small suite and run it."),
+    h(
+      "p",
+      "An experiment runs the same cases on one or more agents, and judges each run. These commands write a small suite and run it.",
+    ),
     snippet("spanjudge init\nspanjudge run suite.yaml"),
   );
 }

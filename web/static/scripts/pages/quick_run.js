@@ -14,38 +14,77 @@ let current = null;
 let onEnd = () => {};
 
 export default async function quickRunPage({ query, signal }) {
-  if (session.role !== "admin") return locked("Running an agent needs the admin token", "It executes code on the server.");
+  if (session.role !== "admin")
+    return locked("Running an agent needs the admin token", "It executes code on the server.");
   const notice = h("div");
   const withoutCases = (error) => (fill(notice, problem(error)), []);
-  const [{ agents }, cases] = await Promise.all([get("/agents", {}, signal), get("/cases", { run: query.run }, signal).catch(withoutCases)]);
+  const [{ agents }, cases] = await Promise.all([
+    get("/agents", {}, signal),
+    get("/cases", { run: query.run }, signal).catch(withoutCases),
+  ]);
   const head = h(".page-head", h("h1", "Quick run"));
   if (!agents.length) {
-    return h(".page", head, h(".card", empty("play", "There is no agent to run", h("p", "Add one first. It takes a URL, a command or a Python function."), h("a.button.primary", { href: "/agents" }, "Add an agent"))));
+    return h(
+      ".page",
+      head,
+      h(
+        ".card",
+        empty(
+          "play",
+          "There is no agent to run",
+          h("p", "Add one first. It takes a URL, a command or a Python function."),
+          h("a.button.primary", { href: "/agents" }, "Add an agent"),
+        ),
+      ),
+    );
   }
 
   const last = JSON.parse(sessionStorage.getItem("quick-run") ?? "{}");
-  const wanted = [query.agent, query.agent?.split("@")[0], last.agent].find((name) => agents.some((agent) => agent.name === name));
-  const agentInput = select(agents.map((agent) => [agent.name, `${agent.display_name ?? agent.name} (${agent.type})`]), { value: wanted, onchange: drawAgent });
+  const wanted = [query.agent, query.agent?.split("@")[0], last.agent].find((name) =>
+    agents.some((agent) => agent.name === name),
+  );
+  const agentInput = select(
+    agents.map((agent) => [agent.name, `${agent.display_name ?? agent.name} (${agent.type})`]),
+    { value: wanted, onchange: drawAgent },
+  );
   const [about, modelField, caseView] = [h(".row.muted"), h("div"), h(".stack.tight.case-view")];
   const prompt = h("textarea.prompt", { value: last.prompt, placeholder: "Ask the agent something" });
   const contains = h("textarea", { value: last.contains, rows: 1 });
-  const promptFields = h(".stack", field("Prompt", prompt), field("The answer should contain", contains, "Optional. One phrase to a line."));
+  const promptFields = h(
+    ".stack",
+    field("Prompt", prompt),
+    field("The answer should contain", contains, "Optional. One phrase to a line."),
+  );
   const group = ([source, label]) => {
     const options = cases.map((one, n) => one.source === source && h("option", { value: n }, one.id)).filter(Boolean);
     return options.length > 0 && h("optgroup", { label }, options);
   };
   const again = cases.find((one) => one.source === "run" && one.key === query.run); // Its suite's copy is judged as before.
-  const picked = cases.findIndex((one) => (again ? one.id === again.id && `${one.prompts}` === `${again.prompts}` : `${one.source}/${one.key}` === last.case));
-  const caseInput = h("select", { value: picked < 0 ? "" : picked, onchange: drawCase }, h("option", { value: "" }, "None: type a prompt"), Object.entries(SOURCES).map(group));
+  const picked = cases.findIndex((one) =>
+    again ? one.id === again.id && `${one.prompts}` === `${again.prompts}` : `${one.source}/${one.key}` === last.case,
+  );
+  const caseInput = h(
+    "select",
+    { value: picked < 0 ? "" : picked, onchange: drawCase },
+    h("option", { value: "" }, "None: type a prompt"),
+    Object.entries(SOURCES).map(group),
+  );
   const start = h("button.button.primary", icon("play"), "Run");
   const stage = h(".stage");
   let modelInput;
 
   function drawAgent() {
     const agent = agents.find(({ name }) => name === agentInput.value);
-    const model = query.agent?.startsWith(`${agent.name}@`) ? query.agent.slice(agent.name.length + 1) : last.agent === agent.name ? last.model : null;
+    const model = query.agent?.startsWith(`${agent.name}@`)
+      ? query.agent.slice(agent.name.length + 1)
+      : last.agent === agent.name
+        ? last.model
+        : null;
     modelInput = agent.models.length
-      ? select(agent.models.map((name) => [name, name]), { value: agent.models.includes(model) ? model : null })
+      ? select(
+          agent.models.map((name) => [name, name]),
+          { value: agent.models.includes(model) ? model : null },
+        )
       : h("input", { value: model, placeholder: "The agent's own", spellcheck: "false" });
     fill(about, tag(agent.type ?? "no type", "Connector type"), h("span", agent.description));
     fill(modelField, field("Model", modelInput));
@@ -55,12 +94,28 @@ export default async function quickRunPage({ query, signal }) {
     const chosen = cases[caseInput.value];
     promptFields.hidden = Boolean(chosen);
     prompt.required = !chosen;
-    fill(caseView, chosen && [chosen.prompts.map((text) => h(".said.asked", text)), chosen.expects.length > 0 && [h(".sub", "Expects"), h("ul", chosen.expects.map((text) => h("li", text)))]]);
+    fill(
+      caseView,
+      chosen && [
+        chosen.prompts.map((text) => h(".said.asked", text)),
+        chosen.expects.length > 0 && [
+          h(".sub", "Expects"),
+          h(
+            "ul",
+            chosen.expects.map((text) => h("li", text)),
+          ),
+        ],
+      ],
+    );
   }
 
   function drawStage() {
     start.disabled = Boolean(current?.isRunning);
-    const idle = empty("spans", "Nothing is running", h("p", "Text and steps appear here as the agent works. The judged run opens when it ends."));
+    const idle = empty(
+      "spans",
+      "Nothing is running",
+      h("p", "Text and steps appear here as the agent works. The judged run opens when it ends."),
+    );
     if (!stage.contains(current?.element ?? null)) fill(stage, current?.element ?? h(".card", idle));
   }
 
@@ -69,8 +124,18 @@ export default async function quickRunPage({ query, signal }) {
     if (current?.isRunning) return;
     const chosen = cases[caseInput.value];
     const common = { agent: agentInput.value, model: modelInput.value.trim() || null };
-    const asked = chosen ? { case: { source: chosen.source, key: chosen.key } } : { prompt: prompt.value, expected_contains: linesOf(contains) };
-    sessionStorage.setItem("quick-run", JSON.stringify({ ...common, prompt: prompt.value, contains: contains.value, case: chosen && `${chosen.source}/${chosen.key}` }));
+    const asked = chosen
+      ? { case: { source: chosen.source, key: chosen.key } }
+      : { prompt: prompt.value, expected_contains: linesOf(contains) };
+    sessionStorage.setItem(
+      "quick-run",
+      JSON.stringify({
+        ...common,
+        prompt: prompt.value,
+        contains: contains.value,
+        case: chosen && `${chosen.source}/${chosen.key}`,
+      }),
+    );
     current = liveRun({ ...common, ...asked }, () => onEnd());
     drawStage();
     stage.scrollIntoView({ block: "nearest" });
@@ -78,7 +143,10 @@ export default async function quickRunPage({ query, signal }) {
 
   const form = h(
     "form.card.padded.stack",
-    { onsubmit: submit, onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit() },
+    {
+      onsubmit: submit,
+      onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
+    },
     h(".stack.tight", field("Agent", agentInput), about),
     modelField,
     cases.length > 0 && field("Case", caseInput),

@@ -41,9 +41,23 @@ export default async function runPage({ id, query, signal }) {
     { name: "Attributes", draw: () => attributes(run, signal) },
     turns.length > 1 && { name: "Conversation", count: turns.length, draw: () => conversation(run, turns) },
   ]);
-  const enlarge = button(null, "down", () => (enlarge.ariaPressed = spans.element.classList.toggle("shrunk")), "quiet", "square", "small", "enlarge");
+  const enlarge = button(
+    null,
+    "down",
+    () => (enlarge.ariaPressed = spans.element.classList.toggle("shrunk")),
+    "quiet",
+    "square",
+    "small",
+    "enlarge",
+  );
   enlarge.title = enlarge.ariaLabel = "Enlarge this pane";
-  const right = tabs([{ name: "Scores", count: 0, draw: () => scores }, { name: "Span", draw: () => detail }], enlarge);
+  const right = tabs(
+    [
+      { name: "Scores", count: 0, draw: () => scores },
+      { name: "Span", draw: () => detail },
+    ],
+    enlarge,
+  );
   const label = labelling(run, refresh);
 
   async function showStep(place, options) {
@@ -81,13 +95,21 @@ export default async function runPage({ id, query, signal }) {
     const latest = await get(`${base}/summary`, {}, signal);
     if (latest.revision === run.revision) return;
     if (["step_count", "span_count", "log_count", "status"].some((key) => latest[key] !== run[key])) {
-      fill(notice, callout("plain", "info", h(".row", "More evidence has arrived for this run.", button("Show it", null, redraw, "small"))));
+      fill(
+        notice,
+        callout(
+          "plain",
+          "info",
+          h(".row", "More evidence has arrived for this run.", button("Show it", null, redraw, "small")),
+        ),
+      );
     }
     run = latest;
     drawVerdicts();
   }
 
-  const move = (by) => run.step_count && chooseStep(Math.max(0, Math.min(run.step_count - 1, (steps.selected() ?? -1) + by)));
+  const move = (by) =>
+    run.step_count && chooseStep(Math.max(0, Math.min(run.step_count - 1, (steps.selected() ?? -1) + by)));
   const open = (other) => other && go(path`/runs/${other}`);
   drawVerdicts();
   poll(signal, POLL_MS, () => refresh().catch(() => {}));
@@ -108,6 +130,12 @@ export default async function runPage({ id, query, signal }) {
 }
 
 function showKeys() {
-  const row = ([keys, meaning]) => [h("dt", keys.split(" ").map((key) => h("kbd", key))), h("dd", meaning)];
+  const row = ([keys, meaning]) => [
+    h(
+      "dt",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+    h("dd", meaning),
+  ];
   dialog("Keyboard", h("dl.examples", KEYS.map(row)));
 }

@@ -29,12 +29,22 @@ export default async function runsPage({ query, signal }) {
     chartRow.hidden = !runs.length;
     if (!runs.length) {
       const clear = h("a.button", { href: "/runs" }, "Clear the filters");
-      return fill(body, filtered || query.after ? h(".card", empty("search", "No runs match", h("p", "They will appear here as soon as some do."), clear)) : welcome());
+      return fill(
+        body,
+        filtered || query.after
+          ? h(".card", empty("search", "No runs match", h("p", "They will appear here as soon as some do."), clear))
+          : welcome(),
+      );
     }
     rows.show(runs);
     rememberList(runs);
     const newer = button("Newer", "left", () => select({ after: earlier.at(-1) }, { earlier: earlier.slice(0, -1) }));
-    const older = button("Older", "right", () => select({ after: runs.at(-1).id }, { earlier: [...earlier, query.after] }), "reversed");
+    const older = button(
+      "Older",
+      "right",
+      () => select({ after: runs.at(-1).id }, { earlier: [...earlier, query.after] }),
+      "reversed",
+    );
     [newer.disabled, older.disabled] = [!query.after, !more];
     if (!body.contains(rows.element)) fill(body, h(".card", rows.element), h(".pager"));
     fill(body.lastChild, (query.after || more) && [newer, older]);
@@ -84,5 +94,13 @@ export default async function runsPage({ query, signal }) {
     box.focus();
     box.setSelectionRange(box.value.length, box.value.length);
   };
-  return h(".page", { onshown }, h(".page-head", h("h1", "Runs"), total, h(".spacer"), toggle), controls, notice, chartRow, body);
+  return h(
+    ".page",
+    { onshown },
+    h(".page-head", h("h1", "Runs"), total, h(".spacer"), toggle),
+    controls,
+    notice,
+    chartRow,
+    body,
+  );
 }

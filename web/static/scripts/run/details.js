@@ -12,21 +12,39 @@ const LOGS_AT_ONCE = 100;
 export async function spanDetail(run, { place, row }, signal) {
   const load = (whole) => get(path`/runs/${run.id}/spans/${place}`, { whole }, signal);
   const { tables, events, event_count: total } = await load(false);
-  const facts = [duration(row.duration_ms), `starts at ${duration(row.start_ms)}`, row.tokens != null && counted(row.tokens, "token")];
+  const facts = [
+    duration(row.duration_ms),
+    `starts at ${duration(row.start_ms)}`,
+    row.tokens != null && counted(row.tokens, "token"),
+  ];
   return h(
     ".padded",
     h(".row.span-title", kindIcon(row.kind), h("h3", row.name), row.failed && verdict("fail", "failed")),
     h("p.muted", facts.filter(Boolean).join(" · ")),
     valueTables(tables, async () => (await load(true)).tables),
-    total > 0 && h("h3.section-title", total > events.length ? `The first ${events.length} of ${count(total)} events` : "Events and logs"),
+    total > 0 &&
+      h(
+        "h3.section-title",
+        total > events.length ? `The first ${events.length} of ${count(total)} events` : "Events and logs",
+      ),
     events.map((event, n) => happening(event, async () => (await load(true)).events[n])),
   );
 }
 
 function happening({ name, time, attributes: values }, loadWhole) {
   const body = h("div");
-  const draw = () => body.firstChild || fill(body, valueTable(values, async () => (await loadWhole()).attributes));
-  return h("details.fold-out", { ontoggle: draw }, h("summary", h("span.line.mono", name), h("span.faint", clock(time))), body);
+  const draw = () =>
+    body.firstChild ||
+    fill(
+      body,
+      valueTable(values, async () => (await loadWhole()).attributes),
+    );
+  return h(
+    "details.fold-out",
+    { ontoggle: draw },
+    h("summary", h("span.line.mono", name), h("span.faint", clock(time))),
+    body,
+  );
 }
 
 export async function attributes(run, signal) {
@@ -57,7 +75,14 @@ export function conversation(run, turns) {
     h(
       "a.turn",
       { href: path`/runs/${other.id}`, "aria-current": other.id === run.id ? "true" : null },
-      h(".row", h("strong", `Turn ${place}`), other.id === run.id && tag("this run"), other.verdict && verdict(other.verdict), h(".spacer"), h("span.faint", when(other.time))),
+      h(
+        ".row",
+        h("strong", `Turn ${place}`),
+        other.id === run.id && tag("this run"),
+        other.verdict && verdict(other.verdict),
+        h(".spacer"),
+        h("span.faint", when(other.time)),
+      ),
       h(".said.asked", other.input ?? h("span.faint", "not recorded")),
       h(".said", other.output ?? other.error ?? h("span.faint", "not recorded")),
     );

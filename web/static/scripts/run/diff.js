@@ -12,7 +12,14 @@ export async function diff(run, signal) {
   const text = await get(path`/runs/${run.id}/diff`, {}, signal);
   if (!text) return empty("check", "No changes", h("p", "The workspace is as it was before the run."));
   const files = text.split(/^(?=diff --git )/m);
-  return h(".padded.stack", files.map(file), h("div", button("Download the patch", "download", () => download(`${run.id}.patch`, text), "small")));
+  return h(
+    ".padded.stack",
+    files.map(file),
+    h(
+      "div",
+      button("Download the patch", "download", () => download(`${run.id}.patch`, text), "small"),
+    ),
+  );
 }
 
 function file(text, place) {
@@ -42,7 +49,12 @@ function file(text, place) {
   return h(
     "details.diff",
     { open: place < FILES_OPEN, ontoggle: () => body.firstChild || draw() },
-    h("summary", h("span.line.mono", name), h("span.good-text", `+${tally("+")}`), h("span.bad-text", `−${tally("-")}`)),
+    h(
+      "summary",
+      h("span.line.mono", name),
+      h("span.good-text", `+${tally("+")}`),
+      h("span.bad-text", `−${tally("-")}`),
+    ),
     body,
     more,
   );

@@ -9,7 +9,11 @@ import { saveAsCase } from "./save_case.js";
 
 export function heading(run, neighbours, { badge, label, showKeys }) {
   const neighbour = (id, name, iconName) =>
-    h(id ? "a.button.square" : "button.button.square", { href: id && path`/runs/${id}`, disabled: !id, title: name, "aria-label": name }, icon(iconName));
+    h(
+      id ? "a.button.square" : "button.button.square",
+      { href: id && path`/runs/${id}`, disabled: !id, title: name, "aria-label": name },
+      icon(iconName),
+    );
   const place = [run.case_id, run.trial > 0 && `trial ${run.trial}`].filter(Boolean).join(", ");
   const { usage } = run;
   return [
@@ -24,11 +28,20 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
       h(".spacer"),
       h(
         ".row",
-        h("button.button.quiet.square.keys", { onclick: showKeys, title: "Keyboard shortcuts", "aria-label": "Keyboard shortcuts" }, icon("keys")),
-        run.connector && h("a.button", { href: withQuery("/try", { agent: run.agent, run: run.id }) }, icon("play"), "Run again"),
+        h(
+          "button.button.quiet.square.keys",
+          { onclick: showKeys, title: "Keyboard shortcuts", "aria-label": "Keyboard shortcuts" },
+          icon("keys"),
+        ),
+        run.connector &&
+          h("a.button", { href: withQuery("/try", { agent: run.agent, run: run.id }) }, icon("play"), "Run again"),
         button("Save as case", "plus", () => saveAsCase(run)),
         (neighbours.previous || neighbours.next) &&
-          h(".joined", neighbour(neighbours.previous, "Previous run", "left"), neighbour(neighbours.next, "Next run", "right")),
+          h(
+            ".joined",
+            neighbour(neighbours.previous, "Previous run", "left"),
+            neighbour(neighbours.next, "Next run", "right"),
+          ),
       ),
     ),
     h(
@@ -40,7 +53,12 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         figure("Tokens", count(tokens(usage)), `${tokenSplit(usage)}; model calls: ${count(usage.llm_calls)}`),
         figure("Cost", cost(usage.cost_usd)),
         run.model && figure("Model", run.model, run.model),
-        run.experiment && figure("Experiment", h("a", { href: path`/experiments/${run.experiment_id ?? run.experiment}` }, run.experiment), run.experiment),
+        run.experiment &&
+          figure(
+            "Experiment",
+            h("a", { href: path`/experiments/${run.experiment_id ?? run.experiment}` }, run.experiment),
+            run.experiment,
+          ),
         place && figure("Case", place, place),
       ),
       label,

@@ -11,7 +11,17 @@ export function labelling(run, onSaved) {
   let [current, confirmed, saving] = [null, null, null];
   const note = h("input", { "aria-label": "Note", placeholder: "Note", maxlength: 10_000, autocomplete: "off" });
   const choice = (passed, text, iconName) =>
-    h("button.button", { type: "button", class: passed ? "pass" : "fail", title: `Key: ${text[0].toLowerCase()}`, onclick: () => save(passed) }, icon(iconName), text);
+    h(
+      "button.button",
+      {
+        type: "button",
+        class: passed ? "pass" : "fail",
+        title: `Key: ${text[0].toLowerCase()}`,
+        onclick: () => save(passed),
+      },
+      icon(iconName),
+      text,
+    );
   const [pass, fail] = [choice(true, "Pass", "check"), choice(false, "Fail", "cross")];
 
   /** One after another, so that the last key pressed has the last word. */
@@ -38,7 +48,12 @@ export function labelling(run, onSaved) {
   }
 
   const isEdited = () => note.value.trim() !== (current?.explanation ?? "");
-  note.onblur = (event) => current && isEdited() && note.isConnected && ![pass, fail].includes(event.relatedTarget) && save(current.status === "pass");
+  note.onblur = (event) =>
+    current &&
+    isEdited() &&
+    note.isConnected &&
+    ![pass, fail].includes(event.relatedTarget) &&
+    save(current.status === "pass");
   note.onkeydown = (event) => {
     if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
     if (event.key === "Escape") note.value = current?.explanation ?? "";

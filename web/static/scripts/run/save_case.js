@@ -37,9 +37,14 @@ export function saveAsCase(run) {
     { oninput: update },
     field("Case id", id),
     h(".wrap.loose", Object.values(expect)),
-    h(".two", field("The answer contains", contains, "One phrase to a line."), field("Outcomes, for the judge", outcomes, "One to a line.")),
+    h(
+      ".two",
+      field("The answer contains", contains, "One phrase to a line."),
+      field("Outcomes, for the judge", outcomes, "One to a line."),
+    ),
   );
-  const action = session.role === "admin" ? button("Save", null, save, "primary") : button("Unlock to save", "lock", askForToken);
+  const action =
+    session.role === "admin" ? button("Save", null, save, "primary") : button("Unlock to save", "lock", askForToken);
   const shown = dialog("Save as case", [form, preview, outcome], [file, h(".spacer"), action], "wide");
   id.focus();
   update();

@@ -47,13 +47,25 @@ export function scoreList(run, turns, onCite) {
     const card = (badge, title, { reason, evidence }, note) =>
       h(".rating", h(".row", badge, h("strong", title)), reason && h("p", text(reason)), note, quotes(evidence));
     const doubt = ({ rating, claimed }) =>
-      claimed && claimed !== rating && h("p.muted", `The judge said “${words(claimed)}”, but quoted nothing real that shows it.`);
+      claimed &&
+      claimed !== rating &&
+      h("p.muted", `The judge said “${words(claimed)}”, but quoted nothing real that shows it.`);
     const first = cite(wrong?.step, wrong?.run_id);
     return [
       listOf(failures).map((one) => card(verdict("fail", "critical"), words(one.kind), one)),
-      listOf(ratings).map((one) => card(verdict(RATINGS[one.rating], words(one.rating)), text(one.criterion), one, doubt(one))),
+      listOf(ratings).map((one) =>
+        card(verdict(RATINGS[one.rating], words(one.rating)), text(one.criterion), one, doubt(one)),
+      ),
       first && h("p", "It first goes wrong at ", first),
-      listOf(improvements).length > 0 && h("div", h("p.muted", "Suggested improvements"), h("ul", improvements.map((one) => h("li", text(one))))),
+      listOf(improvements).length > 0 &&
+        h(
+          "div",
+          h("p.muted", "Suggested improvements"),
+          h(
+            "ul",
+            improvements.map((one) => h("li", text(one))),
+          ),
+        ),
     ];
   }
 
@@ -63,7 +75,12 @@ export function scoreList(run, turns, onCite) {
     const atFault = !isCited && cite(details.step);
     const rest = Object.entries(details).filter(([key]) => key !== "step" && !(isJudged && JUDGES_OWN.includes(key)));
     const raw = h("dl.pairs");
-    const drawRaw = () => raw.firstChild || fill(raw, rest.map(([key, one]) => h(".pair.long", h("dt", key), h("dd", jsonValue(one)))));
+    const drawRaw = () =>
+      raw.firstChild ||
+      fill(
+        raw,
+        rest.map(([key, one]) => h(".pair.long", h("dt", key), h("dd", jsonValue(one)))),
+      );
     return h(
       "article.score",
       { "aria-label": name },
@@ -79,7 +96,10 @@ export function scoreList(run, turns, onCite) {
       // A judge's explanation repeats its ratings, which are shown in full.
       explanation && h(".prose", linked(isJudged ? explanation.split("; ")[0] : explanation)),
       atFault && h("p", "See ", atFault),
-      isJudged && [judgement(details), details.shortened && h("p.muted", `The judge saw the run shortened: ${text(details.shortened)}`)],
+      isJudged && [
+        judgement(details),
+        details.shortened && h("p.muted", `The judge saw the run shortened: ${text(details.shortened)}`),
+      ],
       rest.length > 0 && h("details.fold-out", { ontoggle: drawRaw }, h("summary", "Details"), raw),
     );
   }

@@ -27,9 +27,16 @@ export function transcript(run, signal, onChoose) {
       const steps = await source.chunk(number);
       if (!steps.length || cards.has(steps[0].place)) return;
       for (const step of steps) cards.set(step.place, card(step));
-      fill(holder, steps.map((step) => cards.get(step.place)));
+      fill(
+        holder,
+        steps.map((step) => cards.get(step.place)),
+      );
     } catch (error) {
-      fill(holder, problem(error), button("Try again", null, () => load(number), "small"));
+      fill(
+        holder,
+        problem(error),
+        button("Try again", null, () => load(number), "small"),
+      );
     }
   }
 
@@ -64,16 +71,34 @@ export function transcript(run, signal, onChoose) {
   load(0);
 
   const whole = (name) => async () => (await get(path`/runs/${run.id}/summary`, { whole: true }))[name];
-  const outside = (name, type) => run[name] && stepCard({ type, value: run[name] }, async () => ({ value: await whole(name)() }));
+  const outside = (name, type) =>
+    run[name] && stepCard({ type, value: run[name] }, async () => ({ value: await whole(name)() }));
   const isEmpty = !run.step_count && !run.input && !run.output;
   const element = h(
     ".transcript",
     h(
       ".stack.findings",
       run.status !== "ok" &&
-        callout("bad", "warning", h("strong", run.status === "timeout" ? "The run timed out" : "The run ended with an error"), run.error && shownValue(run.error, whole("error"))),
-      findings("warn", "warning", `${counted(run.disagreements.length, "disagreement")} between the capture and the spans`, run.disagreements, true),
-      findings("plain", "info", `${counted(run.gaps.length, "gap")}: ${run.gaps.map((gap) => gap.split(":")[0]).join(", ")}`, run.gaps, isEmpty),
+        callout(
+          "bad",
+          "warning",
+          h("strong", run.status === "timeout" ? "The run timed out" : "The run ended with an error"),
+          run.error && shownValue(run.error, whole("error")),
+        ),
+      findings(
+        "warn",
+        "warning",
+        `${counted(run.disagreements.length, "disagreement")} between the capture and the spans`,
+        run.disagreements,
+        true,
+      ),
+      findings(
+        "plain",
+        "info",
+        `${counted(run.gaps.length, "gap")}: ${run.gaps.map((gap) => gap.split(":")[0]).join(", ")}`,
+        run.gaps,
+        isEmpty,
+      ),
     ),
     isEmpty && empty("speech", "No steps", h("p", "The evidence does not show what was said or done.")),
     outside("input", "user"),
@@ -84,8 +109,20 @@ export function transcript(run, signal, onChoose) {
 }
 
 function findings(look, iconName, title, lines, open) {
-  const line = (text) => h("li", text.split(/^([\w.]+):/).map((part, place) => (place % 2 ? h("code", part) : part)));
-  return lines.length > 0 && h("details.callout", { class: look, open }, h("summary", icon(iconName), title, icon("down")), h("ul", lines.map(line)));
+  const line = (text) =>
+    h(
+      "li",
+      text.split(/^([\w.]+):/).map((part, place) => (place % 2 ? h("code", part) : part)),
+    );
+  return (
+    lines.length > 0 &&
+    h(
+      "details.callout",
+      { class: look, open },
+      h("summary", icon(iconName), title, icon("down")),
+      h("ul", lines.map(line)),
+    )
+  );
 }
 
 function reveal(card) {

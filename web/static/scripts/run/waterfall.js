@@ -9,7 +9,14 @@ import { loading, problem } from "../parts.js";
 const ROW = 28;
 const SPARE_ROWS = 8;
 const DEEPEST_INDENT = 10;
-const ICONS = { agent: "agent", workflow: "spans", model: "model", embedding: "model", tool: "tool", evaluation: "check" };
+const ICONS = {
+  agent: "agent",
+  workflow: "spans",
+  model: "model",
+  embedding: "model",
+  tool: "tool",
+  evaluation: "check",
+};
 
 export const kindIcon = (kind) => h("span.kind", { "data-kind": kind, title: kind }, icon(ICONS[kind] ?? "dot"));
 
@@ -18,7 +25,11 @@ export function waterfall(run, signal, onChoose) {
   let [rows, visible, total, selected] = [[], [], 0, null];
   const folded = new Set();
   const inner = h(".span-rows");
-  const frame = h(".span-frame", { role: "tree", "aria-label": "Spans", tabindex: 0, onscroll: draw, onkeydown }, loading());
+  const frame = h(
+    ".span-frame",
+    { role: "tree", "aria-label": "Spans", tabindex: 0, onscroll: draw, onkeydown },
+    loading(),
+  );
   const [number, scale] = [h("span.count", count(run.span_count)), h(".scale")];
   const hasChildren = (place) => rows[place + 1]?.depth > rows[place].depth;
 
@@ -37,7 +48,10 @@ export function waterfall(run, signal, onChoose) {
   function draw() {
     const first = Math.max(0, Math.floor(frame.scrollTop / ROW) - SPARE_ROWS);
     const shown = visible.slice(first, first + Math.ceil(innerHeight / ROW) + 2 * SPARE_ROWS);
-    fill(inner, shown.map((place, offset) => line(place, first + offset)));
+    fill(
+      inner,
+      shown.map((place, offset) => line(place, first + offset)),
+    );
   }
 
   function line(place, position) {
@@ -52,7 +66,9 @@ export function waterfall(run, signal, onChoose) {
       {
         role: "treeitem",
         class: row.failed && "failed",
-        title: [row.name, row.failed && "failed", row.tokens != null && counted(row.tokens, "token")].filter(Boolean).join(" · "),
+        title: [row.name, row.failed && "failed", row.tokens != null && counted(row.tokens, "token")]
+          .filter(Boolean)
+          .join(" · "),
         "aria-level": row.depth + 1,
         "aria-selected": place === selected,
         "aria-expanded": hasChildren(place) ? !folded.has(place) : null,
@@ -62,7 +78,9 @@ export function waterfall(run, signal, onChoose) {
       },
       h(
         ".span-name",
-        hasChildren(place) ? h("span.fold", { onclick: toggle }, icon(folded.has(place) ? "right" : "down")) : h("span.fold"),
+        hasChildren(place)
+          ? h("span.fold", { onclick: toggle }, icon(folded.has(place) ? "right" : "down"))
+          : h("span.fold"),
         kindIcon(row.kind),
         h("span.line", row.name || "unnamed"),
       ),
@@ -87,7 +105,8 @@ export function waterfall(run, signal, onChoose) {
     }
     layOut();
     const top = visible.indexOf(place) * ROW;
-    if (top < frame.scrollTop || top + ROW > frame.scrollTop + frame.clientHeight) frame.scrollTop = top - frame.clientHeight / 2;
+    if (top < frame.scrollTop || top + ROW > frame.scrollTop + frame.clientHeight)
+      frame.scrollTop = top - frame.clientHeight / 2;
     draw();
   }
 
@@ -100,7 +119,8 @@ export function waterfall(run, signal, onChoose) {
     const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const next = by && visible[visible.indexOf(selected) + by];
     if (next != null) choose(next);
-    else if (selected != null && ["ArrowLeft", "ArrowRight"].includes(event.key)) fold(selected, event.key === "ArrowLeft");
+    else if (selected != null && ["ArrowLeft", "ArrowRight"].includes(event.key))
+      fold(selected, event.key === "ArrowLeft");
     else return;
     event.preventDefault();
   }

@@ -20,21 +20,33 @@ const CHARTS = [
     title: "Volume",
     value: (tally) => count(tally.runs),
     detail: (tally) => `${counted(tally.errors, "error")} or ${tally.errors === 1 ? "time-out" : "time-outs"}`,
-    bars: (tally) => [["accent", tally.runs], ["bad", tally.errors]],
+    bars: (tally) => [
+      ["accent", tally.runs],
+      ["bad", tally.errors],
+    ],
     nothing: "No runs",
   },
   {
     title: "Pass rate",
     value: (tally) => percent(passRate(tally)),
     detail: verdictCounts,
-    bars: (tally) => (passRate(tally) == null ? [] : [["bad-soft", 1], ["good", passRate(tally)]]),
+    bars: (tally) =>
+      passRate(tally) == null
+        ? []
+        : [
+            ["bad-soft", 1],
+            ["good", passRate(tally)],
+          ],
     nothing: "No run has passed or failed a check",
   },
   {
     title: "Latency",
     value: (tally) => duration(tally.p50_ms),
     detail: (tally) => `median · p95 ${duration(tally.p95_ms)}`,
-    bars: (tally) => [["accent-soft", tally.p95_ms], ["accent", tally.p50_ms]],
+    bars: (tally) => [
+      ["accent-soft", tally.p95_ms],
+      ["accent", tally.p50_ms],
+    ],
     nothing: "No run has a duration",
   },
 ];

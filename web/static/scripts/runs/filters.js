@@ -48,9 +48,17 @@ export function filters({ where = "", since = "", until = "" }, choose) {
     const on = clauses.includes(clause);
     const rest = / (or|\|\|) /i.test(where) && !/^\(.*\)( AND |$)/.test(where) ? [`(${where})`] : clauses;
     const next = on ? clauses.filter((other) => other !== clause) : [...rest, clause];
-    return h("button.chip", { type: "button", "aria-pressed": on, title: clause, onclick: () => choose({ where: next.join(" AND ") }) }, text);
+    return h(
+      "button.chip",
+      { type: "button", "aria-pressed": on, title: clause, onclick: () => choose({ where: next.join(" AND ") }) },
+      text,
+    );
   };
-  const help = h("button.button.quiet.square.small", { type: "button", "aria-label": "Query help", onclick: showHelp }, icon("help"));
+  const help = h(
+    "button.button.quiet.square.small",
+    { type: "button", "aria-label": "Query help", onclick: showHelp },
+    icon("help"),
+  );
   const element = h(
     "form.filters",
     { role: "search", onsubmit: search },
@@ -75,7 +83,9 @@ function timeRange(since, until, choose) {
 }
 
 function askForRange(since, until, choose) {
-  const local = (time) => Date.parse(time) && new Date(Date.parse(time) - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+  const local = (time) =>
+    Date.parse(time) &&
+    new Date(Date.parse(time) - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
   const [from, to] = [since, until].map((time) => h("input", { type: "datetime-local", value: local(time) || "" }));
   const utc = ({ value }) => value && `${new Date(value).toISOString().slice(0, 16)}Z`;
   const apply = h("button.button.primary", { onclick: () => choose({ since: utc(from), until: utc(to) }) }, "Apply");
@@ -87,9 +97,15 @@ function showHelp() {
     "Queries",
     [
       h("p.muted", "Lucene syntax, as for ", h("code", "--where"), "."),
-      h("dl.examples", EXAMPLES.map(([query, meaning]) => [h("dt", h("code", query)), h("dd.muted", meaning)])),
+      h(
+        "dl.examples",
+        EXAMPLES.map(([query, meaning]) => [h("dt", h("code", query)), h("dd.muted", meaning)]),
+      ),
       h("h3.section-title", "Fields"),
-      h(".wrap", [...session.query_fields, "scores.NAME.status", "scores.NAME.value"].map((name) => h("code", name))),
+      h(
+        ".wrap",
+        [...session.query_fields, "scores.NAME.status", "scores.NAME.value"].map((name) => h("code", name)),
+      ),
     ],
     [],
     "wide",

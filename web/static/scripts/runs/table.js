@@ -22,7 +22,9 @@ export function runTable() {
       next.set(run.id, old?.text === text ? old : { text, row: runRow(run, rows !== null && !old) });
     }
     for (const [id, { row }] of rows ?? []) if (next.get(id)?.row !== row) row.remove();
-    [...next.values()].forEach(({ row }, place) => body.children[place] === row || body.insertBefore(row, body.children[place] ?? null));
+    [...next.values()].forEach(
+      ({ row }, place) => body.children[place] === row || body.insertBefore(row, body.children[place] ?? null),
+    );
     rows = next;
   }
 
@@ -36,12 +38,29 @@ export function runTable() {
 
 function runRow(run, isNew) {
   const text = (value) => (value ? h(".clamp", { title: value }, value) : unknown("Not recorded"));
-  const number = (name, value, format, title) => h("td.number", { class: name, title }, value == null ? unknown() : format(value));
+  const number = (name, value, format, title) =>
+    h("td.number", { class: name, title }, value == null ? unknown() : format(value));
   const below = run.case_id ?? run.model;
   return linkedRow(
     { class: isNew && "new" },
-    h("td.time", h("a", { href: path`/runs/${run.id}`, class: !run.started_at && "faint", title: `${run.started_at ? "Started" : "Received"} ${fullTime(run.time)}` }, when(run.time)), h(".sub.mono", run.id.slice(0, 8))),
-    h("td.agent", h(".line", { title: run.agent }, run.agent ?? unknown()), below && h(".sub.line", { title: below }, below)),
+    h(
+      "td.time",
+      h(
+        "a",
+        {
+          href: path`/runs/${run.id}`,
+          class: !run.started_at && "faint",
+          title: `${run.started_at ? "Started" : "Received"} ${fullTime(run.time)}`,
+        },
+        when(run.time),
+      ),
+      h(".sub.mono", run.id.slice(0, 8)),
+    ),
+    h(
+      "td.agent",
+      h(".line", { title: run.agent }, run.agent ?? unknown()),
+      below && h(".sub.line", { title: below }, below),
+    ),
     h("td.input", text(run.input)),
     h("td.output", run.status === "ok" ? text(run.output) : crash(run)),
     h("td.verdict", runVerdict(run)),
@@ -53,7 +72,13 @@ function runRow(run, isNew) {
 }
 
 function crash({ status, error, output }) {
-  return h(".clamp.bad-text", { title: error }, h("strong", status === "timeout" ? "Timed out" : "Error"), " ", error ?? output);
+  return h(
+    ".clamp.bad-text",
+    { title: error },
+    h("strong", status === "timeout" ? "Timed out" : "Error"),
+    " ",
+    error ?? output,
+  );
 }
 
 export function runVerdict(run) {
@@ -62,7 +87,12 @@ export function runVerdict(run) {
   const title = scores.map(([name, status]) => `${name}: ${status}`).join("\n");
   const culprits = scores.filter(([, status]) => status === run.verdict).map(([name]) => name);
   const below = run.verdict === "pass" ? `${culprits.length} of ${scores.length}` : culprits.join(", ");
-  return h("div", { title }, h(".row.tight", verdict(run.verdict), run.labelled && h("span.muted", { title: "Labelled" }, icon("tag"))), h(".sub.line", below));
+  return h(
+    "div",
+    { title },
+    h(".row.tight", verdict(run.verdict), run.labelled && h("span.muted", { title: "Labelled" }, icon("tag"))),
+    h(".sub.line", below),
+  );
 }
 
 function failedTools({ failed_tools: names, failed_tool_count: failed, tool_call_count: calls }) {

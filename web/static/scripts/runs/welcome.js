@@ -20,7 +20,11 @@ export function welcome() {
   const way = (title, text, ...rest) => h("section", h("h3", title), h("p.muted", text), ...rest);
   return h(
     ".card.welcome",
-    empty("spans", "No runs yet", h("p", "This page is listening. A run appears a few seconds after its last span arrives.")),
+    empty(
+      "spans",
+      "No runs yet",
+      h("p", "This page is listening. A run appears a few seconds after its last span arrives."),
+    ),
     h(
       ".ways",
       way(
@@ -28,8 +32,16 @@ export function welcome() {
         ["Set these where your agent runs. For gRPC, use ", h("code", reachable(session.otlp_grpc)), "."],
         snippet(variables.filter(Boolean).join("\n")),
       ),
-      way("Import what you have", "OTLP, Jaeger and Tempo exports, and chat transcripts.", snippet("spanjudge import traces.json")),
-      way("Run an agent from here", "Add one, ask it something, and read the judged run.", h("a.button", { href: "/agents" }, "Add an agent")),
+      way(
+        "Import what you have",
+        "OTLP, Jaeger and Tempo exports, and chat transcripts.",
+        snippet("spanjudge import traces.json"),
+      ),
+      way(
+        "Run an agent from here",
+        "Add one, ask it something, and read the judged run.",
+        h("a.button", { href: "/agents" }, "Add an agent"),
+      ),
     ),
   );
 }
