@@ -90,7 +90,7 @@ class Recorder:
             reported, self.steps[:] = len(self.steps), whole.trajectory[: len(self.steps)]
             for step in whole.trajectory[reported:]:
                 self.step(step)
-        for name in ("output", "usage", "error", "model", "diff", "status", "carry"):
+        for name in ("output", "usage", "error", "model", "diff", "status", "stop_reason", "carry"):
             if (value := getattr(whole, name)) is not None:
                 setattr(self.result, name, value)
         self.result.metadata |= whole.metadata

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..model.errors import SpanjudgeError
-from ..model.run import RunStatus
+from ..model.run import RunStatus, StopReason
 from ..model.step import Step
 from ..model.usage import Usage
 from ..model.values import Json, Text
@@ -25,6 +25,7 @@ class AgentResult(BaseModel):
     metadata: dict[Text, Json] = Field(default_factory=dict)
     usage: Usage | None = None
     status: RunStatus = "ok"
+    stop_reason: StopReason | None = None
     error: Text | None = None
     model: Text | None = None
     server_run_ids: list[Text] = Field(default_factory=list)

@@ -22,7 +22,7 @@ from .tree import build_tree, distinct_logs, distinct_spans
 
 _FROM_CAPTURE = (
     *("agent", "connector", "conversation_id", "user_id", "experiment", "experiment_id", "case", "trial"),
-    *("turn", "input", "output", "diff", "metadata"),
+    *("turn", "input", "output", "diff", "metadata", "stop_reason", "tags"),
 )
 _MAX_DISAGREEMENTS = 50
 
@@ -82,6 +82,8 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
             "id": run_id,
             "trace_ids": [run_id, *sorted(joined)],
             "model": metering.model,
+            "agents": _distinct([*(step.agent for step in steps), *(c["agent"] for c in metering.calls)]),
+            "models": _distinct([*(call["model"] for call in metering.calls), metering.model]),
             "steps": steps,
             "model_calls": metering.calls,
             "usage": metering.usage(),
@@ -93,6 +95,10 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
         },
         from_attributes=True,
     )
+
+
+def _distinct(names: list[str | None]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name]
 
 
 def _failure(nodes: list[Observation]) -> str | None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import msgspec
 
-from ..model.step import Source, Step, StepType, pair_results
+from ..model.step import Document, Media, Outcome, Source, Step, StepType, pair_results
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -27,6 +27,12 @@ class Draft(msgspec.Struct, gc=False):
     duration_ms: float | None = None
     agent: str | None = None
     depth: int = 0
+    kind: Literal["handoff"] | None = None
+    state: Literal["pending", "denied"] | None = None
+    name: str | None = None
+    outcome: Outcome | None = None
+    documents: list[Document] | None = None
+    media: list[Media] | None = None
 
 
 _fields_of = attrgetter(*Draft.__struct_fields__)

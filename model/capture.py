@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from .case import Case
-from .run import RunStatus
+from .run import RunStatus, StopReason
 from .score import Score
 from .step import Step
 from .usage import Usage
@@ -28,6 +28,7 @@ class Capture(BaseModel):
     model: Text | None = None
     conversation_id: Text | None = None
     user_id: Text | None = None
+    tags: list[Text] | None = None
 
     experiment: Text | None = None
     experiment_id: Text | None = None
@@ -36,6 +37,7 @@ class Capture(BaseModel):
     turn: Ordinal | None = None
 
     status: RunStatus | None = None
+    stop_reason: StopReason | None = None
     error: Text | None = None
     input: Text | None = None
     output: Text | None = None

@@ -157,14 +157,20 @@ class Redactor:
         return case.model_copy(update=update)
 
     def _capture(self, capture: Capture) -> Capture:
-        update = self._fields(capture, "input", "output", "error", "diff", "user_id", "metadata")
+        update = self._fields(capture, "input", "output", "error", "diff", "user_id", "metadata", "tags")
         update["steps"] = capture.steps and [self._step(step) for step in capture.steps]
         update["case"] = capture.case and self.case(capture.case)
         update["scores"] = {name: self.score(score) for name, score in capture.scores.items()}
         return capture.model_copy(update=update)
 
     def _step(self, step: Step) -> Step:
-        return step.model_copy(update=self._fields(step, "content", "arguments", "result", "error"))
+        update = self._fields(step, "content", "arguments", "result", "error")
+        update["documents"] = step.documents and [
+            found.model_copy(update=self._fields(found, "id", "content", "source"))
+            for found in step.documents
+        ]
+        update["media"] = step.media and [m.model_copy(update=self._fields(m, "name")) for m in step.media]
+        return step.model_copy(update=update)
 
     def _span(self, span: Span, origins: dict[int, Any]) -> Span:
         return replace(

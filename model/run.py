@@ -6,11 +6,12 @@ from pydantic import BaseModel, Field, computed_field
 
 from .case import Case, case_prompts
 from .score import Score, ScoreRecord
-from .step import Step, ToolCall, tool_calls
+from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
 from .values import Json, Text, Time, digest
 
 RunStatus = Literal["ok", "error", "timeout"]
+StopReason = Literal["paused", "cancelled", "blocked"]
 
 _JUDGED = {"status", "error", "input", "output", "duration_ms", "steps", "usage", "case", "diff"}
 
@@ -22,22 +23,29 @@ class Run(BaseModel):
 
     - `input`, `output`, `llm_calls`, `tokens`, `cost`: that value is unknown.
     - `tool_calls`: nothing shows whether tools were called, or which. An empty list then proves nothing.
+    - `documents`: some retrieval step lacks them, or their text.
     - `tool_arguments`, `tool_results`: some call lacks them.
     - `tool_failures`: calls are known only from chat history, in which a failed one looks like any other.
     - `spans`: the agent sent none. `parent_spans`: some span's parent has not arrived.
     - `capture`: a connector called the agent, and has not stored what it saw.
     - `ownership`: more than one run could own a trace.
+
+    `stop_reason` says why a run has no answer of its own although nothing failed: it waits for a person,
+    its caller gave up, or a guardrail stopped it.
     """
 
     id: str
     trace_ids: list[str] = Field(default_factory=list)
     agent: Text | None = None
+    agents: list[Text] = Field(default_factory=list)
     service: Text | None = None
     version: Text | None = None
     model: Text | None = None
+    models: list[Text] = Field(default_factory=list)
     connector: Text | None = None
     conversation_id: Text | None = None
     user_id: Text | None = None
+    tags: list[Text] = Field(default_factory=list)
     attributes: dict[str, Json] = Field(default_factory=dict)
 
     experiment: Text | None = None
@@ -48,6 +56,7 @@ class Run(BaseModel):
     case: Case | None = None
 
     status: RunStatus = "ok"
+    stop_reason: StopReason | None = None
     error: Text | None = None
     input: Text | None = None
     output: Text | None = None
@@ -69,6 +78,11 @@ class Run(BaseModel):
     @property
     def tool_calls(self) -> list[ToolCall]:
         return tool_calls(self.steps)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def documents(self) -> list[Document]:
+        return documents(self.steps)
 
     def gap(self, name: str) -> str | None:
         """The reason for the gap of this name, if the run has it."""

@@ -1,23 +1,53 @@
-"""The steps of a run, and its tool calls as a view of them."""
+"""The steps of a run, and its tool calls and documents as views of them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat
 
-from .usage import Amount
+from .usage import Amount, Count
 from .values import Json, Text, Time
 
-StepType = Literal["user", "thinking", "assistant", "action", "tool_result", "response"]
+StepType = Literal[
+    "user", "thinking", "assistant", "action", "tool_result", "response", "retrieval", "guardrail", "approval"
+]
 Source = Literal["capture", "spans", "both"]
+CallState = Literal["done", "failed", "pending", "denied", "unknown"]
+Outcome = Literal["pending", "approved", "denied", "passed", "blocked"]
+MediaKind = Literal["image", "audio", "video", "file"]
+
+
+class Document(BaseModel):
+    """What a retriever found."""
+
+    id: Text | None = None
+    content: Text | None = None
+    score: FiniteFloat | None = None
+    source: Text | None = None
+
+
+class Media(BaseModel):
+    """A picture, a recording or a file in a message. Its bytes stay in the evidence."""
+
+    kind: MediaKind
+    mime_type: Text | None = None
+    size_bytes: Count | None = None
+    name: Text | None = None
 
 
 class Step(BaseModel):
     """One thing that happened. `None` is unknown.
 
-    An `action` has `arguments` and the call's timing. Its `tool_result` has `result`, `failed` and `error`.
-    The other types have `content`: `assistant` is text on the way, and `response` is the answer.
+    - `user`, `thinking`, `assistant` (text on the way) and `response` (the answer) have `content`. Each of
+      their `media` has a mark in it, such as "[image/png, 12 kB]".
+    - An `action` has `arguments` and the call's timing. Its `state` is set only if the call did not run,
+      and its `kind` only if it hands the conversation to another agent.
+    - A `tool_result` has `result`, `failed` and `error`.
+    - A `retrieval` has the retriever's `name`, the query as `content`, and `documents`.
+    - A `guardrail` has its `name`, its verdict as `content`, and the `outcome` `passed` or `blocked`.
+    - An `approval` asks a person (`outcome` is `pending`) or is their decision (`approved`, `denied`, or
+      `None` for any other reply). It has the words as `content`, and the name and id of its call, if any.
     """
 
     type: StepType
@@ -34,10 +64,20 @@ class Step(BaseModel):
     duration_ms: Amount | None = None
     agent: Text | None = None
     depth: int = 0
+    kind: Literal["handoff"] | None = None
+    state: Literal["pending", "denied"] | None = None
+    name: Text | None = None
+    outcome: Outcome | None = None
+    documents: list[Document] | None = None
+    media: list[Media] | None = None
 
 
 class ToolCall(BaseModel):
-    """An action with its result. `step` is the action's place in the run's steps, from 0."""
+    """An action with its result. `step` is the action's place in the run's steps, from 0.
+
+    `state` is `done` or `failed` once there is a result, `pending` while the call waits for approval,
+    `denied` if that was refused, and otherwise `unknown`: it was asked for, and nothing shows that it ran.
+    """
 
     id: str | None = None
     name: str | None = None
@@ -48,6 +88,9 @@ class ToolCall(BaseModel):
     span_id: str | None = None
     duration_ms: float | None = None
     step: int = 0
+    agent: str | None = None
+    kind: Literal["handoff"] | None = None
+    state: CallState = "unknown"
 
 
 def pair_results(steps: Sequence[Step]) -> dict[int, int | None]:
@@ -101,11 +144,35 @@ def tool_calls(steps: Sequence[Step]) -> list[ToolCall]:
             span_id=action.span_id,
             duration_ms=action.duration_ms,
             step=place,
+            agent=action.agent,
+            kind=action.kind,
         )
         if result_place is not None:
             answer = steps[result_place]
             call.result, call.error = answer.result, answer.error
             # Chat history in telemetry has no flag for a failure, so there its absence proves nothing.
             call.failed = answer.failed if answer.source == "spans" else bool(answer.failed)
+            call.state = "failed" if call.failed else "done"
+        if action.state:
+            call.state, call.failed, call.error = action.state, False, None
         calls.append(call)
     return calls
+
+
+def counted_calls(calls: Sequence[ToolCall], *, is_last_run: bool = True) -> list[ToolCall]:
+    """The calls of one run that count as made in its conversation.
+
+    A denied call does not. A pending one counts only in the last run, because the run that resumes it
+    holds it again.
+    """
+    uncounted = ("denied",) if is_last_run else ("denied", "pending")
+    return [call for call in calls if call.state not in uncounted]
+
+
+def documents(steps: Sequence[Step]) -> list[Document]:
+    """What the retrieval steps found, in order. A document that was found twice is listed once."""
+    found: dict[tuple[str | None, ...], Document] = {}
+    for step in steps:
+        for document in step.documents or ():
+            found.setdefault((document.id, document.content, document.source), document)
+    return list(found.values())
