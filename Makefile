@@ -3,8 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 FOLDERS := $(patsubst %/py.typed,%,$(wildcard */py.typed))
 LINKED := .venv/linked
+NODE_BIN := .venv/node/node_modules/.bin
+NPM_INSTALL := npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier
 
-.PHONY: lint lint-style lint-types lint-imports linked
+.PHONY: lint lint-style lint-types lint-imports lint-scripts lint-script-types linked
 .PHONY: demo test test-frameworks format surface samples constraints real-agent-constraints
 
 demo: .venv/.product
@@ -17,7 +19,7 @@ test: .venv/.dev
 test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)
 
-lint: lint-style lint-types lint-imports
+lint: lint-style lint-types lint-imports lint-scripts lint-script-types
 
 lint-style: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,6 +31,12 @@ lint-types: linked
 lint-imports: linked
 	cd $(LINKED) && $(abspath $(BIN))/lint-imports --no-cache
 
+lint-scripts: .venv/node/.installed
+	cd web && $(abspath $(NODE_BIN))/biome check --error-on-warnings
+
+lint-script-types: .venv/node/.installed
+	$(NODE_BIN)/tsc --project web
+
 # Neither mypy nor import-linter sees through the editable install, and each would pass having checked nothing.
 # So the folders are linked into a real package.
 linked: .venv/.dev
@@ -36,9 +44,10 @@ linked: .venv/.dev
 	ln -s $(abspath $(FOLDERS)) $(LINKED)/spanjudge/
 	ln -s $(CURDIR)/pyproject.toml $(LINKED)/
 
-format: .venv/.dev
+format: .venv/.dev .venv/node/.installed
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+	cd web && $(abspath $(NODE_BIN))/biome check --write --linter-enabled=false
 
 # Adds what has become public to the list that later releases are held to.
 surface: .venv/.dev
@@ -72,6 +81,11 @@ $(BIN)/python:
 	$(INSTALL) ".[dev,frameworks]"
 	touch $@ .venv/.dev .venv/.product
 
+.venv/node/.installed: web/package.json
+	mkdir -p .venv/node && cp $< .venv/node/
+	$(NPM_INSTALL) --prefix .venv/node --include=dev
+	touch $@
+
 .venv/agents/.installed: pyproject.toml $(wildcard tests/real_agents/*.txt) | $(BIN)/python
 	$(PYTHON) -m venv .venv/agents
 	.venv/agents/bin/python -m pip install --quiet --constraint tests/real_agents/constraints.txt \
@@ -87,5 +101,5 @@ real-agent-constraints: .venv/agents/.installed
 	$(PYTHON) -m venv --clear .venv/recipes
 	.venv/recipes/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	cp examples/frameworks/package.json .venv/recipes/
-	npm install --prefix .venv/recipes --silent --ignore-scripts --no-audit --no-fund --no-update-notifier
+	$(NPM_INSTALL) --prefix .venv/recipes
 	touch $@

@@ -58,7 +58,8 @@ export async function send(method, url, body) {
 /** Each line of a JSON Lines answer, as it arrives. */
 export async function* stream(url, body, signal) {
   const reader = (await request("POST", url, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.filter(Boolean).map((line) => JSON.parse(line));

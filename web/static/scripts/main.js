@@ -6,6 +6,7 @@ import { followLinks } from "./navigation.js";
 import { button, empty, sentence } from "./parts.js";
 
 // Each module's default export takes {id, query, signal}, and gives the page's element.
+/** @type {[address: RegExp, module: string, section: string][]} */
 const PAGES = [
   [/^\/runs$/, "runs", "/runs"],
   [/^\/runs\/([^/]+)$/, "run", "/runs"],
@@ -21,12 +22,13 @@ let leaving = new AbortController();
 
 async function draw() {
   leaving.abort();
-  const { signal } = (leaving = new AbortController());
+  leaving = new AbortController();
+  const { signal } = leaving;
   const [pattern, name, section] = PAGES.find(([pattern]) => pattern.test(location.pathname)) ?? [];
-  for (const link of document.querySelectorAll(".top nav a")) {
+  for (const link of document.querySelector(".top nav").querySelectorAll("a")) {
     link.ariaCurrent = link.pathname === section ? "page" : null;
   }
-  for (const open of document.querySelectorAll("dialog[open]")) open.close();
+  for (const open of document.querySelectorAll("dialog")) open.close();
   main.ariaBusy = "true";
   const page = await content(pattern, name, signal).catch(failure);
   if (signal.aborted) return;

@@ -16,9 +16,9 @@ export function redraw() {
 
 export function followLinks() {
   document.addEventListener("click", (event) => {
-    const link = event.target.closest("a[href^='/']");
+    const link = event.target instanceof Element ? event.target.closest("a") : null;
     const special = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
-    if (!link || link.target || special || event.defaultPrevented) return;
+    if (!link?.matches("[href^='/']") || link.target || special || event.defaultPrevented) return;
     event.preventDefault();
     go(link.href);
   });

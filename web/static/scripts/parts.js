@@ -71,18 +71,11 @@ export function button(text, iconName, action, ...classes) {
   return made;
 }
 
+/** A button that copies `text`, or what that function gives. Null on remote plain HTTP, which has no clipboard. */
 export function copyButton(text, label = "Copy") {
+  if (!isSecureContext) return null;
   const copy = async () => {
-    const value = typeof text === "function" ? await text() : text;
-    if (navigator.clipboard) {
-      await navigator.clipboard.writeText(value);
-    } else {
-      // Plain HTTP from another machine has no clipboard API.
-      const field = made.parentElement.appendChild(h("textarea", { value }));
-      field.select();
-      document.execCommand("copy");
-      field.remove();
-    }
+    await navigator.clipboard.writeText(typeof text === "function" ? await text() : text);
     toast("Copied");
   };
   const made = button(null, "copy", copy, "quiet", "square", "small", "copy");
@@ -142,7 +135,8 @@ export function select(choices, properties = {}) {
 
 /** Fills `holder` with what `make` gives, or with why it could not. */
 export async function loadInto(holder, make) {
-  const mine = (holder.loadToken = Symbol());
+  const mine = Symbol();
+  holder.loadToken = mine;
   const slow = setTimeout(() => holder.loadToken === mine && fill(holder, loading()), 150);
   const content = await (async () => make())().catch((error) => error.name !== "AbortError" && problem(error));
   clearTimeout(slow);

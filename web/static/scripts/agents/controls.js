@@ -27,7 +27,7 @@ const CONTROLS = {
     const element = h(isLong ? "textarea" : "input", { value, placeholder: field.default, spellcheck: "false" });
     return [element, () => (isLong ? element.value : element.value.trim()) || undefined];
   },
-  secret(field, value) {
+  secret(_field, value) {
     const element = secretInput(value);
     return [element, () => element.value.trim() || undefined];
   },
@@ -65,7 +65,7 @@ const CONTROLS = {
         h("input.mono", { value: key, placeholder: "Name", spellcheck: "false" }),
         field.secret ? secretInput(text) : h("input", { value: text }),
       ];
-      inputs.forEach((input, n) => (input.ariaLabel = `${field.name} ${n ? "value" : "name"}`));
+      for (const [n, input] of inputs.entries()) input.ariaLabel = `${field.name} ${n ? "value" : "name"}`;
       const remove = () => {
         row.remove();
         rows.dispatchEvent(new Event("input", { bubbles: true }));
@@ -75,7 +75,7 @@ const CONTROLS = {
       );
       return inputs[0];
     };
-    Object.entries(value ?? {}).forEach(([key, text]) => add(key, text));
+    for (const [key, text] of Object.entries(value ?? {})) add(key, text);
     const read = () => {
       const pairs = [...rows.children]
         .map((row) => [row.children[0].value.trim(), row.children[1].value])

@@ -49,7 +49,10 @@ export function liveRun(request, onEnd) {
     },
     text({ text }) {
       if (!text) return;
-      if (!writing) return void (writing = steps.appendChild(plain("assistant", text)));
+      if (!writing) {
+        writing = steps.appendChild(plain("assistant", text));
+        return;
+      }
       const prose = writing.querySelector(".prose");
       prose.textContent = (prose.textContent + text).slice(-MOST_TEXT);
     },

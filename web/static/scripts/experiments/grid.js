@@ -54,7 +54,10 @@ export function changeBadge({ change }) {
   return change !== 0 && h("span.badge", { class: change < 0 ? "bad" : "good" }, change < 0 ? "regressed" : "improved");
 }
 
-/** A mark for each trial. `make` gives its tag and properties. */
+/**
+ * A mark for each trial.
+ * @param {(runId: string) => [tag: string, properties?: object]} make
+ */
 export function trialMarks(trials, score, make = (runId) => ["a", { href: path`/runs/${runId}` }]) {
   if (!trials.length) return h("span.faint", "not run");
   const mark = (trial, number) => {

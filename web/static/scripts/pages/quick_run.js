@@ -17,7 +17,10 @@ export default async function quickRunPage({ query, signal }) {
   if (session.role !== "admin")
     return locked("Running an agent needs the admin token", "It executes code on the server.");
   const notice = h("div");
-  const withoutCases = (error) => (fill(notice, problem(error)), []);
+  const withoutCases = (error) => {
+    fill(notice, problem(error));
+    return [];
+  };
   const [{ agents }, cases] = await Promise.all([
     get("/agents", {}, signal),
     get("/cases", { run: query.run }, signal).catch(withoutCases),

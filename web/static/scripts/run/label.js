@@ -28,7 +28,7 @@ export function labelling(run, onSaved) {
   function save(passed) {
     const label = { passed, note: note.value.trim() };
     mark({ status: passed ? "pass" : "fail", explanation: label.note });
-    const mine = (saving = Promise.resolve(saving).then(async () => {
+    const mine = Promise.resolve(saving).then(async () => {
       try {
         confirmed = await send("PUT", path`/runs/${run.id}/label`, label);
         toast(`Labelled as a ${passed ? "pass" : "failure"}`);
@@ -39,7 +39,8 @@ export function labelling(run, onSaved) {
       if (saving !== mine) return;
       saving = null;
       mark(confirmed);
-    }));
+    });
+    saving = mine;
   }
 
   function mark(label) {

@@ -63,10 +63,14 @@ export function transcript(run, signal, onChoose) {
   }
 
   const near = new IntersectionObserver(
-    (entries) => entries.forEach((entry) => entry.isIntersecting && load(Number(entry.target.dataset.chunk))),
+    (entries) => {
+      for (const { isIntersecting, target } of entries) {
+        if (isIntersecting) load(Number(target.getAttribute("data-chunk")));
+      }
+    },
     { rootMargin: "600px", scrollMargin: "600px" },
   );
-  holders.forEach((holder) => near.observe(holder));
+  for (const holder of holders) near.observe(holder);
   signal.addEventListener("abort", () => near.disconnect());
   load(0);
 

@@ -22,9 +22,9 @@ export function runTable() {
       next.set(run.id, old?.text === text ? old : { text, row: runRow(run, rows !== null && !old) });
     }
     for (const [id, { row }] of rows ?? []) if (next.get(id)?.row !== row) row.remove();
-    [...next.values()].forEach(
-      ({ row }, place) => body.children[place] === row || body.insertBefore(row, body.children[place] ?? null),
-    );
+    for (const [place, { row }] of [...next.values()].entries()) {
+      if (body.children[place] !== row) body.insertBefore(row, body.children[place] ?? null);
+    }
     rows = next;
   }
 
