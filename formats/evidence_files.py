@@ -1,6 +1,5 @@
 """Files of traces, logs, transcripts or exported runs, told apart by their content and read as streams."""
 
-import codecs
 import gzip
 import io
 import zlib
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import IO, Any
 
+from ..model.encodings import encoding_of
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
@@ -26,7 +26,6 @@ _HEAD = 512
 _BAD_LINES_TO_GIVE_UP = 10_000
 _GZIP = b"\x1f\x8b"
 _GZIP_LAYERS = 2  # A browser may compress a compressed download again.
-_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz", b"BZh9": "bzip2"}
 _LONG_LISTS = frozenset(
     {"resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches", "data"}
 )
@@ -93,28 +92,27 @@ def read_evidence_file(
 
 def _pieces(source: _Peeked, max_depth: int, limit: int) -> Iterator[Piece]:
     head, buffered = source.head, io.BufferedReader(source, 1 << 16)
-    encoding = _encoding(head)
-    # The Collector's file exporter puts a length before each compressed message.
-    packing = next(
-        (name for magic, name in _ARCHIVES.items() if magic in (head[: len(magic)], head[4:8])), None
-    )
-    if packing or head[257:263] in (b"ustar\0", b"ustar "):
-        yield Piece(
-            problems=[f"this is a {packing or 'tar'} file: unpack it first. Only gzip is read as it is"]
-        )
-    elif encoding == "utf-8" and otlp_file.is_protobuf(head):
+    encoding = _wide_encoding(head)
+    if not encoding and otlp_file.is_protobuf(head):
         for number, read in enumerate(otlp_file.read_messages(buffered, head, limit, max_depth), 1):
             decoded = Decoded(rejected=[read]) if isinstance(read, str) else read
             yield Piece(f"message {number}", decoded.evidence, problems=decoded.rejected)
-    elif encoding == "utf-8" and b"\0" in head.strip(b"\0") and not head.lstrip(b"\0").startswith(b"{"):
-        yield Piece(problems=[f"this is not {_FORMATS}"])
+    elif not encoding and otlp_file.is_binary(head) and not head.lstrip(b"\0").startswith((b"{", b"[")):
+        yield Piece(problems=[f"this is not {_FORMATS}. If it is a tar, zstd or zip file, unpack it first"])
     else:
-        text = io.TextIOWrapper(buffered, encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+        text = io.TextIOWrapper(buffered, encoding or "utf-8", "replace" if encoding else "surrogateescape")
         for record in _unless_foreign(read_records(text, _LONG_LISTS, limit)):
             piece = Piece(f"line {record.line}", problems=[record.problem] if record.problem else [])
             if not record.problem:
                 _read_record(record.value, piece, max_depth)
             yield piece
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32, if the file opens as JSON in it. Protobuf has zero bytes too."""
+    encoding = encoding_of(head[:16]) if b"\0" in head[:16] else None
+    opening = head.decode(encoding, "replace").lstrip("\ufeff \t\r\n") if encoding else ""
+    return encoding if opening.startswith(("{", "[")) else None
 
 
 def _unless_foreign(records: Iterator[Record]) -> Iterator[Record]:
@@ -129,21 +127,6 @@ def _unless_foreign(records: Iterator[Record]) -> Iterator[Record]:
         problem = f"{bad[0].problem}; the {len(bad) - 1:,} after it are unreadable too. Expected {_FORMATS}"
         bad = [Record(bad[0].line, problem=problem)]
     yield from bad
-
-
-def _encoding(head: bytes) -> str:
-    """PowerShell writes UTF-16. Without a byte order mark, the zeros in ASCII text give it away."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, zeros, letters in (
-        ("utf-16-le", head[1:8:2], head[:8:2]),
-        ("utf-16-be", head[:8:2], head[1:8:2]),
-    ):
-        if zeros == bytes(4) and all(letters):
-            return encoding
-    return "utf-8"
 
 
 def _read_record(record: Any, piece: Piece, max_depth: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple, TextIO
 
-import msgspec
+from ..model.values import decode_json
 
 _CHUNK = 1 << 20
 _LINES_TO_TELL = 8
@@ -84,16 +84,12 @@ def _lines(head: list[str], text: TextIO, limit: int) -> Iterator[Record]:
 
 def _parsed(line: str, number: int) -> Record:
     try:
-        return Record(number, msgspec.json.decode(line))
+        return Record(number, decode_json(line.encode()))
     except UnicodeError:
         return Record(number, problem=_NOT_UTF8)
-    except (ValueError, RecursionError):
-        pass
-    try:  # The standard parser is slower, but takes NaN and half surrogate pairs, and explains itself.
-        return Record(number, json.loads(line, strict=False))
     except json.JSONDecodeError as error:
         return Record(number, problem=f"not JSON: {_reason(error)} at column {error.colno}")
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         return Record(number, problem=_beyond_parser(error))
 
 
@@ -111,7 +107,7 @@ def _reason(error: json.JSONDecodeError) -> str:
 
 
 def _beyond_parser(error: Exception) -> str:
-    return "the JSON is nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
+    return "a number is too long" if "digits" in str(error) else "the JSON is nested too deeply"
 
 
 def _too_long(limit: int) -> str:

@@ -17,6 +17,10 @@ def is_protobuf(head: bytes) -> bool:
     return (head[:1] == _FIELD_1 and bool(_NEVER_IN_TEXT.search(head[1:512]))) or _is_framed(head)
 
 
+def is_binary(head: bytes) -> bool:
+    return bool(_NEVER_IN_TEXT.search(head.rstrip(b"\0")))
+
+
 def _is_framed(head: bytes) -> bool:
     return head[:1] < b"\t" and head[4:5] == _FIELD_1 and bool(_NEVER_IN_TEXT.search(head[5:512]))
 

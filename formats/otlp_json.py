@@ -5,21 +5,19 @@ fails a whole request for one bad span. Enum names and snake_case keys are accep
 """
 
 import base64
-import json
 import re
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
 
-import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.telemetry import Attributes, Event, Link, Log, Resource, Scope, Span
-from ..model.values import clean_text
+from ..model.values import clean_text, decode_json
 from .otlp import DEFAULT_MAX_DEPTH, Decoded, InvalidRecord, checked_id, checked_time, too_deep
 
 Object = dict[str, Any]
@@ -29,13 +27,7 @@ _HEX = re.compile(r"(?:[0-9a-fA-F]{2})*")
 
 def parse_body(body: bytes) -> Any:
     try:
-        return msgspec.json.decode(body)
-    except (ValueError, RecursionError):
-        pass
-    try:  # The standard parser is slower, but takes a byte order mark, NaN and half surrogate pairs.
-        return json.loads(body)
-    except RecursionError:
-        raise BadInput("the JSON is nested too deeply") from None
+        return decode_json(body)
     except ValueError as error:
         raise BadInput(f"the body is not JSON: {error}") from None
 

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from enum import Enum
 from typing import Annotated, Any
@@ -73,18 +73,29 @@ def _too_deep(value: Any) -> str:
         return "[nested too deeply]"
 
 
+def decode_json(text: str | bytes, mend: Callable[[Any], Any] = lambda data: data) -> Any:
+    """The data in JSON text. Raises ValueError with the cause, a JSONDecodeError if it has a place.
+
+    Agents also write NaN, half surrogate pairs and raw line breaks, which only the slower standard parser
+    takes. What it read is passed through `mend`.
+    """
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return mend(json.loads(text, strict=False))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
 def parse_json(value: Any) -> Any:
     """The data in a JSON string. Anything else comes back as it is."""
     if not isinstance(value, str):
         return value
     try:
-        return msgspec.json.decode(value)
-    except (ValueError, RecursionError):
-        if not value.lstrip().startswith(("{", "[", '"')):
-            return value
-    try:  # The standard parser is slower, but takes NaN and half surrogate pairs.
-        return plain_json(json.loads(value))
-    except (ValueError, RecursionError):
+        return decode_json(value, plain_json)
+    except ValueError:
         return value
 
 

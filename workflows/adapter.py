@@ -13,7 +13,7 @@ from .flow import Flow
 from .ir_reader import from_ir
 from .renderer import render
 from .state_rules import state_rules, unusable_options
-from .state_values import Rule, initial_state
+from .state_values import StateRule, initial_state
 
 
 class Adapter(ABC):
@@ -73,5 +73,5 @@ class Adapter(ABC):
         return Flow(self.workflow.edges)
 
     @cached_property
-    def rules(self) -> dict[str, Rule]:
+    def rules(self) -> dict[str, StateRule]:
         return state_rules(self.workflow)

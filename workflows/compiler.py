@@ -1,11 +1,11 @@
 """Source, or an IR file, to a checked IR."""
 
-import codecs
 import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..model.encodings import NotText, decode_text
 from .checks import check
 from .definition import NOWHERE, Workflow
 from .diagnostics import Diagnostic, Findings, Position, Unreadable, WorkflowError
@@ -76,11 +76,7 @@ def _read(source: str | bytes, findings: Findings) -> Workflow:
 
 
 def _decoded(data: bytes) -> str:
-    # Windows PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding, "replace")
-        at = Position(before.count("\n") + 1, len(before) - before.rfind("\n"))
-        raise Unreadable(at, f"this is not {encoding.upper()} text; save the file as UTF-8") from None
+        return decode_text(data)
+    except NotText as fault:
+        raise Unreadable(Position(fault.line, fault.column), str(fault)) from None

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from .definition import Scalar, Variable, Workflow
-from .state_values import Rule, range_problem, type_name, typed
+from .state_values import StateRule, range_problem, type_name, typed
 
 REDUCERS = ("add", "append", "replace")
 
 
-def state_rules(workflow: Workflow) -> dict[str, Rule]:
+def state_rules(workflow: Workflow) -> dict[str, StateRule]:
     return {variable.name: _rule(variable) for variable in workflow.variables}
 
 
@@ -28,13 +28,13 @@ def unusable_options(variable: Variable) -> Iterator[str]:
         yield problem
 
 
-def _rule(variable: Variable) -> Rule:
+def _rule(variable: Variable) -> StateRule:
     try:
         default = typed(variable.argument("default"), variable.type, variable.name, convert=True)
     except ValueError:
         default = None
     description = variable.argument("description") or variable.argument("desc")
-    return Rule(
+    return StateRule(
         type=variable.type,
         required=variable.has("required"),
         default=default,

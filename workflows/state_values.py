@@ -21,7 +21,7 @@ Type = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Rule:
+class StateRule:
     """What a state variable may hold."""
 
     type: Type
@@ -147,7 +147,7 @@ def _converted(value: Any, kind: Type) -> Any:
     return [value] if name == "list" and not isinstance(value, list) else value
 
 
-def range_problem(name: str, value: Any, rule: Rule) -> str | None:
+def range_problem(name: str, value: Any, rule: StateRule) -> str | None:
     if type(value) in (int, float):
         if rule.minimum is not None and value < rule.minimum:
             return f"{name} is {value}, below its @min of {rule.minimum}"
@@ -156,7 +156,7 @@ def range_problem(name: str, value: Any, rule: Rule) -> str | None:
     return None
 
 
-def initial_state(given: Any, rules: dict[str, Rule]) -> tuple[dict[str, Any], list[str]]:
+def initial_state(given: Any, rules: dict[str, StateRule]) -> tuple[dict[str, Any], list[str]]:
     """The given values over the defaults, and every problem with them. A null counts as not given."""
     if not isinstance(given, dict):
         return {}, ["the input must be a JSON object of state variables"]

@@ -1,12 +1,10 @@
 """An agent's bytes as text, lines and JSON, with a cause that names what was wrong."""
 
 import codecs
-import json
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
+from ...model import values
 from ...model.values import parse_json
 from ...model.wording import brief
 from ..result import AgentFailed
@@ -15,14 +13,9 @@ _OTHER_CHARSETS = ("iso-8859-1", "latin-1", "windows-1252", "utf-16")
 
 
 def decode_json(text: str, what: str) -> Any:
+    """The data in `text`. Raises AgentFailed, which calls the text `what`."""
     try:
-        return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        pass
-    try:  # The standard parser takes NaN and half surrogate pairs, and says where it stopped.
-        return json.loads(text)
-    except RecursionError:
-        raise AgentFailed(f"{what} is JSON that is nested too deeply") from None
+        return values.decode_json(text)
     except ValueError as error:
         found = f"{error}: {brief(text)}" if text.strip() else "it is empty"
         raise AgentFailed(f"{what} is not valid JSON ({found})") from None

@@ -55,8 +55,8 @@ def test_encodings_and_line_ends_change_nothing(encoding, line_end):
     assert compile_source(json.dumps(expected_ir("fan-out")).encode(encoding)).ir == expected_ir("fan-out")
 
 
-def test_another_encoding_is_refused_at_its_first_bad_byte():
-    (error,) = compile_source('// ok\nworkflow "café" {}'.encode("cp1252")).errors
+def test_a_stray_byte_in_utf_8_is_refused_at_its_place():
+    (error,) = compile_source('// Köln\nworkflow "caf'.encode() + b'\xe9" {}').errors
     assert (error.line, error.column) == (2, 14)
     assert "UTF-8" in error.message
 
