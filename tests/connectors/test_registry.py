@@ -41,7 +41,7 @@ def test_a_type_is_found_by_its_entry_point(tmp_path, monkeypatch):
 
 
 def test_a_type_is_registered_in_code(monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "_registered", {})
+    monkeypatch.setattr(registry.CONNECTORS, "registered", {})
 
     @registry.register_connector
     class Broken(Connector[AgentSettings]):

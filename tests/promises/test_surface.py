@@ -18,7 +18,7 @@ from spanjudge.cli.main import build_app
 from spanjudge.collector.http import http_app
 from spanjudge.connectors import connector_class, connector_types
 from spanjudge.evaluators.judge.settings import JudgeSettings
-from spanjudge.evaluators.registry import evaluator_class, evaluator_types
+from spanjudge.evaluators.registry import EVALUATORS
 from spanjudge.project.project import open_project
 from spanjudge.project.settings import Settings
 from spanjudge.project.suite import SuiteKeys
@@ -131,14 +131,14 @@ def surface():
     }
     for kind in connector_types():
         lines |= {*keys(f"key agent {kind}", connector_class(kind).settings_model)}
-    for kind in evaluator_types():
-        lines |= {*keys(f"key evaluator {kind}", evaluator_class(kind))}
+    for kind in EVALUATORS.names():
+        lines |= {*keys(f"key evaluator {kind}", EVALUATORS.find(kind))}
     return lines | {f"field {name}" for name in (*RUN_FIELDS, *TEXT_FIELDS)}
 
 
 def test_nothing_public_goes_and_nothing_comes_unnoticed(monkeypatch):
     for registry in ("connectors", "evaluators"):
-        monkeypatch.setattr(f"spanjudge.{registry}.registry._registered", {})
+        monkeypatch.setattr(f"spanjudge.{registry}.registry.{registry.upper()}.registered", {})
     listed, found = set(LISTED.read_text().splitlines()), surface()
     assert sorted(listed - found) == [], "programs that use these would break"
     assert sorted(found - listed) == [], (

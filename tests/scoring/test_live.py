@@ -145,7 +145,7 @@ def test_an_evaluator_that_gives_no_score_is_asked_once(collector, monkeypatch):
             asked.append(run.id)
 
     asked = []
-    monkeypatch.setitem(registry._registered, "silent", Silent)
+    monkeypatch.setitem(registry.EVALUATORS.registered, "silent", Silent)
     with collector({"name": "quiet", "evaluators": ["silent"]}) as project:
         for count in (1, 2, 3):
             (newest,) = arrive(project, 1, count)

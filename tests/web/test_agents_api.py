@@ -83,7 +83,7 @@ def test_each_type_has_a_form_and_a_plug_ins_secrets_are_hidden(serve, monkeypat
     class Vault(Connector):
         type, settings_model = "vault", Settings
 
-    monkeypatch.setitem(registry._registered, "vault", Vault)
+    monkeypatch.setitem(registry.CONNECTORS.registered, "vault", Vault)
     api = serve(agents(safe={"type": "vault", "pin": "hunter2"}))
 
     forms = {
