@@ -7,20 +7,17 @@ with tracer.start_as_current_span("answer"):
 captures.feedback(trace_id, True)
 """
 
-import time
 from datetime import UTC, datetime
 from typing import Any, Self
 
 import httpx
 from opentelemetry import trace
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from ..model.errors import BadInput, Unreachable
 from ..model.values import plain_json
 
 __all__ = ["CaptureClient"]
-
-_PAUSES = (0.2, 1.0)
-_WORTH_RETRYING = (408, 429, 502, 503, 504)
 
 
 class CaptureClient:
@@ -67,20 +64,24 @@ class CaptureClient:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @retry(
+        retry=retry_if_exception_type(Unreachable),
+        stop=stop_after_attempt(3),
+        wait=wait_exponential(0.2, exp_base=5),
+        reraise=True,
+    )
     def _post(self, capture: dict[str, Any]) -> None:
-        for pause in (0.0, *_PAUSES):
-            time.sleep(pause)
-            try:
-                reply = self._http.post(self._url, json=capture)
-            except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-                raise BadInput("the collector's URL should be like http://127.0.0.1:4318") from None
-            except httpx.HTTPError as error:
-                cause = str(error) or type(error).__name__
-                continue
+        try:
+            reply = self._http.post(self._url, json=capture)
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+            raise BadInput("the collector's URL should be like http://127.0.0.1:4318") from None
+        except httpx.HTTPError as error:
+            cause = str(error) or type(error).__name__
+        else:
             if reply.is_success:
                 return
             cause = f"HTTP {reply.status_code}: {_message(reply)}"
-            if reply.status_code not in _WORTH_RETRYING and reply.status_code < 500:
+            if reply.status_code not in (408, 429) and reply.status_code < 500:
                 raise BadInput(f"the collector refused the capture with {cause}")
         address = httpx.URL(self._url).copy_with(username=None, password=None)
         raise Unreachable(f"the capture did not reach {address}: {cause}")

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from ...model.errors import BadInput, Unreachable
 from ...project.project import Project
@@ -20,7 +21,7 @@ _PAUSE_SECONDS = 2
 
 
 class _NotUp(Unreachable):
-    """Dashboards may still be starting."""
+    """The store or Dashboards does not answer, and may still be starting."""
 
 
 def web_address(url: str, flag: str) -> httpx.URL:
@@ -39,24 +40,28 @@ def install(
     tenant: str | None = None,
     wait: float = 0,
 ) -> int:
-    """Gives the number of objects. For `wait` seconds, a store or Dashboards that is down is tried again."""
-    address, deadline = web_address(url, "--url"), time.monotonic() + wait
+    """Imports the objects, and gives their number. What is down is tried again for `wait` seconds."""
+    address = web_address(url, "--url")
     if tenant and not (tenant.isascii() and tenant.isprintable()):
         raise BadInput("--tenant goes into an HTTP header, so it must be one line of ASCII text")
-    while True:
-        is_prepared = False
+
+    def attempt() -> int:
         try:
             _create_indices(project)
-            is_prepared = True
-            return _send(ndjson(project, web_url), address, project.settings.opensearch, workspace, tenant)
         except Unreachable as error:
-            if time.monotonic() >= deadline or (is_prepared and not isinstance(error, _NotUp)):
-                raise
-        time.sleep(_PAUSE_SECONDS)
+            raise _NotUp(str(error)) from None
+        return _send(ndjson(project, web_url), address, project.settings.opensearch, workspace, tenant)
+
+    return Retrying(
+        retry=retry_if_exception_type(_NotUp),
+        stop=stop_after_delay(wait),
+        wait=wait_fixed(_PAUSE_SECONDS),
+        reraise=True,
+    )(attempt)
 
 
 def _create_indices(project: Project) -> None:
-    """Dashboards shows an error for an index that does not exist yet."""
+    """Creates the indices that are still missing, for each of which Dashboards would show an error."""
     if isinstance(store := project.store, OpenSearchStore):
         store.check()
         names = store.indices

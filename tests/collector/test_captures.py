@@ -10,7 +10,6 @@ from opentelemetry.sdk.trace import TracerProvider
 from processes import eventually
 from recordings import expected, request_files
 
-from spanjudge.collector import client
 from spanjudge.collector.captures import read_captures
 from spanjudge.collector.client import CaptureClient
 from spanjudge.model.errors import BadInput, Unreachable
@@ -92,8 +91,7 @@ def test_a_bad_capture_is_refused_with_its_cause(body, cause):
         read(body)
 
 
-def test_the_client_takes_the_current_trace_sends_its_token_and_retries(monkeypatch):
-    monkeypatch.setattr(client, "_PAUSES", (0, 0))
+def test_the_client_takes_the_current_trace_sends_its_token_and_retries():
     replies = iter([Response({}, 503), Response({})])
     with serving(lambda _: next(replies)) as server, CaptureClient(server.url, token="t") as captures:
         with pytest.raises(BadInput, match="no span is active"):
@@ -105,7 +103,6 @@ def test_the_client_takes_the_current_trace_sends_its_token_and_retries(monkeypa
     assert server.requests[0].headers["authorization"] == "Bearer t"
 
 
-def test_a_collector_that_is_down_is_unreachable(monkeypatch):
-    monkeypatch.setattr(client, "_PAUSES", (0, 0))
+def test_a_collector_that_is_down_is_unreachable():
     with refusing() as url, CaptureClient(url) as captures, pytest.raises(Unreachable, match="did not reach"):
         captures.send(TRACE, output="Hi")
