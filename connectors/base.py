@@ -5,7 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from ..model.errors import SpanjudgeError
 from ..model.evidence import Evidence
@@ -40,13 +40,16 @@ class Connector(ABC, Generic[Settings]):
 
     type: ClassVar[str]
     settings_model: ClassVar[SettingsModel] = AgentSettings
+    # Where the agent runs, which says where its spans are found and how long they are waited for.
+    # Of a type that does not say, they are taken from this process, and waited for as a server's are.
+    runs_in: ClassVar[Literal["this_process", "subprocess", "server"] | None] = None
     # The parts of a context that reach the agent. Set it on the instance where it depends on the settings.
     delivers: frozenset[Part] = frozenset()
     # What to change so that a model can be chosen, where something can.
     model_advice = ""
 
     def __init__(self, name: str, settings: Settings, folder: Path) -> None:
-        """`folder` is where the file that names the agent lies. Raise InvalidValue for a bad setting."""
+        """Set up the agent of a file in `folder`. Raise InvalidValue for a bad setting."""
         self.name, self.settings, self.folder = name, settings, folder
         self._warned: set[str] = set()
         self._span_fetcher: SpanFetcher | None = None
@@ -83,7 +86,7 @@ class Connector(ABC, Generic[Settings]):
         ]
 
     async def execute(self, prompt: str, context: Context | None = None) -> AgentResult:
-        """Never raises but for cancellation: a failure is a result with its cause and what came before."""
+        """Run the agent once. A failure is a result, with its cause; only cancellation is raised."""
         context = context or Context()
         recorder = Recorder(context, self.settings.max_output_mb)
         result = recorder.result

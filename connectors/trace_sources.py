@@ -16,7 +16,7 @@ from ..model.evidence import Evidence
 from .result import AgentFailed
 from .settings import TraceSource, revealed
 from .transport.decoding import decode_json, mapping, mappings
-from .transport.web import Refused, below, client_trusting, shown
+from .transport.web import ErrorStatus, below, client_trusting, shown
 
 _SECONDS = 30
 _MAX_BYTES = 256_000_000
@@ -55,7 +55,7 @@ class SpanFetcher:
         url = url.copy_with(path=f"{root}/api/traces/{trace_id}").copy_set_param("raw", "true")
         try:
             reply = await self._ask(url)
-        except Refused as refused:
+        except ErrorStatus as refused:
             # Jaeger's other ports answer "page not found", and waiting for the trace there is no use.
             if refused.status == 404 and "page not found" not in str(refused):
                 return Decoded()

@@ -47,13 +47,13 @@ async def ask(
             entries = implied_evaluators([case], settings.judge)
             evaluators = create_evaluators(entries, settings.folder, settings.judge)
     if not patient and await asyncio.to_thread(_sent_no_spans_last_time, project, agent):
-        runner.spans.in_vain.add(agent.name)
+        runner.spans.silent_agents.add(agent.name)
     async with aclosing(Scorer(project, list(evaluators))) as scorer:
         return await runner.play(agent, case, scorer, folder=folder or settings.folder, listener=listener)
 
 
 def _sent_no_spans_last_time(project: Project, agent: Agent) -> bool:
-    """Late spans would have updated that run, so this unlearns itself."""
+    """Whether the agent's last good run has no spans. Late ones update that run, and so the answer."""
     same = {"agent": agent.name, "connector": agent.connector.type, "status": "ok"}
     where = AllOf(tuple(Equals(RUN_FIELDS[name], value) for name, value in same.items()))
     has_source = agent.connector.settings.trace_source  # Which nobody asks again later.

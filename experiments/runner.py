@@ -96,7 +96,7 @@ class Runner:
     ) -> list[Run]:
         """A stored, judged run for each turn. A conversation ends at the first turn that fails."""
         self._agents.add(agent)
-        if agent.connector.type == "python":
+        if agent.connector.runs_in in ("this_process", None):
             self._local.listen()
         async with AsyncExitStack() as stack:
             workspace, obstacle = None, None

@@ -19,8 +19,6 @@ from ..project.project import Project
 from ..store.records import Version
 from .calls import Call
 
-# Connectors whose agent has exited, and so has exported all it will, when the call returns.
-PROCESSES = ("command", "claude-code", "workflow")
 _POLL_SECONDS = 0.1
 _LEAST_REST, _LONGEST_REST = 0.02, 0.2
 _FETCH_SECONDS = 0.5
@@ -44,16 +42,17 @@ class _Waiting:
 
 class SpanWait:
     def __init__(self, project: Project, local: Callable[[], Evidence], *, from_elsewhere: bool) -> None:
-        """`from_elsewhere`: an agent that we did not start has somewhere to send its spans."""
+        """`local` gives the spans of this process. `from_elsewhere`: other servers can send theirs here."""
         self._project, self._local, self._from_elsewhere = project, local, from_elsewhere
         self._waiting: dict[str, _Waiting] = {}
         self._arrived = asyncio.Event()
         self._loop: asyncio.Task[None] | None = None
         self._broken_sources: set[str] = set()
-        self.in_vain: set[str] = set()  # Agents whose last full wait brought nothing. They get no other.
+        # Agents that sent no spans during their last full wait. They are not waited for again.
+        self.silent_agents: set[str] = set()
 
     async def run_of(self, call: Call) -> Run:
-        """The call's evidence must be stored."""
+        """The run of a call, once its spans are in or the wait is over. Store the call's evidence first."""
         self._waiting[call.run_id] = waiting = _Waiting(call, asyncio.get_running_loop().create_future())
         self._arrived.set()
         if not self._loop or self._loop.done():
@@ -127,7 +126,8 @@ class SpanWait:
             waiting.run, waiting.version = build.run, build.version
 
     def _has_exited(self, call: Call) -> bool:
-        return call.agent.connector.type in PROCESSES and not self._has_source(call)
+        """Whether the agent has exported all that it will by the time its call returns."""
+        return call.agent.connector.runs_in == "subprocess" and not self._has_source(call)
 
     def _result(self, waiting: _Waiting, now: float) -> Run | None:
         call, run, name = waiting.call, waiting.run, waiting.call.agent.name
@@ -142,18 +142,18 @@ class SpanWait:
         is_quiet = now - (waiting.grew_at or waiting.since) >= quiet
         # A batch that left after the call holds all that had ended. An earlier one may lack the end.
         has_end = waiting.grew_at is not None or _last_activity_ns(run) > call.end_ns - _TAIL_NS
-        in_process = call.agent.connector.type == "python"
+        in_process = call.agent.connector.runs_in == "this_process"
         if is_whole and (self._has_exited(call) or (is_quiet and (has_end or in_process))):
-            self.in_vain.discard(name)
+            self.silent_agents.discard(name)
             return run
         may_come = self._from_elsewhere or self._has_source(call) or (in_process and has_spans)
         never_started = run.status == "error" and not has_spans and len(run.steps) < 2
-        if is_quiet and (not may_come or never_started or name in self.in_vain):
+        if is_quiet and (not may_come or never_started or name in self.silent_agents):
             return run
         if waited < limit:
             return None
         if waiting.grew_at is None:
-            self.in_vain.add(name)
+            self.silent_agents.add(name)
         return run
 
 

@@ -27,7 +27,7 @@ _FLUSH_MILLISECONDS = 2000
 
 
 def _logs_module(name: str) -> Any:
-    """Before OpenTelemetry 1.46, these names had an underscore."""
+    """Imports a module of the logs API, whose names had an underscore before OpenTelemetry 1.46."""
     try:
         return importlib.import_module(f"opentelemetry.{name.replace('._', '.').removeprefix('_')}")
     except ImportError:
@@ -35,7 +35,7 @@ def _logs_module(name: str) -> Any:
 
 
 class _UnseededIds(RandomIdGenerator):
-    """The SDK's ids come from `random`, which an agent in this process may seed."""
+    """Makes ids with `secrets`. The SDK's come from `random`, which an agent in this process may seed."""
 
     def generate_span_id(self) -> int:
         return secrets.randbits(64) or 1
@@ -117,7 +117,7 @@ _attaching = threading.Lock()
 
 
 class ProcessTelemetry:
-    """What a `python` agent records through the global providers, be they its own or set here."""
+    """What an agent in this process records through the global providers, be they its own or set here."""
 
     def listen(self) -> None:
         if self in _spans.listeners and trace.get_tracer_provider() in _spans.providers:
@@ -155,7 +155,7 @@ class ProcessTelemetry:
         return evidence
 
     def close(self) -> None:
-        """The agent's own exporters are flushed, because the receiver that they know is about to end."""
+        """Stops listening, and flushes the agent's own exporters, whose receiver is about to end."""
         for tap in (_spans, _log_records):
             if tap.listeners.pop(self, None) is not None:
                 for provider in list(tap.providers):

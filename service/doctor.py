@@ -11,7 +11,6 @@ from ..collector.listening import listen
 from ..connectors.base import describe
 from ..experiments.asking import ask
 from ..experiments.runner import Runner
-from ..experiments.span_wait import PROCESSES
 from ..formats.yaml_file import YamlFile
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.run import Run
@@ -164,9 +163,9 @@ def _span_advice(agent: Agent, runner: Runner, run: Run) -> str:
         return doubt
     if agent.connector.settings.trace_source:
         return "its `trace_source` has none under the trace id that was sent"
-    if agent.connector.type == "python":
+    if agent.connector.runs_in == "this_process":
         return "it recorded none through OpenTelemetry's global tracer provider"
-    if agent.connector.type in PROCESSES:
+    if agent.connector.runs_in == "subprocess":
         return "it must export to OTEL_EXPORTER_OTLP_ENDPOINT, under the context in TRACEPARENT"
     if not runner.hears_other_agents:
         return "nothing was listening; start `spanjudge serve`, or pass the port it exports to as --otlp-port"

@@ -1,50 +1,53 @@
-"""What the connectors that speak HTTP share: one way to send, to read, and to name a failure."""
+"""Speaking HTTP to an agent: one way to send, to read, and to name a failure."""
 
 import asyncio
 import functools
-import json
 import os
 import random
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
-from pydantic import Field
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from ...formats.retry_after import asked_pause
 from ...model.addresses import is_loopback
 from ...model.validation import InvalidValue
 from ...model.values import parse_json
 from ...model.wording import brief
-from ..base import Connector
-from ..context import Context
 from ..recorder import Recorder
 from ..result import AgentFailed
-from ..settings import AgentSettings, HeaderName, HeaderValue, Url, revealed
 from .decoding import EventStream, Utf8Stream, decode_json, mapping
 
 _CONNECT_SECONDS = 10
 # Only a request that was never made, or was turned away, is tried again. Otherwise the agent may have acted.
-_RECONNECT_PAUSES = (0.1, 0.3)
-_BUSY_PAUSES = (1.0, 2.0, 4.0)
+_CONNECT_ATTEMPTS, _BUSY_ATTEMPTS = 3, 4
+_NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _MAX_REDIRECTS = 3
 _ERROR_BODY_BYTES = 16_000
 _ADVICE = {401: "check the credentials", 403: "check the credentials", 404: "check the `url`"}
 
 
-class Refused(AgentFailed):
+class ErrorStatus(AgentFailed):
     """The server answered, with a status that is no success."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, response: httpx.Response) -> None:
         super().__init__(message)
-        self.status = status
+        self.response, self.status = response, response.status_code
 
 
 def shown(url: httpx.URL | str) -> str:
-    """Without the password and the query, which may hold a key."""
+    """The URL for a message: without the password and the query, which may hold a key."""
     return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
 
 
@@ -69,9 +72,10 @@ def trusting(ca_file: str | None = None) -> ssl.SSLContext:
 
 
 class WebClient:
-    """Keeps no cookies, so that no case sees another's session.
+    """Sends requests to an agent, and names each failure.
 
-    It keeps no connections either: a request on one that the server had just closed could not be repeated.
+    It keeps no cookies, so that no case sees another's session. It keeps no connections either:
+    a request on one that the server had just closed could not be repeated.
     """
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
@@ -96,22 +100,28 @@ class WebClient:
         `is_busy` knows the answers by which an API says that it has not begun, and may be asked again.
         """
         url = httpx.URL(url)
-        try:
+
+        async def attempt() -> httpx.Response:
             response = await self._follow(method, url, headers, body)
-            for pause in _BUSY_PAUSES:
-                if not is_busy(response):
-                    break
-                await response.aclose()
-                asked = asked_pause(response.headers)
-                await asyncio.sleep(pause * random.uniform(0.75, 1.25) if asked is None else asked)
-                response = await self._follow(method, url, headers, body)
+            if response.is_success:
+                return response
+            async with aclosing(response):
+                raise await _refusal(response)
+
+        try:
+            response: httpx.Response = await AsyncRetrying(
+                retry=retry_if_exception(
+                    lambda error: isinstance(error, ErrorStatus) and is_busy(error.response)
+                ),
+                stop=stop_after_attempt(_BUSY_ATTEMPTS),
+                wait=_busy_pause,
+                reraise=True,
+            )(attempt)
         except httpx.TransportError as error:
             raise AgentFailed(
                 f"{shown(url)} closed the connection without an answer: {_cause(error)}"
             ) from None
         try:
-            if not response.is_success:
-                raise await _refusal(response)
             yield response
         except httpx.DecodingError as error:
             raise AgentFailed(f"the answer of {shown(url)} cannot be decompressed: {error}") from None
@@ -123,7 +133,7 @@ class WebClient:
     async def _follow(
         self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None
     ) -> httpx.Response:
-        """Servers redirect to add or drop a slash. Credentials never follow one to another server."""
+        """Sends, and follows redirects within the server, such as those that add or drop a slash."""
         response = await self._connect(method, url, headers, body)
         for _ in range(_MAX_REDIRECTS):
             if response.status_code not in (307, 308):
@@ -142,14 +152,16 @@ class WebClient:
         sent = httpx.Headers({"user-agent": "spanjudge"})
         sent.update(headers)
         request = httpx.Request(method, url, headers=sent, content=body, extensions=limits)
-        pauses = iter(_RECONNECT_PAUSES)
-        while True:
-            try:
-                return await self._client_for(url).send(request, stream=True)
-            except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-                if (pause := next(pauses, None)) is None:
-                    raise AgentFailed(f"cannot connect to {shown(url)}: {_cause(error)}") from None
-            await asyncio.sleep(pause)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(_NOT_CONNECTED),
+            stop=stop_after_attempt(_CONNECT_ATTEMPTS),
+            wait=wait_exponential(0.1, exp_base=3),
+            reraise=True,
+        )
+        try:
+            return await retrying(self._client_for(url).send, request, stream=True)
+        except _NOT_CONNECTED as error:
+            raise AgentFailed(f"cannot connect to {shown(url)}: {_cause(error)}") from None
 
     def _client_for(self, url: httpx.URL) -> httpx.AsyncClient:
         by_proxy = not is_loopback(url.host)
@@ -169,8 +181,16 @@ def client_trusting(ca_file: str | None, folder: Path) -> WebClient:
         raise InvalidValue(f"cannot read {ca_file}: {error.strerror}", ["ca_file"]) from None
 
 
+def _busy_pause(state: RetryCallState) -> float:
+    """What the server asked for, or else about 1, 2 and 4 seconds."""
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, ErrorStatus)
+    asked = asked_pause(error.response.headers)
+    return wait_exponential()(state) * random.uniform(0.75, 1.25) if asked is None else asked
+
+
 def _cause(error: BaseException) -> str:
-    """httpx says "All connection attempts failed". The reason lies at the bottom of the chain."""
+    """The reason at the bottom of the chain, where httpx says only "All connection attempts failed"."""
     said = str(error) or type(error).__name__
     deeper: BaseException | None = error
     while deeper:
@@ -186,7 +206,7 @@ def _cause(error: BaseException) -> str:
     return said
 
 
-async def _refusal(response: httpx.Response) -> Refused:
+async def _refusal(response: httpx.Response) -> ErrorStatus:
     body = b""
     with suppress(httpx.HTTPError, TimeoutError):
         async with asyncio.timeout(_CONNECT_SECONDS):
@@ -199,7 +219,7 @@ async def _refusal(response: httpx.Response) -> Refused:
         message += f" to {shown(response.url.join(response.headers['location']))}"
     if detail := error_message(parse_json(body.decode(errors="replace"))):
         message += f": {detail}"
-    return Refused(message + (f" ({_ADVICE[status]})" if status in _ADVICE else ""), status)
+    return ErrorStatus(message + (f" ({_ADVICE[status]})" if status in _ADVICE else ""), response)
 
 
 async def read_text(response: httpx.Response, recorder: Recorder, on_text: Callable[[str], None]) -> None:
@@ -239,55 +259,3 @@ async def read_events(
 
 def is_event_stream(response: httpx.Response) -> bool:
     return "text/event-stream" in response.headers.get("content-type", "")
-
-
-class WebSettings(AgentSettings):
-    url: Url
-    """Where the agent listens."""
-    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
-    """Sent with each request. {conversation_id} in a value is replaced."""
-    ca_file: str | None = None
-    """The certificates to trust, in place of the usual ones."""
-
-
-Settings = TypeVar("Settings", bound=WebSettings)
-
-
-class WebConnector(Connector[Settings]):
-    def __init__(self, name: str, settings: Settings, folder: Path) -> None:
-        super().__init__(name, settings, folder)
-        self.web = client_trusting(settings.ca_file, folder)
-
-    async def aclose(self) -> None:
-        await self.web.aclose()
-        await super().aclose()
-
-    async def check(self) -> str:
-        # OPTIONS starts no agent. Servers need not know it, so only a refusal of the caller is a fault.
-        try:
-            async with self.web.send("OPTIONS", self.settings.url, self.headers(Context())):
-                pass
-        except Refused as refused:
-            if refused.status == 401:
-                raise
-        return f"{shown(self.settings.url)} answers"
-
-    def headers(self, context: Context, accept: str = "application/json") -> httpx.Headers:
-        headers = httpx.Headers({"accept": accept, "content-type": "application/json"})
-        for name, value in revealed(self.settings.headers).items():
-            headers[name] = value.replace("{conversation_id}", context.conversation_id)
-        if context.traceparent:
-            headers["traceparent"] = context.traceparent
-        return headers
-
-    @asynccontextmanager
-    async def post(
-        self, url: httpx.URL | str, body: Any, context: Context, *, stream: bool = False
-    ) -> AsyncIterator[httpx.Response]:
-        headers = self.headers(context, "text/event-stream" if stream else "application/json")
-        async with self.web.send("POST", url, headers, json.dumps(body).encode(), self.is_busy) as response:
-            yield response
-
-    def is_busy(self, response: httpx.Response) -> bool:
-        """An agent's own server may pass on its model's 429 halfway through the work, so by default no."""
-        return False

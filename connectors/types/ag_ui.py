@@ -12,7 +12,8 @@ from ..recorder import Recorder
 from ..result import AgentFailed
 from ..templates import Template, fill, parts_delivered, template_values
 from ..transport.decoding import answer_to_interrupt, mapping, mappings
-from ..transport.web import WebConnector, WebSettings, read_events
+from ..transport.web import read_events
+from ..web_connector import WebConnector, WebSettings
 from .ag_ui_events import AgUiRun
 
 

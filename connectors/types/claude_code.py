@@ -81,6 +81,7 @@ class ClaudeCodeConnector(Connector[ClaudeCodeSettings]):
     """The Claude Code command-line program."""
 
     type = "claude-code"
+    runs_in = "subprocess"
     settings_model = ClaudeCodeSettings
     delivers = frozenset({"history", "items", "model", "workspace"})
 

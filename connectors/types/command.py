@@ -49,6 +49,7 @@ class CommandConnector(Connector[CommandSettings]):
     """Any program that reads a prompt and writes an answer."""
 
     type = "command"
+    runs_in = "subprocess"
     settings_model = CommandSettings
     delivers = ALL_PARTS
 

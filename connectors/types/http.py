@@ -23,7 +23,8 @@ from ..templates import (
     template_values,
 )
 from ..transport.decoding import decode_json
-from ..transport.web import WebConnector, WebSettings, error_message, is_event_stream, read_text
+from ..transport.web import error_message, is_event_stream, read_text
+from ..web_connector import WebConnector, WebSettings
 
 
 class HttpSettings(WebSettings):

@@ -16,7 +16,8 @@ from ..result import AgentFailed
 from ..settings import HeaderValue, Url, url_from_environment
 from ..templates import JsonPath, Template, fill, parts_delivered, require, template_values
 from ..transport.decoding import answer_to_interrupt, mapping, mappings
-from ..transport.web import Refused, WebConnector, WebSettings, below, read_events, read_json, shown
+from ..transport.web import ErrorStatus, below, read_events, read_json, shown
+from ..web_connector import WebConnector, WebSettings
 from .langgraph_states import GraphRun, raise_if_failed
 
 _MOST_LISTED = 1000
@@ -80,7 +81,7 @@ class LangGraphConnector(WebConnector[LangGraphSettings]):
                 assistants = mappings(
                     await read_json(response, Recorder(context, self.settings.max_output_mb))
                 )
-        except Refused as refused:
+        except ErrorStatus as refused:
             if refused.status not in (404, 405):
                 raise
             assistants = []

@@ -17,10 +17,8 @@ from ..settings import HeaderValue, Url
 from ..tokens import read_usage
 from ..transport.decoding import decode_json, mapping, mappings, string
 from ..transport.web import (
-    Refused,
+    ErrorStatus,
     StreamEnded,
-    WebConnector,
-    WebSettings,
     below,
     error_message,
     is_event_stream,
@@ -28,6 +26,7 @@ from ..transport.web import (
     read_json,
     shown,
 )
+from ..web_connector import WebConnector, WebSettings
 
 _OPENAI = "https://api.openai.com/v1"
 _ROUTE = "/chat/completions"
@@ -75,7 +74,7 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
         try:
             async with self.web.send("GET", self._address("/models"), self.headers(Context())):
                 pass
-        except Refused as refused:  # Not every server lists its models.
+        except ErrorStatus as refused:  # Not every server lists its models.
             if refused.status == 401:
                 raise
         return f"{shown(self.settings.url)} answers"

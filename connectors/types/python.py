@@ -31,6 +31,7 @@ class PythonConnector(Connector[PythonSettings]):
     """A function, sync or async, that returns text, an AgentResult or a framework's own result."""
 
     type = "python"
+    runs_in = "this_process"
     settings_model = PythonSettings
     model_advice = "let its function take (prompt, context), and read context.model"
 

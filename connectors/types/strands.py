@@ -79,6 +79,7 @@ class StrandsConnector(Connector[StrandsSettings]):
     """A Bedrock agent, or an agent on AgentCore Runtime."""
 
     type = "strands"
+    runs_in = "server"
     settings_model = StrandsSettings
 
     def __init__(self, name: str, settings: StrandsSettings, folder: Path) -> None:

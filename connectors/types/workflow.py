@@ -46,6 +46,7 @@ class WorkflowConnector(Connector[WorkflowSettings]):
     """A multi-agent workflow in an OpenAgentFlow (.oaf) file."""
 
     type = "workflow"
+    runs_in = "subprocess"
     settings_model = WorkflowSettings
 
     def __init__(self, name: str, settings: WorkflowSettings, folder: Path) -> None:

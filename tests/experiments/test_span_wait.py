@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from loopback import Response, serving
+from opentelemetry import trace
 from processes import free_port
 from suites import export, statuses, whole_runs, write_suite
 from traces import agent_trace, stored
 
+from spanjudge.connectors import AgentSettings, Connector, registry
 from spanjudge.experiments.experiment import Options, run_experiment
 from spanjudge.project.suite import load_suite
 
@@ -116,3 +118,20 @@ def test_a_trace_source_is_asked_until_it_has_the_trace(project, tmp_path):
     with serving(respond) as server:
         runs = experiment(project, tmp_path, {"url": server.url, "trace_source": server.url})
     assert [project.store.get_run(run.id).tool_calls[0].duration_ms for run in runs] == [3.0] * 3
+
+
+@pytest.mark.parametrize("store_location", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(("where", "spans"), [("this_process", 2), (None, 2), ("server", 1)])
+def test_a_plug_in_that_runs_in_process_keeps_its_spans(project, tmp_path, monkeypatch, where, spans):
+    class Embedded(Connector[AgentSettings]):
+        type, runs_in = "embedded", where
+
+        async def call(self, prompt, context, recorder):
+            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "look"}
+            with trace.get_tracer("shop").start_as_current_span("execute_tool look", attributes=attributes):
+                recorder.text("Hello")
+
+    monkeypatch.setitem(registry.CONNECTORS.registered, "embedded", Embedded)
+    suite = load_suite(tmp_path / write_suite(tmp_path, {"a": {"type": "embedded"}}, CASES), project.settings)
+    runs = asyncio.run(run_experiment(project, suite, Options())).runs
+    assert [run.span_count for run in runs] == [spans] * 3  # One is the runner's own.
