@@ -15,6 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from ..model.errors import SpanjudgeError
 from ..model.run import Run, is_final_turn
 from ..model.score import PASS_MARK, SCORE_NAME, Score
+from ..model.staleness import Basis
 from ..model.usage import Usage
 from ..model.values import digest, plain_json
 from ..model.wording import brief
@@ -146,6 +147,15 @@ class Evaluator(BaseModel, ABC):
 
     def _runs_users_code(self) -> bool:
         return not self._is_built_in()
+
+    def _reads_figures(self) -> bool:
+        """Whether times, tokens or cost can change its verdict. Users' code may read anything."""
+        return self._runs_users_code()
+
+
+def verdict_basis(evaluator: Evaluator) -> Basis:
+    """How much of a run must stay as it is, for this evaluator's score to stay current."""
+    return Basis.FIGURES if evaluator._reads_figures() else Basis.GAPS
 
 
 def source_of(code: Any) -> str:

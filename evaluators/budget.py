@@ -67,6 +67,10 @@ class Budget(Evaluator):
             )
         return passed("; ".join(map(str, uses)))
 
+    def _reads_figures(self) -> bool:
+        limits = (self.max_seconds, self.max_tokens, self.max_cost_usd, self.max_llm_calls)
+        return super()._reads_figures() or any(limit is not None for limit in limits)
+
     def _uses(self, run: Run) -> Iterator[_Use]:
         usage, unseen = run.usage, run.gap("tool_calls")
         if (seconds := self.max_seconds) is not None:

@@ -63,6 +63,7 @@ class Call:
             case=self.case,
             turn=self.turn,
             status=result.status,
+            stop_reason=result.stop_reason,
             error=result.error,
             input=self.prompt,
             output=result.output,

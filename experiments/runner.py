@@ -15,8 +15,9 @@ from ..connectors.workspace import fresh_workspace
 from ..model.case import Case, case_prompts
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.evidence import Evidence
-from ..model.run import Run, content_hash
-from ..model.score import ScoreRecord, latest_scores
+from ..model.run import Run
+from ..model.score import ScoreRecord
+from ..model.staleness import newest_scores
 from ..model.step import Step
 from ..project.agents import Agent
 from ..project.collectors import is_served
@@ -129,7 +130,7 @@ class Runner:
             redacted = [
                 r.model_copy(update={"score": self._project.redactor.score(r.score)}) for r in records
             ]
-            run.scores |= latest_scores(redacted, content_hash(run))
+            run.scores |= newest_scores(redacted)
         return run
 
     async def _converse(

@@ -8,12 +8,10 @@ from .case import Case, case_prompts
 from .score import Score, ScoreRecord
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
-from .values import Json, Text, Time, digest
+from .values import Json, Text, Time
 
 RunStatus = Literal["ok", "error", "timeout"]
 StopReason = Literal["paused", "cancelled", "blocked"]
-
-_JUDGED = {"status", "error", "input", "output", "duration_ms", "steps", "usage", "case", "diff"}
 
 
 class Run(BaseModel):
@@ -97,12 +95,6 @@ def gap_names(run: Run) -> list[str]:
 def is_final_turn(run: Run) -> bool:
     """False only if the run's case has turns still to play."""
     return run.turn is None or run.case is None or run.turn >= len(case_prompts(run.case)) - 1
-
-
-def content_hash(run: Run) -> str:
-    """Changes when a score of this run could. Defaults are left out, so that a new field stales nothing."""
-    content = run.model_dump(mode="json", include=_JUDGED, exclude_defaults=True)
-    return digest([content, sorted(gap_names(run))])
 
 
 def score_record(run: Run, name: str, score: Score) -> ScoreRecord:

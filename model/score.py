@@ -1,6 +1,5 @@
 """A verdict on a run."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -32,7 +31,7 @@ class Score(BaseModel):
 
     evaluator: Text | None = None
     fingerprint: Text = ""
-    judged: str | None = None  # The run's content hash. None for a score that came with the evidence.
+    judged: str | None = None  # A stamp of the run as it was. None for a score that came with the evidence.
     scored_at: Time | None = None
     stale: bool = False
 
@@ -64,17 +63,3 @@ def standing(score: Score) -> str:
 
 def score_id(run_id: str, name: str, fingerprint: str) -> str:
     return f"{run_id}/{digest([name, fingerprint])}"
-
-
-def latest_scores(records: Iterable[ScoreRecord], content_hash: str) -> dict[str, Score]:
-    """The newest score of each name, marked stale if it judged other content."""
-    latest = {record.name: record.score for record in sorted(records, key=_age)}
-    return {
-        name: score.model_copy(update={"stale": score.judged not in (None, content_hash)})
-        for name, score in sorted(latest.items())
-    }
-
-
-def _age(record: ScoreRecord) -> tuple[float, str]:
-    scored_at = record.score.scored_at
-    return scored_at.timestamp() if scored_at else 0.0, record.score.fingerprint

@@ -4,26 +4,27 @@ The order is what makes it safe: read markers and the last builds with their ver
 write each build if its version still holds, and clear each marker if its version still holds.
 """
 
-import base64
 import logging
-import struct
 import threading
 import time
-import zlib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..enrich.build import build_run
 from ..enrich.join_keys import join_keys
 from ..enrich.settings import EnrichSettings
 from ..model.claim import Ownership
 from ..model.evidence import Evidence
-from ..model.run import Run, content_hash, score_record
-from ..model.score import ScoreRecord, latest_scores
+from ..model.run import Run, score_record
+from ..model.score import ScoreRecord
 from ..model.telemetry import Span
 from ..store.base import Store
 from ..store.records import Build, Marker
+from .evidence_seen import checksums_text, has_all, only_seen
 from .joins import Joins, owners
+from .rebuilt_scores import rebuilt_scores
 
 _RECORDS_PER_BATCH = 4000
 _FIRST_BATCH, _LARGEST_BATCH = 20, 500
@@ -108,7 +109,7 @@ class Assembler:
         for build in whole:
             if not build.ownership.owner:
                 self._add_run(build, joins)
-        self._add_scores([build.run for build in whole if build.run])
+        self._add_scores([build.run for build in whole if build.run], joins, last | joins.builds)
 
         # A run that loses a trace is marked before the write too, or a crash would leave no sign of that.
         losers = {
@@ -135,9 +136,7 @@ class Assembler:
         return owed | outdated
 
     def _add_run(self, build: Build, joins: Joins) -> None:
-        evidence = Evidence()
-        for trace_id in (build.id, *joins.absorbed(build.id)):
-            evidence.extend(joins.evidence.get(trace_id, Evidence()))
+        evidence = joins.evidence_of(build.id)
         build.received_ns = evidence.received_ns
         try:
             build.run = build_run(build.id, evidence, self._settings)
@@ -154,15 +153,34 @@ class Assembler:
                 f"ownership: other runs could also own the traces {', '.join(doubted[:10])}"
             )
 
-    def _add_scores(self, runs: list[Run]) -> None:
+    def _add_scores(self, runs: list[Run], joins: Joins, last: Mapping[str, Build]) -> None:
         carried = [score_record(run, name, score) for run in runs for name, score in run.scores.items()]
         records: dict[str, dict[str, ScoreRecord]] = {}
         for record in (*self._store.read_scores([run.id for run in runs]), *carried):
             records.setdefault(record.run_id, {})[record.id] = record
         self._store.write_scores(carried)
+        judged = {run_id for run_id, own in records.items() if any(r.score.judged for r in own.values())}
+        before = {run.id: run for run in self._store.read_runs(judged & last.keys())}
+        reread = partial(self._reread, joins.evidence, last)
         for run in runs:
-            if run.id in records:
-                run.scores = latest_scores(records[run.id].values(), content_hash(run))
+            if own := records.get(run.id):
+                evidence = joins.evidence_of(run.id)
+                run.scores = rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread)
+
+    def _reread(self, evidence: Mapping[str, Evidence], last: Mapping[str, Build], before: Run) -> Run | None:
+        """The run that this version makes of the evidence which `before` had, if that can be told."""
+        had, built_ns = Evidence(), last[before.id].received_ns
+        for trace_id in evidence.keys() & before.trace_ids:
+            own = evidence[trace_id]
+            # An absorbed trace is built before its owner, so its build may already know of later evidence.
+            if trace_id != before.id and own.captures and own.received_ns > built_ns:
+                return None
+            had.extend(only_seen(own, last[trace_id].evidence_seen) if trace_id in last else own)
+        if (len(had.spans), len(had.logs)) != (before.span_count, before.log_count):
+            return None
+        with suppress(Exception):  # `_add_run` has reported it.
+            return build_run(before.id, had, self._settings)
+        return None
 
     def _write(self, builds: list[Build]) -> set[str]:
         outcome = self._store.write_builds(builds)
@@ -176,13 +194,12 @@ class Assembler:
 def _blank(trace_id: str, own: Evidence, last: Build | None) -> Build:
     """A trace that has a claim of its own is a connector's, and no other run can own it."""
     starts = [span.start_ns for span in own.spans] + [log.timestamp_ns for log in own.logs]
-    checksums = sorted(_checksums(own))
     return Build(
         trace_id,
         join_keys=[] if own.claims else join_keys(own),
         start_ns=min(filter(None, starts), default=0),
         received_ns=own.received_ns,
-        evidence_seen=base64.b64encode(struct.pack(f"<{len(checksums)}I", *checksums)).decode(),
+        evidence_seen=checksums_text(own),
         version=last.version if last else None,
         roots=_roots(own.spans),
     )
@@ -200,21 +217,10 @@ def _roots(spans: list[Span]) -> list[Span]:
     )
 
 
-def _checksums(evidence: Evidence) -> set[int]:
-    ids = [span.span_id for span in evidence.spans] + [log.id for log in evidence.logs]
-    return {zlib.crc32(text.encode()) for text in (*ids, *(capture.id for capture in evidence.captures))}
-
-
 def _intact(trace_ids: list[str], last: Mapping[str, Build], evidence: Mapping[str, Evidence]) -> bool:
     """Whether each trace still has all the evidence that its last build had."""
-    for trace_id in trace_ids:
-        if trace_id in last:
-            seen = {
-                value for (value,) in struct.iter_unpack("<I", base64.b64decode(last[trace_id].evidence_seen))
-            }
-            if not seen <= _checksums(evidence.get(trace_id, Evidence())):
-                return False
-    return True
+    built = (trace_id for trace_id in trace_ids if trace_id in last)
+    return all(has_all(evidence.get(one, Evidence()), last[one].evidence_seen) for one in built)
 
 
 def _parties(ownership: Ownership) -> tuple[str, ...]:

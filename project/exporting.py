@@ -8,6 +8,7 @@ from ..formats.run_export import export_line
 from ..model.batches import batches
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
+from ..model.staleness import with_stamp_shown
 from ..store.base import Store
 from ..store.conditions import Condition
 
@@ -27,7 +28,7 @@ def export_json_lines(store: Store, where: Condition, out: IO[bytes]) -> int:
             evidence = Evidence()
             for trace_id in run.trace_ids:
                 evidence.extend(traces.get(trace_id, Evidence()))
-            out.write(export_line(run, evidence, scores[run.id]))
+            out.write(export_line(run, evidence, [with_stamp_shown(r, run) for r in scores[run.id]]))
         written += len(runs)
     return written
 

@@ -52,5 +52,12 @@ class Joins:
     def absorbed(self, run_id: str) -> list[str]:
         return self._absorbed.get(run_id, [])
 
+    def evidence_of(self, run_id: str) -> Evidence:
+        """The run's own, and that of the traces it absorbs."""
+        whole = Evidence()
+        for trace_id in (run_id, *self.absorbed(run_id)):
+            whole.extend(self.evidence.get(trace_id, Evidence()))
+        return whole
+
     def doubted(self, run_id: str) -> list[str]:
         return self._doubted.get(run_id, [])

@@ -4,8 +4,9 @@ import re
 from datetime import UTC, datetime
 
 from ..model.errors import BadInput
-from ..model.run import Run, content_hash, score_record
+from ..model.run import Run, score_record
 from ..model.score import LABEL, SCORE_NAME, Score
+from ..model.staleness import Basis, stamp
 from ..project.project import Project
 
 DEFAULT_NAME = "human"
@@ -32,7 +33,7 @@ def label_run(
         explanation=note or None,
         details={"by": by} if by else {},
         evaluator=LABEL,
-        judged=content_hash(run),
+        judged=stamp(run, Basis.CONDUCT),
         scored_at=datetime.now(UTC),
     )
     project.add_scores([score_record(run, name, score)])

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluators import Context, Evaluator
+from ..evaluators.base import verdict_basis
 from ..model.errors import BadInput
-from ..model.run import Run, content_hash, score_record
+from ..model.run import Run, score_record
 from ..model.score import ScoreRecord
+from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
 from ..project.conversations import earlier_turns
 from ..project.project import Project
@@ -33,14 +35,14 @@ class Scorer:
         self, run: Run, *, workspace: Path | None = None, only: Sequence[Evaluator] | None = None
     ) -> list[ScoreRecord]:
         """An evaluator's fault is an `error` score. One that does not apply to this turn gives none."""
-        context, judged = _StoredContext(self.project, self._replies, run, workspace), content_hash(run)
+        context, stamps = _StoredContext(self.project, self._replies, run, workspace), Stamps(run)
         records = []
         for evaluator in self.evaluators if only is None else only:
             if score := await evaluator.score(run, context):
                 stamp = {
                     "evaluator": evaluator.type,
                     "fingerprint": evaluator.fingerprint,
-                    "judged": judged,
+                    "judged": stamps.of(verdict_basis(evaluator)),
                     "scored_at": datetime.now(UTC),
                     "stale": False,
                 }

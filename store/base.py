@@ -9,9 +9,10 @@ from ..model.attribute_layout import AttributeType
 from ..model.claim import Claim
 from ..model.errors import BadInput, Unreachable
 from ..model.evidence import Evidence
-from ..model.run import Run, content_hash, score_record
-from ..model.score import ScoreRecord, latest_scores
+from ..model.run import Run, score_record
+from ..model.score import ScoreRecord
 from ..model.span_document import check_charted
+from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Span
 from .conditions import EVERYTHING, Condition, Pattern, Wildcard
 from .fields import RUN_FIELDS
@@ -181,9 +182,9 @@ class Store(ABC):
             builds = []
             for build in as_scored or self.read_builds(run_ids, content=True).values():
                 if run := build.run:
-                    judged = as_scored and owed[run.id][0].score.judged
-                    shown = [score_record(run, name, score) for name, score in run.scores.items()]
-                    run.scores = latest_scores([*shown, *owed[run.id]], judged or content_hash(run))
+                    known = [score_record(run, name, score) for name, score in run.scores.items()]
+                    known += (with_stamp_shown(record, run) for record in owed[run.id])
+                    run.scores = newest_scores(known) if as_scored else latest_scores(known, run)
                     builds.append(build)
             if not (run_ids := self._rewrite_scores(builds).outdated):
                 if read is None and records:

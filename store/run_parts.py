@@ -12,7 +12,7 @@ from ..model.step import Step
 from ..model.usage import ModelCall
 from .records import Build, Version
 
-_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "scores"}
+_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores"}
 _SCORES = TypeAdapter(dict[str, Score])
 
 

@@ -27,7 +27,9 @@ def list_runs(
         condition = project.store.parse(where)
         if as_json:
             for run in project.store.find_runs(condition, limit=limit):
-                print_json(run.model_dump(mode="json", exclude={"steps", "tool_calls", "model_calls"}))
+                print_json(
+                    run.model_dump(mode="json", exclude={"steps", "tool_calls", "documents", "model_calls"})
+                )
             return
         from ..run_table import run_table
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from ...model.batches import batches
 from ...model.errors import BadInput, Unreachable
-from ...model.score import ScoreRecord, latest_scores, score_id
+from ...model.score import ScoreRecord, score_id
+from ...model.staleness import newest_scores
 from ...project.project import Project
 from ...project.suite import Suite
 from ...store.base import Store
@@ -150,7 +151,7 @@ def _count_earlier_attempt(store: Store, task: _Task, ids: list[str], tally: Tal
     for record in store.read_scores(begun):
         history[record.run_id].append(record)
     for records in history.values():
-        earlier = latest_scores((record for record in records if not is_ours(record)), "")
+        earlier = newest_scores(record for record in records if not is_ours(record))
         tally.count({name: s.status for name, s in earlier.items()}, list(filter(is_ours, records)), [])
     if history:  # It may have died before it showed them on their runs.
         store.add_scores([record for records in history.values() for record in records if is_ours(record)])

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from ...evaluators.base import Evaluator
-from ...model.run import Run, content_hash, score_record
+from ...model.run import Run, score_record
 from ...model.score import Score, ScoreRecord, ScoreStatus, score_id
+from ...model.staleness import Stamps
 from ...store.base import Store
 from ...store.records import Build
 
@@ -36,7 +37,7 @@ def read_work(store: Store, ids: Sequence[str], evaluators: Sequence[Evaluator])
     # An evaluator was changed back, or a process died between storing a score and showing it.
     for record in store.get_scores(wanted):
         work, evaluator = wanted[record.id]
-        if _is_good(record.score, evaluator) and record.score.judged == content_hash(work.run):
+        if _is_good(record.score, evaluator) and Stamps(work.run).hold(record.score.judged):
             newest = record.score.model_copy(update={"scored_at": datetime.now(UTC)})
             work.restored.append(score_record(work.run, record.name, newest))
             work.owed = [other for other in work.owed if other is not evaluator]

@@ -10,7 +10,8 @@ from spanjudge.model import Score
 from spanjudge.model.capture import Capture
 from spanjudge.model.claim import Claim, conversation_key
 from spanjudge.model.evidence import Evidence
-from spanjudge.model.run import content_hash, score_record
+from spanjudge.model.run import score_record
+from spanjudge.model.staleness import stamp
 from spanjudge.project import assembly
 
 
@@ -38,7 +39,7 @@ def test_a_late_span_updates_its_run_and_makes_its_scores_stale(project, store):
     first, second, root = agent_trace()
     stored(project, [first, root])
     run = store.get_run(root.trace_id)
-    project.add_scores([score_record(run, "check", Score(status="pass", judged=content_hash(run)))])
+    project.add_scores([score_record(run, "check", Score(status="pass", judged=stamp(run)))])
     stored(project, [first])
     assert not store.get_run(run.id).scores["check"].stale
     stored(project, [second])

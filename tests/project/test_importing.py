@@ -9,8 +9,9 @@ from traces import new_id, stored
 
 from spanjudge.enrich.settings import Price
 from spanjudge.model.claim import Claim, conversation_key
-from spanjudge.model.run import content_hash, score_record
+from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
+from spanjudge.model.staleness import stamp
 from spanjudge.project.exporting import export_json_lines
 from spanjudge.project.importing import Imported, Importer
 from spanjudge.project.project import Project, open_project
@@ -38,7 +39,7 @@ def exported(store):
 
 def judge(project, run_id):
     run = project.store.get_run(run_id)
-    project.add_scores([score_record(run, "check", Score(status="pass", judged=content_hash(run)))])
+    project.add_scores([score_record(run, "check", Score(status="pass", judged=stamp(run)))])
 
 
 def test_a_trace_spread_over_files_is_one_run_and_importing_twice_changes_nothing(project, store):

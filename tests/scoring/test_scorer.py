@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from made_runs import call, made_run, stored
 
 from spanjudge.evaluators.registry import create_evaluators
-from spanjudge.model.run import content_hash
+from spanjudge.model.staleness import Basis, stamp
 from spanjudge.project.conversations import earlier_turns
 from spanjudge.scoring.scorer import Scorer
 
@@ -35,7 +35,8 @@ def test_scores_are_stamped_and_one_evaluators_fault_spares_the_others(project, 
         "contains": "pass",
         "trajectory": "skipped",
     }
-    assert {(found.judged, found.stale) for found in scores.values()} == {(content_hash(run), False)}
+    assert {found.judged for found in scores.values()} == {stamp(run), stamp(run, Basis.GAPS)}
+    assert not any(found.stale for found in scores.values())
     assert scores["leaves"].evaluator == "python"
 
 

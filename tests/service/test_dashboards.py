@@ -16,8 +16,9 @@ from loopback import Response, refusing, serving
 from traces import NOW, SECOND, chat, span, stored
 
 from spanjudge.model.capture import Capture
-from spanjudge.model.run import content_hash, score_record
+from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
+from spanjudge.model.staleness import stamp
 from spanjudge.model.telemetry import Resource
 from spanjudge.model.values import from_nanos
 from spanjudge.project.project import Project
@@ -106,7 +107,7 @@ def seed(project):
     records = []
     for truth, run in zip(runs, project.store.read_runs([run["id"] for run in runs]), strict=True):
         if outcome := truth["verdict"]:
-            judged = "other content" if outcome == "stale" else content_hash(run)
+            judged = "other content" if outcome == "stale" else stamp(run)
             # The earlier version, which no chart may count, failed everything.
             for moment, status in enumerate(["fail", "pass" if outcome == "stale" else outcome]):
                 score = Score(

@@ -11,7 +11,8 @@ from spanjudge.model import BadInput, Run, Score, Step
 from spanjudge.model.capture import Capture
 from spanjudge.model.claim import Claim
 from spanjudge.model.evidence import Evidence
-from spanjudge.model.run import content_hash, score_record
+from spanjudge.model.run import score_record
+from spanjudge.model.staleness import stamp
 from spanjudge.model.telemetry import Log
 from spanjudge.project.project import open_project
 from spanjudge.store.records import Build, Document
@@ -137,7 +138,7 @@ def test_every_version_of_a_score_is_kept_and_the_run_shows_the_newest(store):
 
     def verdict(status, fingerprint, day):
         when = datetime(2026, 3, day, tzinfo=UTC)
-        score = Score(status=status, fingerprint=fingerprint, scored_at=when, judged=content_hash(run))
+        score = Score(status=status, fingerprint=fingerprint, scored_at=when, judged=stamp(run))
         return score_record(run, "judge", score.model_copy(update={"details": {"": {"a..b": 1}}}))
 
     for record in (verdict("fail", "v2", 2), verdict("pass", "v1", 1), verdict("fail", "v2", 2)):
