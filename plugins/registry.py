@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Mapping
 from importlib.metadata import entry_points
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast
 
 from ..model.validation import InvalidValue, choices
 
@@ -34,26 +34,21 @@ class Registry(Generic[Kind]):
 
     def find(self, name: str) -> type[Kind]:
         """The class of a type. Raises InvalidValue if it is unknown or cannot be loaded."""
-        found: type[Kind]
         if name in self.registered:
             return self.registered[name]
         if name in self._built_in:
-            found = pkgutil.resolve_name(f"{self._group}.{self._built_in[name]}")
-            return found
+            return cast(type[Kind], pkgutil.resolve_name(f"{self._group}.{self._built_in[name]}"))
         for entry in entry_points(group=self._group, name=name):
             try:
                 found = entry.load()
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise InvalidValue(f"cannot load {entry.value}: {cause}", ["type"]) from None
-            if not self._is_plug_in(found):
+            if not (isinstance(found, type) and issubclass(found, self._base) and hasattr(found, "type")):
                 base = self._base.__name__
                 raise InvalidValue(f"{entry.value} is not a subclass of {base} with a `type`", ["type"])
-            return found
+            return cast(type[Kind], found)
         raise InvalidValue(f"unknown {self._noun} type {name!r}; {choices(name, self.names())}", ["type"])
-
-    def _is_plug_in(self, loaded: object) -> bool:
-        return isinstance(loaded, type) and issubclass(loaded, self._base) and hasattr(loaded, "type")
 
     def choose(self, entry: Any) -> tuple[type[Kind], dict[str, Any]]:
         """The class that an entry of a file names as its `type`, and the entry's other keys."""
