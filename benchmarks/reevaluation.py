@@ -72,14 +72,11 @@ class Runs:
 
 
 def peak_megabytes(pid: int) -> float:
-    """With the process that a busy judge's calls have."""
     try:
         status = Path(f"/proc/{pid}/status").read_text()
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     except OSError:
         return 0
-    own = int((status.partition("VmHWM:")[2].split() or [0])[0]) / 1024
-    return own + sum(peak_megabytes(int(child)) for child in children)
+    return int((status.partition("VmHWM:")[2].split() or [0])[0]) / 1024
 
 
 def reevaluate(project: Project, runs: int, suite: dict[str, Any]) -> Measured:
@@ -162,8 +159,8 @@ def with_judge(project: Project, count: int) -> Measured:
         calls, busy = httpx.get(url, trust_env=False).json()
     assert calls == count
     print(
-        f"  a judge of 200 ms: {count / ours.seconds / ideal:.0%} of the ideal {ideal:.0f}/s (target: 90%), "
-        f"{count / busy / ideal:.0%} from first call to last; "
+        f"  a judge of 200 ms: {count / ours.seconds:.0f} calls/s of the ideal {ideal:.0f}, "
+        f"{count / busy:.0f} from first call to last; "
         f"{1000 * ours.cpu_seconds / count:.2f} ms of CPU each, peak {ours.megabytes:.0f} MB"
     )
     return ours

@@ -61,13 +61,13 @@ def create_evaluators(
 
 
 def _give_model(evaluators: list[Evaluator], judge: Mapping[str, Any] | None) -> None:
-    from .judge.client import JudgeClient
+    from ..llm.client import ModelClient
     from .judge.evaluator import NO_MODEL, Judge
 
     judges = {place: evaluator for place, evaluator in enumerate(evaluators) if isinstance(evaluator, Judge)}
     if not judge:
         raise InvalidValue(NO_MODEL, ["evaluators", min(judges)])
-    client = JudgeClient(judge)
+    client = ModelClient(judge)
     for evaluator in judges.values():
         evaluator.use(client)
 

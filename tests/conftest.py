@@ -65,6 +65,16 @@ def own_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
+@pytest.fixture
+def dummy_credentials(monkeypatch, tmp_path):
+    """The vendors' SDKs find these keys, and none of the developer's."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AUTH_TOKEN", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "OPENAI_API_KEY"):
+        monkeypatch.setenv(name, "from-the-environment")
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if not (folder := os.environ.get("SPANJUDGE_PUBLIC_DATA")):

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, PrivateAttr, field_validator
 
+from ...llm.client import ModelClient
+from ...llm.question import Message, Question, Reply, TooLong
 from ...model.errors import BadInput, SpanjudgeError
 from ...model.run import Run, is_final_turn
 from ...model.score import Score
@@ -14,10 +16,7 @@ from ..base import Evaluator
 from ..context import Context
 from ..evidence import expectation, require, whole_conversation
 from ..verdicts import MissingEvidence, quoted
-from .apis import Question, Reply
-from .calls import TooLong
-from .client import JudgeClient
-from .grading import Rule, graded, majority
+from .grading import GradingScheme, graded, majority
 from .prompt import SYSTEM, fitted_prompt, token_estimate
 from .reply import Opinion, read_opinion, reply_schema
 from .rubrics import DEFAULT_RUBRIC, RUBRICS, Rubric
@@ -52,7 +51,7 @@ class Judge(Evaluator):
     samples: int = Field(1, ge=1, le=25)
     """Ask this often, and take the majority."""
 
-    _client: JudgeClient | None = PrivateAttr(None)
+    _client: ModelClient | None = PrivateAttr(None)
 
     @field_validator("rubric")
     @classmethod
@@ -61,12 +60,12 @@ class Judge(Evaluator):
             raise ValueError(f"unknown rubric {rubric!r}; {choices(rubric, RUBRICS)}")
         return rubric
 
-    def use(self, client: JudgeClient) -> None:
+    def use(self, client: ModelClient) -> None:
         self._client = client
         vars(self).pop("fingerprint", None)
 
     @property
-    def client(self) -> JudgeClient:
+    def client(self) -> ModelClient:
         if not self._client:
             raise BadInput(NO_MODEL)
         return self._client
@@ -91,7 +90,7 @@ class Judge(Evaluator):
             "model": self.client.settings.model,
             "usage": spent.model_dump(exclude_none=True),
             "system_prompt": question.system,
-            "prompt": question.prompt,
+            "prompt": question.messages[0].content,
             "replies": [reply.model_dump(exclude_none=True) for reply in answered],
         }
         if shortened:
@@ -106,10 +105,12 @@ class Judge(Evaluator):
         except (MissingEvidence, BadInput):
             return None
         client = self.client
-        calls = sum([not await client.cached(question, sample, context) for sample in range(self.samples)])
+        calls = sum(
+            [not await client.cached(question, context, sample=sample) for sample in range(self.samples)]
+        )
         usage = Usage(
             llm_calls=1,
-            input_tokens=token_estimate(question.system + question.prompt),
+            input_tokens=token_estimate(question.text),
             output_tokens=_REPLY_TOKENS_PER_CRITERION * (len(material.criteria) + 1),
         )
         usage.cost_usd = context.price(client.settings.provider, client.settings.model_name, usage)
@@ -149,21 +150,22 @@ class Judge(Evaluator):
         prompt, temperature = fitted_prompt(*material, tokens), self.client.settings.temperature
         if temperature is None:
             temperature = _SAMPLING_TEMPERATURE if self.samples > 1 else 0.0
+        schema = reply_schema(len(material.criteria))
         return Question(
-            SYSTEM, prompt.text, reply_schema(len(material.criteria)), temperature
+            SYSTEM, [Message("user", prompt.text)], schema, temperature, "verdict"
         ), prompt.shortened
 
     async def _replies(
         self, material: _Material, context: Context
     ) -> tuple[Question, str | None, list[Reply | SpanjudgeError]]:
-        """If the model finds the prompt too long after all, it is made shorter."""
+        """Asks for each sample. If the model finds the prompt too long after all, it is made shorter."""
 
         def is_usable(reply: Reply) -> bool:
             return isinstance(_opinion(reply, material), Opinion)
 
         async def ask(question: Question, sample: int) -> Reply | SpanjudgeError:
             try:
-                return await self.client.ask(question, sample, context, is_usable)
+                return await self.client.ask(question, context, sample=sample, is_usable=is_usable)
             except SpanjudgeError as error:
                 return error
 
@@ -173,19 +175,19 @@ class Judge(Evaluator):
             replies = await asyncio.gather(*(ask(question, sample) for sample in range(self.samples)))
             if not any(isinstance(reply, TooLong) for reply in replies):
                 break
-            tokens = (token_estimate(question.prompt) // 2) + token_estimate(question.system)
+            tokens = (token_estimate(question.messages[0].content) // 2) + token_estimate(question.system)
         return question, shortened, replies
 
     def _graded(self, reply: Reply | SpanjudgeError, material: _Material) -> Score:
         opinion = _opinion(reply, material) if isinstance(reply, Reply) else str(reply)
         if isinstance(opinion, str):
             return Score(status="error", explanation=opinion)
-        rule = Rule(self.threshold, self.partial_credit, self.fail_on_critical)
-        return graded(opinion, material.criteria, material.scored, rule)
+        scheme = GradingScheme(self.threshold, self.partial_credit, self.fail_on_critical)
+        return graded(opinion, material.criteria, material.scored, scheme)
 
 
 def _opinion(reply: Reply, material: _Material) -> Opinion | str:
-    """Or why the reply is unusable."""
+    """The opinion in a reply, or why the reply is unusable."""
     if reply.cut_off:
         return "the judge's reply was cut off; raise `max_tokens`"
     try:

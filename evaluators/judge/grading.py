@@ -11,13 +11,13 @@ from .reply import MAX_IMPROVEMENTS, Opinion, Quote, criterion_keys
 from .transcript import Line
 
 
-class Rule(NamedTuple):
+class GradingScheme(NamedTuple):
     threshold: float
     partial_credit: float
     fail_on_critical: bool
 
 
-def graded(opinion: Opinion, criteria: Sequence[str], scored: Sequence[Line], rule: Rule) -> Score:
+def graded(opinion: Opinion, criteria: Sequence[str], scored: Sequence[Line], scheme: GradingScheme) -> Score:
     lines = {line.number: line for line in scored}
 
     def checked(quotes: list[Quote]) -> list[dict[str, Any]]:
@@ -42,7 +42,7 @@ def graded(opinion: Opinion, criteria: Sequence[str], scored: Sequence[Line], ru
             if found["verified"]
         ]
         counts_as = given.rating if any(line.is_evidence for line in cited) else "not_met"
-        credit += {"met": 1, "partly_met": rule.partial_credit, "not_met": 0}[counts_as]
+        credit += {"met": 1, "partly_met": scheme.partial_credit, "not_met": 0}[counts_as]
         ratings.append(
             {"criterion": criterion, "rating": counts_as, "claimed": given.rating}
             | {"reason": given.reason, "evidence": evidence}
@@ -56,7 +56,7 @@ def graded(opinion: Opinion, criteria: Sequence[str], scored: Sequence[Line], ru
 
     value = round(credit / len(criteria), 9)
     critical = opinion.critical_failures
-    passes = value >= rule.threshold and not (critical and rule.fail_on_critical)
+    passes = value >= scheme.threshold and not (critical and scheme.fail_on_critical)
     details: dict[str, Any] = {
         "ratings": ratings,
         "critical_failures": [

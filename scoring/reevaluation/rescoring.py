@@ -21,7 +21,7 @@ from .owed import Work, read_work
 from .tally import Tally, usages
 
 if TYPE_CHECKING:
-    from ...evaluators.judge.client import JudgeClient
+    from ...llm.client import ModelClient
 
 Value = TypeVar("Value")
 
@@ -41,7 +41,7 @@ def runs_at_once(evaluators: Sequence[Evaluator], concurrency: int) -> int:
     return max(concurrency, calls + min(4 * calls, _MOST_SPARE))
 
 
-def _judge_clients(evaluators: Sequence[Evaluator]) -> list["JudgeClient"]:
+def _judge_clients(evaluators: Sequence[Evaluator]) -> list["ModelClient"]:
     clients = [getattr(evaluator, "client", None) for evaluator in evaluators if evaluator.type == "judge"]
     return [client for client in clients if client]
 

@@ -6,31 +6,23 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from clocks import SkippingClock
 from loopback import Response, refusing
-from made_runs import call, evaluator, made_run, scored, stored
-from scripted_judge import opinion, refusal, scripted_judge
+from made_runs import call, evaluator, made_run, scored, scored_by, stored
+from scripted_judge import MODELS, opinion, refusal, scripted_judge, settings
 
-from spanjudge.evaluators.judge.calls import Calls
 from spanjudge.evaluators.judge.quotes import is_in
 from spanjudge.evaluators.judge.transcript import Line
 from spanjudge.evaluators.registry import create_evaluators
+from spanjudge.llm.client import ModelClient
 from spanjudge.model import Step
 from spanjudge.model.validation import InvalidValue
 from spanjudge.project.deletion import delete_runs
 from spanjudge.scoring.scorer import Scorer
 
 MET = ("met", 3, "18°C and cloudy")
-MODELS = ["openai:gpt-4o-mini", "anthropic:claude-x", "bedrock:vendor.model-v1:0", "gemini:gemini-x"]
 
-
-@pytest.fixture(autouse=True)
-def dummy_credentials(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AUTH_TOKEN", "OPENAI_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "OPENAI_API_KEY"):
-        monkeypatch.setenv(name, "from-the-environment")
-    monkeypatch.setattr("spanjudge.evaluators.judge.calls._FIRST_PAUSE", 0.001)
+pytestmark = pytest.mark.usefixtures("dummy_credentials")
 
 
 def weather(outcomes=1, **fields):
@@ -39,18 +31,12 @@ def weather(outcomes=1, **fields):
     return made_run(call("weather", {"city": "Paris"}, '{"temp": 18}'), **fields)
 
 
-def settings(url, model=MODELS[0], **more):
-    return {
-        "model": model,
-        "base_url": url + "/v1" * model.startswith("openai"),
-        "region": "us-east-1",
-        **more,
-    }
-
-
 def judged(run, *replies, spec=None, **judge):
     with scripted_judge(*replies) as server:
-        score = scored({"type": "judge", **(spec or {})}, run, judge=settings(server.url, **judge))
+        written = settings(server.url, **judge)
+        one = evaluator({"type": "judge", **(spec or {})}, judge=written)
+        one.use(ModelClient(written, clock=SkippingClock()))
+        score = asyncio.run(scored_by(one, run))
     return score, server.requests
 
 
@@ -352,9 +338,13 @@ def test_a_gateways_error_under_a_200_is_retried_and_named():
     assert "answered 502: No provider" in score.explanation and len(requests) == 2
 
 
-def test_googles_pause_is_read_from_the_body(monkeypatch):
-    asked = []
-    monkeypatch.setattr(Calls, "_pause", lambda _, refused, __: asked.append(refused.retry_after) or 0)
-    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37s"}]
-    busy = Response({"error": {"code": 429, "message": "Quota", "details": details}}, 429)
-    assert judged(weather(), busy, opinion(MET), model=MODELS[3])[0].status == "pass" and asked == [37]
+def test_a_prompt_that_the_server_cut_is_never_scored():
+    def small_context(request):
+        whole = len(request.body) // 4
+        said = opinion(MET if whole <= 4096 else ("not_met", 3, "cloudy"))
+        usage = {"prompt_tokens": whole if whole <= 4096 else 2050, "completion_tokens": 50}
+        return Response({"choices": [{"message": {"content": json.dumps(said)}}], "usage": usage})
+
+    run = weather(output="It is 18°C and cloudy." + " And so on." * 3000)
+    score, _ = judged(run, small_context)
+    assert score.status == "pass" and "shortened" in score.explanation

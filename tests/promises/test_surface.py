@@ -17,8 +17,8 @@ from sites import site
 from spanjudge.cli.main import build_app
 from spanjudge.collector.http import http_app
 from spanjudge.connectors import connector_class, connector_types
-from spanjudge.evaluators.judge.settings import JudgeSettings
 from spanjudge.evaluators.registry import EVALUATORS
+from spanjudge.llm.settings import ModelSettings
 from spanjudge.project.project import open_project
 from spanjudge.project.settings import Settings
 from spanjudge.project.suite import SuiteKeys
@@ -127,7 +127,7 @@ def surface():
     lines |= {
         *keys("key settings", Settings),
         *keys("key suite", SuiteKeys),
-        *keys("key judge", JudgeSettings),
+        *keys("key judge", ModelSettings),
     }
     for kind in connector_types():
         lines |= {*keys(f"key agent {kind}", connector_class(kind).settings_model)}

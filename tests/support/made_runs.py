@@ -32,14 +32,15 @@ def evaluator(spec, folder=Path(), judge=None):
     return create_evaluators([spec], folder, judge)[0]
 
 
-def scored(spec, run, context=None, **more):
-    async def score(one):
-        try:
-            return await one.score(run, context)
-        finally:
-            await one.aclose()
+async def scored_by(one, run, context=None):
+    try:
+        return await one.score(run, context)
+    finally:
+        await one.aclose()
 
-    return asyncio.run(score(evaluator(spec, **more)))
+
+def scored(spec, run, context=None, **more):
+    return asyncio.run(scored_by(evaluator(spec, **more), run, context))
 
 
 def stored(project, *runs):

@@ -4,6 +4,17 @@ import json
 
 from loopback import Response, serving
 
+MODELS = ["openai:gpt-4o-mini", "anthropic:claude-x", "bedrock:vendor.model-v1:0", "gemini:gemini-x"]
+
+
+def settings(url, model=MODELS[0], **more):
+    return {
+        "model": model,
+        "base_url": url + "/v1" * model.startswith("openai"),
+        "region": "us-east-1",
+        **more,
+    }
+
 
 def opinion(*ratings, critical=(), wrong=None, improvements=()):
     """Each rating is (level, step, quote)."""
@@ -43,7 +54,7 @@ def scripted_judge(*replies):
 
 def _body(path, reply):
     text = reply if isinstance(reply, str) else json.dumps(reply)
-    if path == "/v1/chat/completions":
+    if "/chat/completions" in path:
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
         return {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 200}}
     if path == "/v1/messages":

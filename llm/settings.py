@@ -1,11 +1,11 @@
-"""The `judge` section of a suite or of the settings."""
+"""Which model to call, and within what limits: the `judge` section of a suite or of the settings."""
 
 from typing import Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from ...model.validation import choices
+from ..model.validation import choices
 
 # Each provider's API, and where a local server usually listens.
 PROVIDERS = {
@@ -19,7 +19,7 @@ PROVIDERS = {
 }
 
 
-class JudgeSettings(BaseModel):
+class ModelSettings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
@@ -33,12 +33,15 @@ class JudgeSettings(BaseModel):
     """Bedrock's."""
     temperature: float | None = Field(None, ge=0, le=2)
     """Default: 0, or 0.7 for several samples."""
+    effort: str | None = Field(None, pattern="^[a-z]+$")
+    """How hard a reasoning model thinks, in its vendor's word, such as low. Default: the model's own."""
     context_tokens: int = Field(100_000, ge=1000)
     """What the model can take, prompt and reply together."""
     max_tokens: int = Field(4096, ge=16)
     """The longest reply. At most a quarter of `context_tokens` unless it is stated."""
     timeout: float = Field(120, gt=0, le=86_400)
     retries: int = Field(3, ge=0, le=20)
+    """Unless it is stated, throttling does not count, and is waited out for some minutes."""
     concurrency: int = Field(4, ge=1, le=1000)
     requests_per_minute: float | None = Field(None, gt=0)
     cache: bool = True
@@ -76,6 +79,7 @@ class JudgeSettings(BaseModel):
         self.base_url = self.base_url or PROVIDERS[self.provider][1]
         if "max_tokens" not in self.model_fields_set:
             self.max_tokens = min(self.max_tokens, self.context_tokens // 4)
+            self.model_fields_set.remove("max_tokens")  # It is still not the user's own.
         if self.max_tokens >= self.context_tokens:
             raise ValueError("max_tokens must be less than context_tokens")
         return self
@@ -83,6 +87,10 @@ class JudgeSettings(BaseModel):
     @property
     def provider(self) -> str:
         return self.model.partition(":")[0]
+
+    @property
+    def api(self) -> str:
+        return PROVIDERS[self.provider][0]
 
     @property
     def model_name(self) -> str:
