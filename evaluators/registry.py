@@ -67,7 +67,7 @@ def _give_model(evaluators: list[Evaluator], judge: Mapping[str, Any] | None) ->
     judges = {place: evaluator for place, evaluator in enumerate(evaluators) if isinstance(evaluator, Judge)}
     if not judge:
         raise InvalidValue(NO_MODEL, ["evaluators", min(judges)])
-    client = ModelClient(judge)
+    client = ModelClient(expanded(dict(judge), ("judge",)))
     for evaluator in judges.values():
         evaluator.use(client)
 

@@ -31,7 +31,7 @@ class Calls:
         self._without: frozenset[str] = frozenset()
 
     async def make(self, request: Request) -> Reply:
-        """The reply, asked for without each feature that the model refuses. Raises Unreachable or BadInput."""
+        """The reply, asked for without what the model refuses. Raises Unreachable or BadInput."""
         without = self._without
         while True:
             try:

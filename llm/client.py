@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from ..formats.yaml_file import expanded
 from ..model.clock import CLOCK, Clock
 from ..model.errors import BadInput
 from ..model.usage import Tokens, Usage, summed_usage
@@ -39,9 +38,9 @@ class ReplyStore(Protocol):
 
 class ModelClient:
     def __init__(self, written: Mapping[str, Any], section: str = "judge", *, clock: Clock = CLOCK) -> None:
-        """Checks the settings that a file has under `section`, with no request. Raises InvalidValue."""
+        """Checks the settings under a file's `section`, with no request. Raises InvalidValue."""
         try:
-            self.settings = settings = validated(ModelSettings, expanded(dict(written)))
+            self.settings = settings = validated(ModelSettings, dict(written))
             api_of(settings).check(settings)
         except InvalidValue as error:
             raise error.under(section) from None

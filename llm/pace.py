@@ -6,8 +6,8 @@ import random
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ..formats.retry_after import LONGEST_PAUSE
 from ..model.clock import Clock
+from ..model.retry_after import LONGEST_PAUSE
 from .question import FailedRequest
 from .settings import ModelSettings
 

@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from ..formats.retry_after import asked_pause
 from ..model.errors import BadInput
+from ..model.retry_after import asked_pause
 from ..model.usage import Tokens
 from ..model.values import Text
 

@@ -20,8 +20,8 @@ from tenacity import (
     wait_exponential,
 )
 
-from ...formats.retry_after import asked_pause
 from ...model.addresses import is_loopback
+from ...model.retry_after import asked_pause
 from ...model.validation import InvalidValue
 from ...model.values import parse_json
 from ...model.wording import brief

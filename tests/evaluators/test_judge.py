@@ -14,6 +14,7 @@ from scripted_judge import MODELS, opinion, refusal, scripted_judge, settings
 from spanjudge.evaluators.judge.quotes import is_in
 from spanjudge.evaluators.judge.transcript import Line
 from spanjudge.evaluators.registry import create_evaluators
+from spanjudge.formats.yaml_file import expanded
 from spanjudge.llm.client import ModelClient
 from spanjudge.model import Step
 from spanjudge.model.validation import InvalidValue
@@ -35,7 +36,7 @@ def judged(run, *replies, spec=None, **judge):
     with scripted_judge(*replies) as server:
         written = settings(server.url, **judge)
         one = evaluator({"type": "judge", **(spec or {})}, judge=written)
-        one.use(ModelClient(written, clock=SkippingClock()))
+        one.use(ModelClient(expanded(written), clock=SkippingClock()))
         score = asyncio.run(scored_by(one, run))
     return score, server.requests
 
