@@ -67,7 +67,8 @@ def _observe(span: Span) -> Observation:
         return seen
     read_failure(seen)
     for dialect in _dialects_of(_MARKS.intersection(span.attributes)):
-        dialect.read(seen)
+        if dialect.read:
+            dialect.read(seen)
     return seen
 
 
