@@ -21,6 +21,7 @@ from .receiver import SIGNALS, Receiver, Signal
 from .rejection import RETRY_SECONDS, Cause, Rejection
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_LANGFUSE_BASE = "/api/public/otel"  # Its SDKs add this to the address that they are given.
 _BODY_SECONDS = 60  # A stalled sender must not hold its bytes in flight for ever.
 
 
@@ -70,7 +71,11 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
         return response
 
     routes = [
-        *(Route(f"/v1/{signal.name}", partial(export, signal), methods=["POST"]) for signal in SIGNALS),
+        *(
+            Route(f"{base}/v1/{signal.name}", partial(export, signal), methods=["POST"])
+            for base in ("", _LANGFUSE_BASE)
+            for signal in SIGNALS
+        ),
         Route("/v1/captures", captures, methods=["POST"]),
         Route("/healthz", healthz),
         Route("/readyz", readyz),

@@ -1,6 +1,7 @@
 """What an OTLP export means, whichever transport brought it."""
 
 import asyncio
+import base64
 import hmac
 import logging
 import time
@@ -85,9 +86,7 @@ class Receiver:
         self._workers = ThreadPoolExecutor(_WORKERS, "spanjudge-ingest")
 
     def authorize(self, header: str | None) -> None:
-        scheme, _, token = (header or "").partition(" ")
-        given = token.strip().encode(errors="replace") if scheme.lower() == "bearer" else b""
-        if self._token and not hmac.compare_digest(given, self._token.encode()):
+        if self._token and not hmac.compare_digest(_token_in(header or ""), self._token.encode()):
             raise Rejection(
                 Cause.UNAUTHENTICATED, "send the collector's token as `Authorization: Bearer TOKEN`"
             )
@@ -144,3 +143,15 @@ class Receiver:
 def _summary(reasons: list[str]) -> str:
     more = f"; and {len(reasons) - 3} more" if len(reasons) > 3 else ""
     return "; ".join(reason[:500] for reason in reasons[:3]) + more
+
+
+def _token_in(header: str) -> bytes:
+    """A bearer token, or the password of basic authentication, which is all that Langfuse's SDKs send."""
+    scheme, _, credentials = header.partition(" ")
+    given = credentials.strip().encode(errors="replace")
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(given, validate=True).partition(b":")[2]
+        except ValueError:
+            return b""
+    return given if scheme.lower() == "bearer" else b""

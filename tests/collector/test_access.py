@@ -53,6 +53,9 @@ def test_both_transports_speak_tls_and_demand_the_token(tmp_path, certificates):
             ("", 401, "UNAUTHENTICATED"),
             ("Bearer s3cre", 401, "UNAUTHENTICATED"),
             ("bearer s3cret", 200, "OK"),
+            ("Basic " + base64.b64encode(b"any:s3cret").decode(), 200, "OK"),
+            ("Basic " + base64.b64encode(b"s3cret:wrong").decode(), 401, "UNAUTHENTICATED"),
+            ("Basic s3cret", 401, "UNAUTHENTICATED"),
         ):
             by_http, by_grpc = wire_span(), wire_span()
             headers = PROTOBUF | {"authorization": header}
@@ -146,3 +149,11 @@ def test_no_secret_reaches_the_log_or_the_spool(cli):
         )
     (spooled,) = (cli.folder / "spool").rglob("*.batch")
     assert "hush" not in said + str(spooled) and b"hush" not in spooled.read_bytes()
+
+
+def test_the_path_that_langfuses_sdks_add_takes_otlp(tmp_path):
+    with collecting(tmp_path) as client, httpx.Client(base_url=client.url, trust_env=False) as web:
+        for body, status in ((traces_request(wire_span()), 200), (b"\xff", 400)):
+            assert (
+                web.post("/api/public/otel/v1/traces", content=body, headers=PROTOBUF).status_code == status
+            )

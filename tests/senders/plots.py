@@ -1,0 +1,134 @@
+"""For each recording: its program, what the scripted model says, and so what the run must hold."""
+
+from typing import NamedTuple
+
+from scripted_model import Reply
+from stories import shop
+
+FIND, TEXT = ("find_ticket", {"ticket": 4417}), ("send_text", {"text": "Ready"})
+
+
+class Plot(NamedTuple):
+    program: str
+    packages: str  # As pip takes them.
+    replies: list[Reply]  # Played in order.
+    truth: dict
+    environment: dict = {}  # noqa: RUF012
+
+
+def with_tools(*last):
+    return [Reply(calls=[FIND]), Reply(calls=[TEXT]), *last]
+
+
+def calls(agent=None):
+    by = {"agent": agent} if agent else {}
+    return [
+        {"name": FIND[0], "arguments": FIND[1], "result": shop.TICKET} | by,
+        {"name": TEXT[0], "arguments": TEXT[1]} | by,
+    ]
+
+
+ONE_AGENT, TWO_AGENTS = with_tools(Reply(shop.ANSWER)), with_tools(Reply(shop.NOTE), Reply(shop.ANSWER))
+REFUSED = [Reply("The model is retired.", status=400)]
+
+WHO = {"conversation_id": shop.SESSION, "user_id": shop.USER, "version": shop.VERSION}
+ANSWERED = WHO | {"status": "ok", "input": shop.QUESTION, "output": shop.ANSWER, "model": "gpt-4o-mini"}
+ASKED_FOR_TOOLS = ANSWERED | {"tools": [FIND[0], TEXT[0]], "tool_calls": calls()}
+USED_TOOLS = ASKED_FOR_TOOLS | {"failed_tools": [TEXT[0]]}
+PAGES = {"documents": [shop.PAGES["hours"], shop.PAGES["holidays"]]}
+DESK = USED_TOOLS | PAGES | {"agent": "front_desk"}
+GRAPH = DESK | {"agents": ["clerk"], "tool_calls": calls("clerk")}
+TEAM = USED_TOOLS | {"agent": "front_desk", "agents": ["mechanic", "clerk"], "tool_calls": calls("mechanic")}
+FAILED = WHO | PAGES | {"status": "error", "input": shop.QUESTION, "output": None, "tools": []}
+
+OTEL = "opentelemetry-sdk opentelemetry-exporter-otlp-proto-http"
+LANGCHAIN = "langchain langchain-openai langgraph"
+OPENINFERENCE = "openinference-instrumentation-"
+OVER_HTTP = {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
+
+PLOTS = {
+    "crewai-crew": Plot(
+        "crewai_crew.py", f"crewai {OPENINFERENCE}crewai {OPENINFERENCE}openai {OTEL}", TWO_AGENTS, TEAM
+    ),
+    "haystack-agent": Plot(
+        "haystack_agent.py", f"haystack-ai {OPENINFERENCE}haystack {OTEL}", ONE_AGENT, ASKED_FOR_TOOLS
+    ),
+    "langfuse-decorators": Plot("langfuse_decorators.py", "langfuse openai", ONE_AGENT, DESK),
+    "langfuse-error": Plot("langfuse_decorators.py", "langfuse openai", REFUSED, FAILED),
+    "langfuse-langgraph": Plot(
+        "langfuse_langgraph.py", f"langfuse {LANGCHAIN}", ONE_AGENT, GRAPH, {"LANGFUSE_RELEASE": shop.VERSION}
+    ),
+    "langgraph-openllmetry": Plot(
+        "langgraph_openllmetry.py",
+        f"opentelemetry-instrumentation-langchain {LANGCHAIN} {OTEL}",
+        ONE_AGENT,
+        GRAPH,
+    ),
+    "litellm-loop": Plot("litellm_loop.py", f"litellm {OTEL}", ONE_AGENT, ASKED_FOR_TOOLS),
+    "litellm-request-spans": Plot(
+        "litellm_loop.py",
+        f"litellm {OTEL}",
+        ONE_AGENT,
+        ASKED_FOR_TOOLS,
+        {"USE_OTEL_LITELLM_REQUEST_SPAN": "true"},
+    ),
+    "livekit-session": Plot(
+        "livekit_session.py",
+        "livekit-agents livekit-plugins-openai",
+        ONE_AGENT,
+        USED_TOOLS | {"agent": "clerk"},
+    ),
+    "llamaindex-query-engine": Plot(
+        "llamaindex_query_engine.py",
+        f"llama-index-core llama-index-llms-openai {OPENINFERENCE}llama-index {OTEL}",
+        [Reply(shop.HOURS_ANSWER)],
+        ANSWERED | PAGES | {"input": shop.HOURS_QUESTION, "output": shop.HOURS_ANSWER, "tools": []},
+    ),
+    "mlflow-decorators": Plot("mlflow_decorators.py", f"mlflow openai {OTEL}", ONE_AGENT, DESK, OVER_HTTP),
+    "mlflow-error": Plot("mlflow_decorators.py", f"mlflow openai {OTEL}", REFUSED, FAILED, OVER_HTTP),
+    "mlflow-langgraph": Plot(
+        "mlflow_langgraph.py", f"mlflow {LANGCHAIN} {OTEL}", ONE_AGENT, GRAPH, OVER_HTTP
+    ),
+    "msaf-agent": Plot(
+        "msaf_agent.py",
+        f"agent-framework-core agent-framework-openai {OTEL}",
+        ONE_AGENT,
+        USED_TOOLS | {"agent": "clerk"},
+    ),
+    "smolagents-tools": Plot(
+        "smolagents_tools.py",
+        f"smolagents openai {OPENINFERENCE}smolagents {OTEL}",
+        with_tools(Reply(calls=[("final_answer", {"answer": shop.ANSWER})])),
+        ANSWERED | {"tool_calls": calls(), "failed_tools": [TEXT[0]]},
+    ),
+    "strands-graph": Plot(
+        "strands_graph.py",
+        f"strands-agents openai {OTEL}",
+        TWO_AGENTS,
+        TEAM | {"agent": ["invoke_graph", "graph", "bike-shop"]},
+    ),
+}
+
+
+def exported(truth):
+    """These exports hold no resource, and so no version."""
+    return {key: value for key, value in truth.items() if key != "version"}
+
+
+# These programs write files, each of which holds the whole run.
+EXPORTS = {
+    "langsmith-graph": Plot(
+        "export_langsmith.py graph", f"langsmith {LANGCHAIN}", ONE_AGENT, exported(GRAPH)
+    ),
+    "langsmith-loop": Plot("export_langsmith.py loop", "langsmith openai", ONE_AGENT, exported(DESK)),
+    "mlflow": Plot(
+        "export_mlflow.py",
+        "mlflow openai",
+        ONE_AGENT,
+        exported(DESK),
+        {"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"},
+    ),
+    "phoenix": Plot(
+        "export_phoenix.py", f"arize-phoenix {OPENINFERENCE}langchain {LANGCHAIN}", ONE_AGENT, exported(GRAPH)
+    ),
+}
