@@ -1,6 +1,6 @@
 import pytest
 
-from spanjudge.formats.retry_after import asked_pause
+from spanjudge.model.retry_after import asked_pause
 
 
 @pytest.mark.parametrize(
