@@ -11,7 +11,7 @@ from ..model.validation import choices
 from ..project.project import Project
 from ..scoring.labels import DEFAULT_NAME
 from . import statistics
-from .statistics import Prediction, Tally
+from .statistics import PassCount, Prediction
 
 
 class Confusion(BaseModel):
@@ -120,5 +120,5 @@ def _disagreement(run: Run, score: Score, against: Score) -> Disagreement:
 def _rate(verdicts: list[tuple[object, bool]]) -> RateEstimate:
     passes = Counter(case for case, passed in verdicts if passed)
     trials = Counter(case for case, _ in verdicts)
-    estimate = statistics.pass_rate([Tally(passes[case], count) for case, count in trials.items()])
+    estimate = statistics.pass_rate([PassCount(passes[case], count) for case, count in trials.items()])
     return RateEstimate(pass_rate=estimate.value, interval=estimate.interval)

@@ -10,8 +10,8 @@ from . import statistics
 from .alignment import Parting, first_difference
 from .report import Rate, rate_of
 from .results import Results, load_baseline
-from .statistics import Tally
-from .trials import Trial, by_case, is_label, score_names, tallies
+from .statistics import PassCount
+from .trials import Trial, by_case, is_label, pass_counts, score_names
 
 # For each score. Further ones are listed without it.
 _FLIPS_EXPLAINED = 200
@@ -129,7 +129,7 @@ def can_tell(cases: int) -> bool:
 
 def _score_comparison(baseline: Results, candidate: Results, name: str) -> ScoreComparison:
     labelled = is_label([*baseline.trials, *candidate.trials], name)
-    before, after = tallies(baseline.trials, name), tallies(candidate.trials, name)
+    before, after = pass_counts(baseline.trials, name), pass_counts(candidate.trials, name)
     changes = {case: after[case].rate - before[case].rate for case in before if case in after}
     if not changes:
         return ScoreComparison(
@@ -178,7 +178,7 @@ def _example(trials: list[Trial], name: str, passing: bool) -> Trial:
     return next(trial for trial in trials if (score := trial.score(name)) and score.status == status)
 
 
-def _flip(name: str, shown: tuple[Trial, Trial], before: Tally, after: Tally) -> Flip:
+def _flip(name: str, shown: tuple[Trial, Trial], before: PassCount, after: PassCount) -> Flip:
     old, new = shown[0].scored_run(name), shown[1].scored_run(name)
     assert old and new
     return Flip(

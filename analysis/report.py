@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..project.project import Project
 from . import statistics
 from .results import Results, load_results
-from .trials import Trial, by_agent, by_case, is_label, score_names, tallies
+from .trials import Trial, by_agent, by_case, is_label, pass_counts, score_names
 
 _LARGEST_K = 100
 
@@ -127,15 +127,15 @@ def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentR
 def rate_of(trials: Sequence[Trial], name: str) -> Rate:
     counts = Counter(score.status if (score := trial.score(name)) else "missing" for trial in trials)
     rate = Rate.model_validate(dict(counts, stale=sum(trial.is_stale(name) for trial in trials)))
-    if cases := list(tallies(trials, name).values()):
+    if cases := list(pass_counts(trials, name).values()):
         rate.pass_rate, rate.stderr, rate.interval = statistics.pass_rate(cases)
     return rate
 
 
 def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
-    cases = tallies(trials, name)
+    cases = pass_counts(trials, name)
     # The turns of a production conversation are one cluster, but they are no repeats of each other.
-    repeated = tallies((trial for trial in trials if trial.runs[0].case_id), name)
+    repeated = pass_counts((trial for trial in trials if trial.runs[0].case_id), name)
     counts = list(repeated.values())
     ks = range(1, min(_LARGEST_K, max((case.trials for case in counts), default=0)) + 1)
     scores = [run.scores[name] for trial in trials for run in trial.runs if name in run.scores]

@@ -14,7 +14,7 @@ Z = 1.959963984540054
 Interval = tuple[float, float]
 
 
-class Tally(NamedTuple):
+class PassCount(NamedTuple):
     """One case: how many of its trials passed, of those that passed or failed."""
 
     passes: int
@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
     interval: Interval
 
 
-def pass_rate(cases: Sequence[Tally]) -> Estimate:
+def pass_rate(cases: Sequence[PassCount]) -> Estimate:
     """Agresti and Coull's interval with cases for observations, corrected for continuity."""
     count, trials = len(cases), sum(case.trials for case in cases)
     passes = sum(case.passes for case in cases)
@@ -70,13 +70,13 @@ def paired_difference(differences: Sequence[float]) -> Estimate:
     return Estimate(mean, stderr, (near_low if near_low > 0 else low, near_high if near_high < 0 else high))
 
 
-def pass_hat_k(cases: Sequence[Tally], k: int) -> float:
+def pass_hat_k(cases: Sequence[PassCount], k: int) -> float:
     """The chance that k trials of a case all pass, over the cases that have k."""
     chances = [math.comb(passes, k) / math.comb(trials, k) for passes, trials in cases if trials >= k]
     return math.fsum(chances) / len(chances)
 
 
-def pass_at_k(cases: Sequence[Tally], k: int) -> float:
+def pass_at_k(cases: Sequence[PassCount], k: int) -> float:
     """The chance that at least one of k trials of a case passes, over the cases that have k."""
     chances = [
         1 - math.comb(trials - passes, k) / math.comb(trials, k) for passes, trials in cases if trials >= k

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..model.run import Run, is_final_turn
-from ..model.score import LABEL, Score
+from ..model.score import LABEL, Score, conversation_verdict
 from ..model.values import digest
-from .statistics import Tally
+from .statistics import PassCount
 
 UNNAMED_AGENT = "unknown"
 
-_WORST_FIRST = ("fail", "error", "skipped", "pass")
 _ASKED_LENGTH = 200
 _KEPT_DETAILS = ("usage", "step")
 
@@ -35,7 +34,8 @@ class Trial:
     def scored_run(self, name: str) -> Run | None:
         """The turn with the worst score of this name, which speaks for the trial."""
         scored = [run for run in self.runs if name in run.scores] if self.finished else []
-        return min(scored, key=lambda run: _WORST_FIRST.index(run.scores[name].status), default=None)
+        verdict = conversation_verdict(run.scores[name].status for run in scored)
+        return next((run for run in scored if run.scores[name].status == verdict), None)
 
     def score(self, name: str) -> Score | None:
         return run.scores[name] if (run := self.scored_run(name)) else None
@@ -140,11 +140,11 @@ def is_label(trials: Iterable[Trial], name: str) -> bool:
     }
 
 
-def tallies(trials: Iterable[Trial], name: str) -> dict[str, Tally]:
+def pass_counts(trials: Iterable[Trial], name: str) -> dict[str, PassCount]:
     """By case, for the cases in which some trial passed or failed."""
-    found: dict[str, Tally] = {}
+    found: dict[str, PassCount] = {}
     for trial in trials:
         if (score := trial.score(name)) and score.status in ("pass", "fail"):
             passes, count = found.get(trial.case_id, (0, 0))
-            found[trial.case_id] = Tally(passes + (score.status == "pass"), count + 1)
+            found[trial.case_id] = PassCount(passes + (score.status == "pass"), count + 1)
     return found

@@ -8,7 +8,7 @@ import random
 import sys
 
 from spanjudge.analysis.comparison import verdict_of
-from spanjudge.analysis.statistics import Prediction, Tally, corrected_rate, paired_difference, pass_rate
+from spanjudge.analysis.statistics import PassCount, Prediction, corrected_rate, paired_difference, pass_rate
 
 # How the chance of passing varies from case to case, and its mean.
 POPULATIONS = {
@@ -23,14 +23,14 @@ TRIALS = (1, 4, 10, None)  # None: each case has its own number, from 1 to 10.
 
 
 def tally(chance, rate, trials):
-    return Tally(len([1 for _ in range(trials) if chance.random() < rate]), trials)
+    return PassCount(len([1 for _ in range(trials) if chance.random() < rate]), trials)
 
 
 def rate_coverage(population, cases, trials, repeats):
     (draw, truth), chance, held = POPULATIONS[population], random.Random(1), 0
     for _ in range(repeats):
-        tallies = [tally(chance, draw(chance), trials or chance.randint(1, 10)) for _ in range(cases)]
-        low, high = pass_rate(tallies).interval
+        pass_counts = [tally(chance, draw(chance), trials or chance.randint(1, 10)) for _ in range(cases)]
+        low, high = pass_rate(pass_counts).interval
         held += low <= truth <= high
     return held / repeats
 
@@ -57,15 +57,15 @@ def corrected_coverage(population, labels, false_pass, repeats, trials=4):
     """400 runs, and a judge that wrongly fails 5%. Gives the coverage with and without the correction."""
     (draw, truth), chance, held, uncorrected = POPULATIONS[population], random.Random(3), 0, 0
     for _ in range(repeats):
-        runs, tallies, labelled = [], [], set(chance.sample(range(400), labels))
+        runs, pass_counts, labelled = [], [], set(chance.sample(range(400), labels))
         for case in range(400 // trials):
             rate = draw(chance)
             for _ in range(trials):
                 right = chance.random() < rate
                 predicted = chance.random() < (0.95 if right else false_pass)
                 runs.append(Prediction(case, predicted, right if len(runs) in labelled else None))
-            tallies.append(Tally(sum(run.predicted for run in runs[-trials:]), trials))
-        (low, high), (raw_low, raw_high) = corrected_rate(runs).interval, pass_rate(tallies).interval
+            pass_counts.append(PassCount(sum(run.predicted for run in runs[-trials:]), trials))
+        (low, high), (raw_low, raw_high) = corrected_rate(runs).interval, pass_rate(pass_counts).interval
         held += low <= truth <= high
         uncorrected += raw_low <= truth <= raw_high
     return held / repeats, uncorrected / repeats

@@ -8,25 +8,22 @@ from rich.table import Table
 from rich.text import Text
 
 from ..model.run import Run
-from ..store.fields import verdict_values
+from ..model.score import conversation_verdict, standing, verdict_rank, worst_verdict
 from . import figures
 from .output import one_line
 from .run_table import SHORT_ID
 
 _CASES_SHOWN = 40
 _PROBLEMS_SHOWN = 12
-_WORST_FIRST = ("fail", "timeout", "error", "stale", "pass", "skipped", "ok")
 
 
 def experiment_table(runs: Sequence[Run], agents: Sequence[str]) -> Group:
-    trials: defaultdict[tuple[str, str | None], defaultdict[int | None, list[str]]]
+    trials: defaultdict[tuple[str, str | None], defaultdict[int | None, list[Run]]]
     trials = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        trials[run.case_id or "", run.agent][run.trial].append(_verdict(run))
+        trials[run.case_id or "", run.agent][run.trial].append(run)
     rows = {
-        case: [
-            Counter(min(turns, key=_WORST_FIRST.index) for turns in trials[case, a].values()) for a in agents
-        ]
+        case: [Counter(_verdict(*turns) for turns in trials[case, a].values()) for a in agents]
         for case in dict.fromkeys(run.case_id or "" for run in runs)
     }
     shown = list(rows)
@@ -44,14 +41,20 @@ def experiment_table(runs: Sequence[Run], agents: Sequence[str]) -> Group:
     return Group(*parts, *_problems(runs))
 
 
-def _verdict(run: Run) -> str:
-    return str(verdict_values(run.scores)["verdict"] or run.status)
+def _verdict(*turns: Run) -> str:
+    """The worst of a trial's scores. Where none speaks of it, a crash or a time-out, or else `ok`."""
+    verdict = worst_verdict(
+        conversation_verdict(standing(run.scores[name]) for run in turns if name in run.scores)
+        for name in {name for run in turns for name in run.scores}
+    )
+    unscored_end = next((run.status for run in turns if run.status != "ok" and not run.scores), None)
+    return "fail" if verdict == "fail" else unscored_end or verdict or "ok"
 
 
 def _cell(verdicts: Counter[str]) -> Text:
     if verdicts.total() <= 1:
         return figures.status(next(iter(verdicts), figures.UNKNOWN))
-    named = [name for name in _WORST_FIRST if name in verdicts]
+    named = sorted(verdicts, key=verdict_rank)
     return Text(", ").join(Text(f"{verdicts[name]} {name}", figures.STYLES.get(name, "")) for name in named)
 
 

@@ -13,7 +13,7 @@ from ..model.evidence import Evidence
 from ..model.redaction import Redactor
 from ..store.base import Store
 from ..store.records import Refusal, Unwritten
-from .spool import Entry, Spool
+from .spool import Spool, SpoolFile
 
 # An exporter gives up after 10 s, and the spool needs its turn before that.
 _STORE_SECONDS = 4.0
@@ -109,7 +109,7 @@ class Ingest:
         self._doubted = False
         return True
 
-    def _drain_group(self, group: list[Entry]) -> bool:
+    def _drain_group(self, group: list[SpoolFile]) -> bool:
         """False if the store took none of it. What is put off goes to the back, and so blocks nothing."""
         evidence = Evidence()
         for entry in group:
@@ -163,9 +163,9 @@ class Ingest:
             self.totals[name] += records
 
 
-def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:
+def _groups(entries: list[SpoolFile]) -> Iterator[list[SpoolFile]]:
     """Small batches are written together."""
-    group: list[Entry] = []
+    group: list[SpoolFile] = []
     size = 0
     for entry in entries:
         group.append(entry)

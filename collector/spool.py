@@ -31,7 +31,7 @@ class _Batch(msgspec.Struct):
     reason: str
 
 
-class Entry(NamedTuple):
+class SpoolFile(NamedTuple):
     path: Path
     size: int
     records: int
@@ -43,7 +43,7 @@ class Spool:
         self._lock = threading.Lock()
         self._used, self._counted_at = 0, -_RECOUNT_SECONDS
 
-    def add(self, evidence: Evidence, reason: str = "", *, replacing: Entry | None = None) -> None:
+    def add(self, evidence: Evidence, reason: str = "", *, replacing: SpoolFile | None = None) -> None:
         """On disk when this returns. Raises Unreachable if the spool or the disk is full."""
         captures = [capture.model_dump_json() for capture in evidence.captures]
         claims = [claim.model_dump_json() for claim in evidence.claims]
@@ -58,7 +58,7 @@ class Spool:
         if replacing:
             self.remove(replacing)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[SpoolFile]:
         """Oldest first."""
         found = []
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.folder) as files:
@@ -66,7 +66,7 @@ class Spool:
                 with suppress(FileNotFoundError, ValueError):  # Another process took it, or it is not ours.
                     if file.name.endswith(_SUFFIX):
                         records = int(file.name.removesuffix(_SUFFIX).rpartition("-")[2])
-                        found.append(Entry(Path(file.path), max(file.stat().st_size, _BLOCK), records))
+                        found.append(SpoolFile(Path(file.path), max(file.stat().st_size, _BLOCK), records))
                     elif (
                         file.name.endswith(".part")
                         and file.stat().st_mtime < time.time() - _ABANDONED_SECONDS
@@ -74,7 +74,7 @@ class Spool:
                         Path(file.path).unlink()
         return sorted(found)
 
-    def read(self, entry: Entry) -> tuple[Evidence, str]:
+    def read(self, entry: SpoolFile) -> tuple[Evidence, str]:
         """Its evidence, and the reason it was added with. A damaged file is renamed, and reads as empty."""
         try:
             batch = msgspec.msgpack.decode(entry.path.read_bytes(), type=_Batch)
@@ -91,13 +91,13 @@ class Spool:
     def damaged(self) -> list[Path]:
         return sorted(self.folder.glob("*.damaged"))
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: SpoolFile) -> None:
         with suppress(FileNotFoundError):
             entry.path.unlink()
             with self._lock:
                 self._used = max(0, self._used - entry.size)
 
-    def move_to_back(self, entry: Entry) -> None:
+    def move_to_back(self, entry: SpoolFile) -> None:
         with suppress(OSError):
             entry.path.rename(self._new_path(entry.records))
 

@@ -1,5 +1,6 @@
 """A verdict on a run."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -7,6 +8,9 @@ from pydantic import BaseModel, Field
 from .values import Json, Text, Time, digest
 
 ScoreStatus = Literal["pass", "fail", "error", "skipped"]
+
+# A skipped score is last, or each run of a mixed suite would have the verdict of a check that is not for it.
+WORST_FIRST = ("fail", "error", "stale", "pass", "skipped")
 
 # The names that can be a field of the run's document.
 SCORE_NAME = r"[a-z0-9_-]{1,64}"
@@ -59,6 +63,20 @@ class ScoreRecord(BaseModel):
 def standing(score: Score) -> str:
     """Its status, unless that is out of date."""
     return "stale" if score.stale else score.status
+
+
+def verdict_rank(verdict: str | None) -> int:
+    """The key that sorts verdicts worst first. What is no verdict comes last."""
+    return WORST_FIRST.index(verdict) if verdict in WORST_FIRST else len(WORST_FIRST)
+
+
+def worst_verdict(verdicts: Iterable[str]) -> str | None:
+    return min(verdicts, key=verdict_rank, default=None)
+
+
+def conversation_verdict(turns: Iterable[str]) -> str:
+    """One score's verdict on a conversation: that of its worst turn that did not pass, or else `pass`."""
+    return worst_verdict(verdict for verdict in turns if verdict != "pass") or "pass"
 
 
 def score_id(run_id: str, name: str, fingerprint: str) -> str:

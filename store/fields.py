@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..model.attribute_layout import AttributeType
 from ..model.run import Run, gap_names
-from ..model.score import LABEL, Score, standing
+from ..model.score import LABEL, Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
 from .words import BREAK, spaced_words, texts_in
@@ -92,8 +92,7 @@ def field_values(run: Run, received_ns: int) -> dict[str, Any]:
 
 def verdict_values(scores: Mapping[str, Score]) -> dict[str, Any]:
     """The fields that follow from the scores. The verdict is the worst of them."""
-    statuses = set(map(standing, scores.values()))
-    verdict = next((name for name in ("fail", "error", "stale", "pass", "skipped") if name in statuses), None)
+    verdict = worst_verdict(map(standing, scores.values()))
     return {"verdict": verdict, "labelled": any(score.evaluator == LABEL for score in scores.values())}
 
 

@@ -3,6 +3,7 @@
 import threading
 from functools import cached_property, lru_cache
 
+from ..analysis.waterfall import Waterfall, waterfall
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.run import Run
@@ -10,7 +11,6 @@ from ..model.values import digest
 from ..store.base import Store
 from ..store.records import Version
 from .access import Refused
-from .waterfall import Waterfall, waterfall
 
 _KEPT = 4
 

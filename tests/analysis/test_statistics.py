@@ -9,8 +9,8 @@ import pytest
 
 from spanjudge.analysis.comparison import can_tell
 from spanjudge.analysis.statistics import (
+    PassCount,
     Prediction,
-    Tally,
     corrected_rate,
     kappa,
     paired_difference,
@@ -22,19 +22,25 @@ simulation = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "b
 
 @pytest.mark.parametrize("cases", [2, 3, 4, 5, 7, 10, 20, 50])
 def test_at_one_trial_each_the_exact_coverage_is_95_percent_at_every_rate(cases):
-    intervals = [pass_rate([Tally(int(n < x), 1) for n in range(cases)]).interval for x in range(cases + 1)]
+    intervals = [
+        pass_rate([PassCount(int(n < x), 1) for n in range(cases)]).interval for x in range(cases + 1)
+    ]
     for rate in (step / 200 for step in range(201)):
         holding = [x for x, (low, high) in enumerate(intervals) if low <= rate <= high]
         assert sum(math.comb(cases, x) * rate**x * (1 - rate) ** (cases - x) for x in holding) >= 0.95
 
 
 def test_many_cases_give_the_usual_interval():
-    assert pass_rate([Tally(1, 1), Tally(0, 1)] * 500).interval == pytest.approx((0.469, 0.531), abs=1e-3)
+    assert pass_rate([PassCount(1, 1), PassCount(0, 1)] * 500).interval == pytest.approx(
+        (0.469, 0.531), abs=1e-3
+    )
 
 
 def test_repeating_a_case_that_never_varies_adds_no_certainty():
-    assert pass_rate([Tally(100, 100)] * 3).interval == pytest.approx(pass_rate([Tally(1, 1)] * 3).interval)
-    assert pass_rate([Tally(5, 5)]).stderr is None
+    assert pass_rate([PassCount(100, 100)] * 3).interval == pytest.approx(
+        pass_rate([PassCount(1, 1)] * 3).interval
+    )
+    assert pass_rate([PassCount(5, 5)]).stderr is None
 
 
 def test_no_change_on_few_cases_is_no_proof_of_equality():

@@ -6,6 +6,8 @@ from recordings import RECORDINGS, recorded_evidence
 from sites import called, refusal, trial
 from traces import NOW, SECOND, agent_trace, put_runs, span, stored
 
+from spanjudge.analysis.shown import shown
+from spanjudge.analysis.waterfall import waterfall
 from spanjudge.enrich.build import build_run
 from spanjudge.enrich.settings import EnrichSettings
 from spanjudge.formats.case_files import read_cases
@@ -14,8 +16,6 @@ from spanjudge.model.run import Run
 from spanjudge.model.telemetry import Event, Log
 from spanjudge.model.values import from_nanos
 from spanjudge.web.api.charts import period_starts
-from spanjudge.web.shown import shown
-from spanjudge.web.waterfall import waterfall
 
 HOUR = 3600 * SECOND
 

@@ -8,6 +8,7 @@ from typing import Literal
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...analysis.shown import preview
 from ...experiments.cases_from_runs import Expectation, case_from_run
 from ...formats import yaml_edit
 from ...formats.case_files import read_cases
@@ -21,7 +22,6 @@ from ...project.suite import load_suite
 from ...store.conditions import AllOf, Exists
 from ...store.fields import RUN_FIELDS
 from ..access import Refused
-from ..shown import preview
 from ..site import Site
 from .parameters import ThisRun, ThisSite, admin_only
 

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import StreamingResponse
 
+from ...analysis.shown import ShownStep, shown_step
 from ...connectors.base import describe
 from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
@@ -26,7 +27,6 @@ from ...project.suite import implied_evaluators, load_suite
 from ...project.without_secrets import without_secrets
 from ..access import Refused
 from ..agent_files import file_of
-from ..shown import ShownStep, shown_step
 from ..site import QuickRun, Site
 from .cases import CaseSource, saved_cases, suite_cases
 from .parameters import ThisSite, admin_only

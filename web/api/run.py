@@ -5,53 +5,17 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...model.run import Run, RunStatus
+from ...analysis.run_views import RunRow, RunSummary, attribute_tables, run_rows, run_summary
+from ...analysis.shown import Shown, ShownStep, shown_step
+from ...model.run import Run
 from ...model.score import Score
-from ...model.usage import Usage
-from ...model.values import Text, Time
+from ...model.values import Text
 from ...project.conversations import turns_of
 from ...scoring.labels import DEFAULT_NAME, label_run
-from ...store.fields import verdict_values
 from ..access import Refused
-from ..shown import Shown, ShownStep, shown, shown_step, shown_values
 from .parameters import Limit, Start, ThisRun, ThisSite, Whole
-from .runs import RunRow, run_rows
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
-
-_FACTS = (
-    *("id", "trace_ids", "agent", "service", "version", "model", "connector", "conversation_id", "user_id"),
-    *("experiment", "experiment_id", "case_id", "trial", "turn", "span_count", "log_count"),
-)
-
-
-class RunSummary(BaseModel):
-    id: str
-    revision: str = Field(description="Changes whenever the run or its scores do.")
-    agent: str | None
-    model: str | None
-    connector: str | None
-    conversation_id: str | None
-    experiment: str | None
-    experiment_id: str | None
-    case_id: str | None
-    trial: int | None
-    turn: int | None
-    status: RunStatus
-    verdict: str | None
-    started_at: Time | None
-    duration_ms: float | None
-    usage: Usage
-    step_count: int
-    span_count: int
-    log_count: int
-    has_diff: bool
-    gaps: list[str]
-    disagreements: list[str]
-    scores: dict[str, Score]
-    error: Shown | None
-    input: Shown | None = Field(description="Only if no step holds it.")
-    output: Shown | None = Field(description="Only if no step holds it.")
 
 
 @router.get("")
@@ -63,18 +27,7 @@ def read_run(opened: ThisRun) -> Run:
 @router.get("/summary")
 def read_summary(opened: ThisRun, whole: Whole = False) -> RunSummary:
     """The run without its steps."""
-    run = opened.run
-    said = {step.content for step in run.steps}
-    texts = {"error": run.error} | {
-        name: None if text in said else text for name, text in (("input", run.input), ("output", run.output))
-    }
-    return RunSummary(
-        **dict(run) | {name: shown(text, whole) for name, text in texts.items()},
-        revision=opened.revision,
-        verdict=verdict_values(run.scores)["verdict"],
-        step_count=len(run.steps),
-        has_diff=run.diff is not None,
-    )
+    return run_summary(opened.run, opened.revision, whole)
 
 
 @router.get("/steps")
@@ -93,15 +46,7 @@ def read_step(opened: ThisRun, place: Annotated[int, Path(ge=0)], whole: Whole =
 @router.get("/attributes")
 def read_attributes(opened: ThisRun, whole: Whole = False) -> dict[str, dict[str, Shown | None]]:
     """The run's identity, usage, listed attributes, metadata and case, each as a table."""
-    run = opened.run
-    tables = {
-        "run": run.model_dump(include=set(_FACTS), exclude_none=True),
-        "usage": run.usage.model_dump(exclude_none=True),
-        "attributes": run.attributes,
-        "metadata": run.metadata,
-        "case": run.case.model_dump(exclude_defaults=True) if run.case else {},
-    }
-    return {name: shown_values(values, whole) for name, values in tables.items() if values}
+    return attribute_tables(opened.run, whole)
 
 
 @router.get("/diff")

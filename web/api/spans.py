@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel
 
+from ...analysis.shown import Shown, shown_values
+from ...analysis.waterfall import SpanRow
 from ...model.telemetry import Log
 from ...model.values import Time, from_nanos, plain_json
 from ..access import Refused
-from ..shown import Shown, shown_values
-from ..waterfall import SpanRow
 from .parameters import Limit, Start, ThisRun, Whole
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])

@@ -3,7 +3,7 @@
 import { get, path, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { alignment } from "../experiments/alignment.js";
-import { changeBadge, outcome, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
+import { changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
 import { difference, rate } from "../experiments/rates.js";
 import { count, counted, when } from "../format.js";
 import { go } from "../navigation.js";
@@ -121,7 +121,7 @@ function caseBrowser({ comparison, grid }, pair, query, signal) {
 
   function draw(change = {}) {
     const { score, rows: most } = Object.assign(choice, change);
-    const rows = ranked(grid.rows, 0, score);
+    const rows = ranked(grid, 0, score);
     const current = rows.find((row) => row.case_id === choice.case) ?? rows[0];
     const item = (row) =>
       h(
@@ -152,21 +152,8 @@ function caseBrowser({ comparison, grid }, pair, query, signal) {
     if (change.case) list.querySelector("[aria-current]")?.focus({ preventScroll: true });
     if (Object.keys(change).length)
       history.replaceState(history.state, "", withQuery("/compare", { ...pair, case: choice.case, score }));
-    if (!current || current.cells.some((trials) => !trials.length))
-      fill(steps, empty("flask", "Only one side ran this case"));
-    else show(current, examples(current, score));
-  }
-
-  /** A pass on the better side and a failure on the worse. The server knows in which turn they part. */
-  function examples(row, score) {
-    const flips = (score ? [score] : names).flatMap((name) => comparison.scores[name].flipped);
-    const flip = flips.find((found) => found.case_id === row.case_id && found.change * row.change > 0);
-    const example = (side, n) => {
-      const outcomes = row.cells[n].map((trial) => outcome(trial, score));
-      const wanted = row.change && row.change < 0 === (n === 0) ? "pass" : "fail";
-      return [side, flip?.[side].run_id ?? (outcomes.find(({ status }) => status === wanted) ?? outcomes[0]).run_id];
-    };
-    return Object.fromEntries(SIDES.map(example));
+    if (!current?.examples) fill(steps, empty("flask", "Only one side ran this case"));
+    else show(current, { baseline: current.examples[0], candidate: current.examples[1] });
   }
 
   function show(row, runs) {

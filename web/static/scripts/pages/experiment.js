@@ -98,7 +98,7 @@ export default async function experimentPage({ id, signal }) {
         table(
           "grid",
           ["Case", ...columns.map(heading), ...(several ? ["Change", ""] : [])],
-          ranked(rows, baseline, score).slice(0, most).map(line),
+          ranked(view.grid, baseline, score).slice(0, most).map(line),
         ),
       ),
       rows.length > most &&

@@ -7,7 +7,6 @@ import { button, empty, linkedRow, snippet, table, tag, tone } from "../parts.js
 
 const POLL_MS = 5000;
 const ROWS_AT_ONCE = 100;
-const VERDICTS = ["pass", "fail", "error", "stale", "skipped", "none"];
 
 export default async function experimentsPage({ signal }) {
   const [body, total] = [h(".card"), h("span.muted")];
@@ -62,7 +61,7 @@ function row({ key, name, time, state, agents }) {
 }
 
 function shares([agent, verdicts]) {
-  const present = VERDICTS.filter((name) => verdicts[name]);
+  const present = Object.keys(verdicts);
   return [
     h("span.line", { title: agent }, agent),
     h(

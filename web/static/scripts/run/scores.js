@@ -8,7 +8,6 @@ import { jsonValue } from "../values.js";
 
 const CITATION = /(\b(?:turn \d+, )?step \d+\b)/i;
 const RATINGS = { met: "pass", partly_met: "stale", not_met: "fail" };
-const ORDER = ["fail", "error", "pass", "skipped"];
 const JUDGES_OWN = ["ratings", "critical_failures", "improvements", "first_wrong_step"];
 
 // Anyone may send a score, so its details can have any shape.
@@ -104,7 +103,7 @@ export function scoreList(run, turns, onCite) {
     );
   }
 
-  const scores = Object.entries(run.scores).sort(([, a], [, b]) => ORDER.indexOf(a.status) - ORDER.indexOf(b.status));
+  const scores = Object.entries(run.scores);
   if (scores.length) return scores.map(score);
   return h("p.hint", "Nothing has judged this run. Press ", h("kbd", "p"), "or ", h("kbd", "f"), "to label it.");
 }
