@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from ..model.errors import BadInput
 from ..project.launches import find_launch
-from ..store.base import Store
+from ..project.project import Project
 from .comparison import Comparison, compare_results
 from .grid import Grid, RankedRow, grid_of
 from .report import Report, report_on
@@ -22,9 +22,9 @@ class ComparisonView(BaseModel):
     grid: Grid
 
 
-def experiment_view(store: Store, results: Results) -> ExperimentView:
+def experiment_view(project: Project, results: Results) -> ExperimentView:
     """The report, and a grid with the agents in the order of their launch. Each can be the baseline."""
-    launch = find_launch(store, results.experiment_id) if results.experiment_id else None
+    launch = find_launch(project, results.experiment_id) if results.experiment_id else None
     named = dict.fromkeys([*(launch.agents if launch else ()), *results.agents])
     columns = [results.of_agent(agent) for agent in named if agent in results.agents]
     return ExperimentView(

@@ -9,6 +9,7 @@ from ..analysis.results import load_results
 from ..experiments.experiment import Experiment, Options, run_experiment
 from ..model.errors import Unreachable
 from ..model.validation import choices
+from ..project.jobs import Cancelled
 from ..project.launches import KIND, Launch
 from ..project.project import Project
 from ..project.suite import Suite
@@ -37,8 +38,8 @@ def launch(project: Project, suite: Suite, options: Options) -> Experiment:
         if has_begun:
             note(f"Interrupted: {_RESUME}.")
         raise
-    except Unreachable as error:
-        raise (Unreachable(f"{error}; {_RESUME}") if has_begun else error) from None
+    except (Unreachable, Cancelled) as error:
+        raise (type(error)(f"{error}; {_RESUME}") if has_begun else error) from None
 
 
 def show_experiment(project: Project, experiment: Experiment, conclusion: Conclusion) -> None:

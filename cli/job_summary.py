@@ -6,7 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..model.usage import Usage
-from ..scoring.reevaluation.job import Job
+from ..project.jobs import Job
+from ..scoring.reevaluation.job import SCORING_KINDS, ScoringJob
 from . import figures
 from .output import console, one_line
 from .run_table import SHORT_ID
@@ -15,12 +16,12 @@ _STATUSES = ("pass", "fail", "error", "skipped")
 _EXAMPLES = 3
 
 
-def print_estimate(job: Job) -> None:
+def print_estimate(job: ScoringJob) -> None:
     print(f"Runs: {job.matched:,} matched, {job.scored:,} to score, {job.unchanged:,} unchanged.")
     print(f"Estimate: {_spending(job.usage)}." if job.usage.llm_calls else "No model would be called.")
 
 
-def print_outcome(job: Job) -> None:
+def print_outcome(job: ScoringJob) -> None:
     print(
         f"Runs: {job.matched:,} matched, {job.scored:,} scored, {job.unchanged:,} unchanged, "
         f"{job.errors:,} errors."
@@ -47,34 +48,47 @@ def print_outcome(job: Job) -> None:
 
 
 def print_job(job: Job) -> None:
-    facts = {
+    facts: dict[str, str | None] = {
         "job": job.id,
+        "kind": f"{job.kind} of {job.name}" if job.name else job.kind,
         "state": f"{job.state}: {job.cause}" if job.cause else job.state,
+        "progress": _progress(job),
         "started": f"{job.started_at.astimezone():%Y-%m-%d %H:%M:%S}",
         "updated": f"{job.updated_at.astimezone():%Y-%m-%d %H:%M:%S}",
-        "evaluators": ", ".join(f"{name} ({version})" for name, version in job.evaluators.items()),
-        "where": job.where,
-        "sample": f"{job.sample:g}" if job.sample < 1 else None,
-        "shard": job.shard,
-        "budget": None if job.max_cost_usd is None else figures.cost(job.max_cost_usd),
     }
-    print("\n".join(f"{name:10} {one_line(value)}" for name, value in facts.items() if value), end="\n\n")
-    print_outcome(job)
+    if scoring := _as_scoring(job):
+        facts |= {
+            "evaluators": ", ".join(f"{name} ({version})" for name, version in scoring.evaluators.items()),
+            "where": scoring.where,
+            "sample": f"{scoring.sample:g}" if scoring.sample < 1 else None,
+            "shard": scoring.shard,
+            "budget": None if scoring.max_cost_usd is None else figures.cost(scoring.max_cost_usd),
+        }
+    print("\n".join(f"{name:10} {one_line(value)}" for name, value in facts.items() if value))
+    if scoring:
+        print()
+        print_outcome(scoring)
 
 
 def print_jobs(jobs: Sequence[Job]) -> None:
-    table = _table("id", "started", "state", "shard", "matched", "scored", "errors", "cost", "evaluators")
+    table = _table("id", "started", "state", "shard", "progress", "scored", "errors", "cost", "what")
     for job in jobs:
-        table.add_row(
-            job.id,
-            f"{job.started_at.astimezone():%m-%d %H:%M}",
-            job.state,
-            job.shard or "",
-            *map(figures.count, (job.matched, job.scored, job.errors)),
-            figures.cost(job.usage.cost_usd) if job.usage.llm_calls != 0 else "",
-            Text(one_line(", ".join(job.evaluators), 40)),
-        )
+        shard, counts, what = "", ["", "", ""], f"{job.kind} of {job.name}"
+        if scoring := _as_scoring(job):
+            shard, what = scoring.shard or "", ", ".join(scoring.evaluators)
+            cost = figures.cost(scoring.usage.cost_usd) if scoring.usage.llm_calls != 0 else ""
+            counts = [figures.count(scoring.scored), figures.count(scoring.errors), cost]
+        started = f"{job.started_at.astimezone():%m-%d %H:%M}"
+        table.add_row(job.id, started, job.state, shard, _progress(job), *counts, Text(one_line(what, 40)))
     console().print(table)
+
+
+def _as_scoring(job: Job) -> ScoringJob | None:
+    return ScoringJob.model_validate(job.model_dump()) if job.kind in SCORING_KINDS else None
+
+
+def _progress(job: Job) -> str:
+    return f"{job.progress.done:,} of {job.progress.total:,}"
 
 
 def _spending(usage: Usage) -> str:
@@ -85,6 +99,6 @@ def _spending(usage: Usage) -> str:
 def _table(*columns: str) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for name in columns:
-        is_number = name in (*_STATUSES, "runs", "matched", "scored", "errors", "cost")
+        is_number = name in (*_STATUSES, "runs", "progress", "scored", "errors", "cost")
         table.add_column(name, justify="right" if is_number else "left", no_wrap=name == "id")
     return table

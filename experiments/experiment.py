@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,15 +12,17 @@ from ..evaluators.base import Evaluator
 from ..model.batches import batches
 from ..model.case import Case, case_prompts
 from ..model.claim import CLOCK_SKEW_NS
-from ..model.errors import BadInput, SpanjudgeError
+from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.values import digest
 from ..project.agents import Agent
 from ..project.deletion import remove
+from ..project.jobs import Job, Progress, run_as_job
 from ..project.launches import Launch, find_launch
 from ..project.project import Project
 from ..project.suite import Suite
 from ..project.without_secrets import without_secrets
+from ..scoring.owed import owed_scores
 from ..scoring.scorer import Scorer
 from ..store.conditions import Equals
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
@@ -69,35 +71,31 @@ async def run_experiment(
     if not name.strip() or len(name) > KEYWORD_LENGTH:
         raise BadInput(f"an experiment's name must have 1 to {KEYWORD_LENGTH} characters")
     async with Runner(project, otlp_port=options.otlp_port, owns_process=options.owns_process) as runner:
-        earlier = find_launch(project.store, name) if options.resume else None
+        earlier = find_launch(project, name) if options.resume else None
         if options.resume and not earlier:
             raise BadInput(f"no experiment {name!r} to resume in {project.store.name}")
         launch, agents, evaluators = _prepare(project, suite, options, name, earlier)
         trials = [_Trial(a, c, n) for n in range(launch.trials) for c in suite.cases for a in agents]
+        job = Job(id=launch.id, kind="launch", name=launch.name, progress=Progress(total=len(trials)))
+        job.save(project)
         launch.save(project.store)
-        try:
+
+        def advance(count: int = 1) -> None:
+            job.progress.done += count
+            if on_progress:
+                on_progress(job.progress.done, len(trials))
+
+        async def play_and_judge() -> None:
             async with aclosing(Scorer(project, evaluators)) as scorer:
                 owed = await asyncio.to_thread(_still_owed, project, launch, trials) if earlier else trials
-                finished = len(trials) - len(owed)
-
-                def advance(count: int = 1) -> None:
-                    nonlocal finished
-                    finished += count
-                    if on_progress:
-                        on_progress(finished, len(trials))
-
-                advance(0)
+                advance(len(trials) - len(owed))
                 await _play(
                     runner, scorer, suite, launch, owed, options.concurrency or suite.concurrency, advance
                 )
                 await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
-            launch.state = "done"
-        except BaseException:
-            launch.state = "interrupted"
-            with suppress(SpanjudgeError):
-                launch.save(project.store)
-            raise
-        launch.save(project.store)
+
+        await run_as_job(project, job, play_and_judge())
+        launch.state = "done"
     cases = {case.id: place for place, case in enumerate(suite.cases)}
     names = {agent: place for place, agent in enumerate(launch.agents)}
 
@@ -214,13 +212,13 @@ async def _judge_the_rest(
 ) -> None:
     """Runs whose spans came after their verdict, and those that an earlier attempt left unjudged."""
 
-    def is_owed(run: Run) -> bool:
-        scores = {name: score for name, score in run.scores.items() if name in launch.evaluators}
-        if any(score.stale or score.fingerprint != launch.evaluators[n] for n, score in scores.items()):
-            return True
-        return resumed and len(scores) < len(launch.evaluators)
+    # An evaluator's error is left to `reevaluate`: a second call now would only repeat it.
+    reasons = ("stale", "changed", "missing") if resumed else ("stale", "changed")
 
-    owed = [run.id for run in await asyncio.to_thread(_runs, project, launch) if is_owed(run)]
+    def owing(run: Run) -> list[Evaluator]:
+        return [evaluator for evaluator, reason in owed_scores(run, scorer.evaluators) if reason in reasons]
+
+    owed = [run.id for run in await asyncio.to_thread(_runs, project, launch) if owing(run)]
     for ids in batches(owed, _BACKLOG):
         runs = await asyncio.to_thread(project.store.read_runs, ids)
-        await asyncio.gather(*(runner.judge(run, scorer) for run in runs))
+        await asyncio.gather(*(runner.judge(run, scorer, only=owing(run)) for run in runs))

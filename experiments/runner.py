@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Self
 from ..connectors.context import Context
 from ..connectors.result import AgentResult
 from ..connectors.workspace import fresh_workspace
+from ..evaluators.base import Evaluator
 from ..model.case import Case, case_prompts
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.evidence import Evidence
@@ -124,8 +125,15 @@ class Runner:
             runs = await asyncio.gather(*map(self.spans.run_of, calls))
             return [await self.judge(run, scorer, workspace) for run in runs]
 
-    async def judge(self, run: Run, scorer: Scorer, workspace: Path | None = None) -> Run:
-        if records := await scorer.score(run, workspace=workspace):
+    async def judge(
+        self,
+        run: Run,
+        scorer: Scorer,
+        workspace: Path | None = None,
+        *,
+        only: Sequence[Evaluator] | None = None,
+    ) -> Run:
+        if records := await scorer.score(run, workspace=workspace, only=only):
             await self._scores.add(records)
             redacted = [
                 r.model_copy(update={"score": self._project.redactor.score(r.score)}) for r in records

@@ -25,6 +25,7 @@ from ..store.records import Build, Marker
 from .evidence_seen import checksums_text, has_all, only_seen
 from .joins import Joins, owners
 from .rebuilt_scores import rebuilt_scores
+from .shaping import Shaping
 
 _RECORDS_PER_BATCH = 4000
 _FIRST_BATCH, _LARGEST_BATCH = 20, 500
@@ -41,8 +42,8 @@ class Assembled:
 
 
 class Assembler:
-    def __init__(self, store: Store, settings: EnrichSettings) -> None:
-        self._store, self._settings = store, settings
+    def __init__(self, store: Store, shaping: Shaping) -> None:
+        self._store, self._shaping = store, shaping
         self._batch_size = _FIRST_BATCH  # Follows the size of the traces, to bound memory.
         self._taking = threading.Lock()
         self._taken: set[str] = set()
@@ -91,6 +92,7 @@ class Assembler:
     def _build(self, markers: list[Marker], done: Assembled) -> set[str]:
         """Gives the traces that are owed a build as a result."""
         store, ids = self._store, [marker.trace_id for marker in markers]
+        settings = self._shaping.read()
         last = store.read_builds(ids)
         evidence = store.read_evidence(ids)
         records = max(1, sum(map(len, evidence.values())))
@@ -108,8 +110,8 @@ class Assembler:
         done.kept |= last.keys() - {build.id for build in whole}
         for build in whole:
             if not build.ownership.owner:
-                self._add_run(build, joins)
-        self._add_scores([build.run for build in whole if build.run], joins, last | joins.builds)
+                _add_run(build, joins, settings)
+        self._add_scores([build.run for build in whole if build.run], joins, last | joins.builds, settings)
 
         # A run that loses a trace is marked before the write too, or a crash would leave no sign of that.
         losers = {
@@ -135,25 +137,9 @@ class Assembler:
         store.clear([marker for marker in markers if marker.trace_id not in outdated])
         return owed | outdated
 
-    def _add_run(self, build: Build, joins: Joins) -> None:
-        evidence = joins.evidence_of(build.id)
-        build.received_ns = evidence.received_ns
-        try:
-            build.run = build_run(build.id, evidence, self._settings)
-        except Exception as error:  # One trace must not hold up the rest.
-            _log.exception("could not build the run %s", build.id)
-            gap = (
-                f"tool_calls: spanjudge could not read this trace ({type(error).__name__}); please report it"
-            )
-            build.run = Run(id=build.id, trace_ids=sorted(evidence.trace_ids()), gaps=[gap])
-        if build.run and (rivals := build.ownership.rivals):
-            build.run.gaps.append(f"ownership: it could belong to any of the runs {', '.join(rivals[:10])}")
-        if build.run and (doubted := joins.doubted(build.id)):
-            build.run.gaps.append(
-                f"ownership: other runs could also own the traces {', '.join(doubted[:10])}"
-            )
-
-    def _add_scores(self, runs: list[Run], joins: Joins, last: Mapping[str, Build]) -> None:
+    def _add_scores(
+        self, runs: list[Run], joins: Joins, last: Mapping[str, Build], settings: EnrichSettings
+    ) -> None:
         carried = [score_record(run, name, score) for run in runs for name, score in run.scores.items()]
         records: dict[str, dict[str, ScoreRecord]] = {}
         for record in (*self._store.read_scores([run.id for run in runs]), *carried):
@@ -161,26 +147,11 @@ class Assembler:
         self._store.write_scores(carried)
         judged = {run_id for run_id, own in records.items() if any(r.score.judged for r in own.values())}
         before = {run.id: run for run in self._store.read_runs(judged & last.keys())}
-        reread = partial(self._reread, joins.evidence, last)
+        reread = partial(_reread, joins.evidence, last, settings)
         for run in runs:
             if own := records.get(run.id):
                 evidence = joins.evidence_of(run.id)
                 run.scores = rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread)
-
-    def _reread(self, evidence: Mapping[str, Evidence], last: Mapping[str, Build], before: Run) -> Run | None:
-        """The run that this version makes of the evidence which `before` had, if that can be told."""
-        had, built_ns = Evidence(), last[before.id].received_ns
-        for trace_id in evidence.keys() & before.trace_ids:
-            own = evidence[trace_id]
-            # An absorbed trace is built before its owner, so its build may already know of later evidence.
-            if trace_id != before.id and own.captures and own.received_ns > built_ns:
-                return None
-            had.extend(only_seen(own, last[trace_id].evidence_seen) if trace_id in last else own)
-        if (len(had.spans), len(had.logs)) != (before.span_count, before.log_count):
-            return None
-        with suppress(Exception):  # `_add_run` has reported it.
-            return build_run(before.id, had, self._settings)
-        return None
 
     def _write(self, builds: list[Build]) -> set[str]:
         outcome = self._store.write_builds(builds)
@@ -189,6 +160,39 @@ class Assembler:
             _log.warning("the store refused the run %s: %s", build.id, outcome.refused[build.id])
             build.run = build.run and _shortened(build.run, outcome.refused[build.id])
         return outcome.outdated | (self._store.write_builds(shortened).outdated if shortened else set())
+
+
+def _add_run(build: Build, joins: Joins, settings: EnrichSettings) -> None:
+    evidence = joins.evidence_of(build.id)
+    build.received_ns = evidence.received_ns
+    try:
+        build.run = build_run(build.id, evidence, settings)
+    except Exception as error:  # One trace must not hold up the rest.
+        _log.exception("could not build the run %s", build.id)
+        gap = f"tool_calls: spanjudge could not read this trace ({type(error).__name__}); please report it"
+        build.run = Run(id=build.id, trace_ids=sorted(evidence.trace_ids()), gaps=[gap])
+    if build.run and (rivals := build.ownership.rivals):
+        build.run.gaps.append(f"ownership: it could belong to any of the runs {', '.join(rivals[:10])}")
+    if build.run and (doubted := joins.doubted(build.id)):
+        build.run.gaps.append(f"ownership: other runs could also own the traces {', '.join(doubted[:10])}")
+
+
+def _reread(
+    evidence: Mapping[str, Evidence], last: Mapping[str, Build], settings: EnrichSettings, before: Run
+) -> Run | None:
+    """The run that this version makes of the evidence which `before` had, if that can be told."""
+    had, built_ns = Evidence(), last[before.id].received_ns
+    for trace_id in evidence.keys() & before.trace_ids:
+        own = evidence[trace_id]
+        # An absorbed trace is built before its owner, so its build may already know of later evidence.
+        if trace_id != before.id and own.captures and own.received_ns > built_ns:
+            return None
+        had.extend(only_seen(own, last[trace_id].evidence_seen) if trace_id in last else own)
+    if (len(had.spans), len(had.logs)) != (before.span_count, before.log_count):
+        return None
+    with suppress(Exception):  # `_add_run` has reported it.
+        return build_run(before.id, had, settings)
+    return None
 
 
 def _blank(trace_id: str, own: Evidence, last: Build | None) -> Build:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 from ..store.base import Store
 from ..store.records import Document
+from .jobs import read_jobs
+from .project import Project
 
 KIND = "experiment"
 
@@ -16,7 +18,8 @@ class Launch(BaseModel):
 
     id: str
     name: str
-    state: Literal["running", "interrupted", "done"] = "running"
+    # Its job, which has the same id, says how it stands. Format 1 had none, and stored this.
+    state: Literal["running", "interrupted", "done"] = Field("running", exclude=True)
     started_ns: int = Field(default_factory=time.time_ns)
     agents: list[str]  # The names that the runs have.
     cases: dict[str, str]  # Each id, with a hash of the case.
@@ -31,11 +34,27 @@ class Launch(BaseModel):
         )
 
 
-def find_launch(store: Store, name_or_id: str) -> Launch | None:
+def find_launch(project: Project, name_or_id: str) -> Launch | None:
     """A name means its latest launch."""
-    found = store.find_documents(KIND, tag=name_or_id, limit=1)
-    document = found[0] if found else store.get_document(KIND, name_or_id)
-    return Launch.model_validate(document.body) if document else None
+    store = project.store
+    found = store.find_documents(KIND, tag=name_or_id, limit=1) or store.get_documents(KIND, [name_or_id])
+    return next(iter(_as_they_stand(project, found)), None)
+
+
+def list_launches(project: Project) -> list[Launch]:
+    """Newest first."""
+    return _as_they_stand(project, project.store.find_documents(KIND))
+
+
+def _as_they_stand(project: Project, documents: list[Document]) -> list[Launch]:
+    launches = [Launch.model_validate(document.body) for document in documents]
+    jobs = read_jobs(project, [launch.id for launch in launches])
+    for launch in launches:
+        if job := jobs.get(launch.id):
+            launch.state = job.state if job.state in ("running", "done") else "interrupted"
+        elif launch.state == "running":
+            launch.state = "interrupted"
+    return launches
 
 
 def latest_names(store: Store) -> list[str]:

@@ -13,6 +13,7 @@ import platformdirs
 
 from ..collector.ingest import Ingest
 from ..collector.settings import MEBIBYTE
+from ..model.clock import CLOCK, Clock
 from ..model.errors import Unreachable
 from ..model.evidence import Evidence
 from ..model.redaction import RedactionSettings, Redactor
@@ -22,6 +23,7 @@ from ..store.opening import open_store
 from ..store.records import Build, Refusal
 from ..store.settings import checked_prefix
 from .settings import Settings, load_settings
+from .shaping import Shaping
 
 if TYPE_CHECKING:
     from .assembly import Assembled, Assembler
@@ -30,9 +32,10 @@ if TYPE_CHECKING:
 class Project:
     """Safe to share between threads. Making one does not touch the store."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, clock: Clock = CLOCK) -> None:
+        self.settings, self.clock = settings, clock
         self.store = open_store(settings.for_store())
+        self.shaping = Shaping(self.store, settings)
         self.redactor = Redactor(settings.redaction, redaction_key(settings.redaction))
         spool_bytes = int(settings.limits.max_spool_mb * MEBIBYTE)
         self.intake = Ingest(self.store, self.redactor, self._spool_folder(), spool_bytes)
@@ -47,7 +50,7 @@ class Project:
     def assembler(self) -> "Assembler":
         from .assembly import Assembler
 
-        return Assembler(self.store, self.settings.for_enrichment())
+        return Assembler(self.store, self.shaping)
 
     def ingest(self, evidence: Evidence) -> list[Refusal]:
         """Redacts it, and stores or spools it. Gives what the store refused for good."""

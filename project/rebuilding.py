@@ -16,6 +16,7 @@ def rebuild_runs(
 ) -> Assembled:
     """Without a condition, traces that made no run are read again too: a new dialect may know them."""
     store = project.store
+    project.shaping.publish("rebuild")
     # Listed first, because rebuilding can change which runs match.
     ids = set(store.run_ids(where))
     if where == EVERYTHING:

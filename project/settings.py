@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, field_validator
 
 from ..collector.settings import CollectorSettings, Limits
-from ..enrich.settings import EnrichSettings, Price
+from ..enrich.settings import Price
 from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
 from ..model.redaction import RedactionSettings
@@ -88,9 +88,6 @@ class Settings(BaseModel):
         return StoreSettings(
             location=self.store, prefix=self.index_prefix, attributes=attributes, opensearch=self.opensearch
         )
-
-    def for_enrichment(self) -> EnrichSettings:
-        return EnrichSettings(prices=self.prices, attributes=list(self.attributes))
 
 
 def load_settings(config: str | Path | None = None, store: str | Path | None = None) -> Settings:

@@ -16,6 +16,7 @@ from ..model.errors import BadInput, SpanjudgeError
 from ..model.run import Run
 from ..project.agents import Agent, AgentEntries, configured_agents
 from ..project.collectors import is_served
+from ..project.notices import store_notices
 from ..project.project import Project
 from ..project.suite import load_suite
 from ..store.base import Store
@@ -42,7 +43,12 @@ async def diagnose(
     entries = suite.agents if suite else configured_agents(settings)
     store = check_store(project)
     store_is_up = store.status != "error"
-    findings = [store, *check_ports(project, store_is_up=store_is_up)]
+    notices = store_notices(project) if store_is_up else []
+    findings = [
+        store,
+        *(Finding(subject="runs", status="warning", message=text) for text in notices),
+        *check_ports(project, store_is_up=store_is_up),
+    ]
     calls = call_agents and store_is_up and entries.entries
     async with Runner(project, otlp_port=otlp_port, owns_process=True) if calls else nullcontext() as runner:
         findings += await asyncio.gather(*(check_agent(project, runner, entries, n) for n in entries.entries))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import cache, partial
 
 from ..collector.metrics import Metrics
 from ..collector.receiver import Receiver
@@ -59,13 +60,22 @@ def serving(project: Project) -> Iterator[Endpoints]:
     settings, store, intake = project.settings, project.store, project.intake
     settings.collector.check_exposure()
     live_scoring = _live_scoring(project)
-    checked = _in_thread(store.check)
+    publish_prices = cache(
+        partial(project.shaping.publish, "collector")
+    )  # Once, when the store first answers.
+
+    def check() -> None:
+        store.check()
+        publish_prices()
+
+    checked = _in_thread(check)
     token = settings.collector.token
     receiver = Receiver(intake, settings.limits, token.get_secret_value() if token else None)
     heartbeat = Document(COLLECTOR, secrets.token_hex(8), {})
 
     def assemble() -> float:
         """Requests go first: a run can be built later, but an exporter that is kept waiting drops spans."""
+        publish_prices()
         settle, patience = settings.collector.settle, time.monotonic() + _YIELD_SECONDS
         while receiver.in_flight.size and project.assembler.has_backlog and time.monotonic() < patience:
             time.sleep(0.01)

@@ -1,5 +1,6 @@
 """The interface of both stores. Each method raises Unreachable while its store is down."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -14,10 +15,11 @@ from ..model.score import ScoreRecord
 from ..model.span_document import check_charted
 from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Span
-from .conditions import EVERYTHING, Condition, Pattern, Wildcard
-from .fields import RUN_FIELDS
-from .overview import ExperimentPart, Listing, Timeline
-from .records import Build, Counts, Document, Marker, Outcome, Unwritten, Version
+from ..model.wording import counted
+from .aggregates import Group, Grouping, Measure, Statistic
+from .conditions import EVERYTHING, OF_EARLIER_FORMAT, Condition, Pattern, Wildcard
+from .fields import RUN_FIELDS, Field
+from .records import Build, Counts, Document, Listing, Marker, Outcome, Unwritten, Version
 from .settings import StoreSettings
 
 _ATTEMPTS = 50
@@ -30,6 +32,7 @@ class Store(ABC):
 
     def __init__(self, settings: StoreSettings) -> None:
         self.settings = settings
+        self._has_warned = False
 
     @abstractmethod
     def check(self) -> None:
@@ -133,7 +136,19 @@ class Store(ABC):
             return EVERYTHING
         from .query import parse_query
 
-        return parse_query(query, self.charted_attributes)
+        return parse_query(query, self.charted_attributes, self._warn_of_earlier_runs)
+
+    def _warn_of_earlier_runs(self, field_name: str) -> None:
+        """Once, because a live rule's query is parsed again and again."""
+        if self._has_warned:
+            return
+        self._has_warned = True
+        if earlier := self.count_runs(OF_EARLIER_FORMAT):
+            logging.getLogger("spanjudge.query").warning(
+                "an earlier version built %s, without `%s`; `spanjudge runs rebuild` adds it",
+                counted(earlier, "run"),
+                field_name,
+            )
 
     # Lists and charts
 
@@ -141,17 +156,28 @@ class Store(ABC):
     def listings(self, run_ids: Collection[str]) -> dict[str, Listing]:
         """For one page of runs. Ids of no run are passed over."""
 
-    @abstractmethod
-    def time_range(self, where: Condition = EVERYTHING) -> tuple[int, int] | None:
-        """The `time` of the first and of the last run, in milliseconds since 1970."""
+    def aggregate(self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]) -> list[Group]:
+        """The matching runs in groups, sorted by key, with a value for each measure.
+
+        With nothing to group by there is one group, even of no runs. A run with several tools, tags or the
+        like is in the group of each. Scores are measured by a `Count` of the runs that have a status.
+        """
+        numbers = [measure.field for measure in measures if isinstance(measure, Statistic)]
+        for field in (*by, *numbers):
+            if isinstance(field, Field) and (field.score is not None or field.kind == "text"):
+                raise BadInput(f"runs cannot be grouped or summed by {field.score or field.name}")
+        if wordy := next((field for field in numbers if field.kind not in ("number", "time")), None):
+            raise BadInput(f"{wordy.name} is not a number")
+        groups = [
+            group._replace(key=tuple(map(_key_value, by, group.key)))
+            for group in self._aggregate(where, by, measures)
+        ]
+        return sorted(groups, key=lambda group: [(value is None, value) for value in group.key])
 
     @abstractmethod
-    def timeline(self, where: Condition, starts: range) -> Timeline:
-        """The runs in each period. One begins at each of `starts`, in milliseconds, and lasts its step."""
-
-    @abstractmethod
-    def experiment_parts(self) -> list[ExperimentPart]:
-        """Of every experiment that has runs, launched or imported, in no order."""
+    def _aggregate(
+        self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
+    ) -> Iterable[Group]: ...
 
     # Scores
 
@@ -270,3 +296,10 @@ class Store(ABC):
 
     def _listed_attributes(self) -> dict[str, AttributeType]:
         return self.settings.attributes
+
+
+def _key_value(grouping: Grouping, value: Any) -> Any:
+    """SQLite has no booleans, and OpenSearch keeps every number as a real one."""
+    if value is not None and isinstance(grouping, Field) and grouping.kind == "boolean":
+        return bool(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from .fields import Field
+from .fields import RUN_FIELDS, Field
+from .records import FORMAT_VERSION
 
 
 class Wildcard(Enum):
@@ -64,3 +65,4 @@ FieldCondition = Equals | Pattern | Range | Exists
 Condition = FieldCondition | Phrase | Not | AllOf | AnyOf
 
 EVERYTHING = AllOf(())
+OF_EARLIER_FORMAT = Not(Equals(RUN_FIELDS["format"], FORMAT_VERSION))

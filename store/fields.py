@@ -10,6 +10,8 @@ from ..model.run import Run, gap_names
 from ..model.score import LABEL, Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
+from .metadata import metadata_pairs, pair_prefix
+from .records import Build
 from .words import BREAK, spaced_words, texts_in
 
 Kind = Literal["keyword", "number", "time", "boolean", "text"]
@@ -25,6 +27,7 @@ class Field:
     many: bool = False
     score: str | None = None  # With this, `name` is one of SCORE_PARTS.
     attribute: bool = False  # With this, `name` is the attribute's key.
+    prefix: str = ""  # With this, only the values that begin so, and without it: those of one metadata key.
 
 
 def _fields(kind: Kind, names: str, *, many: bool = False) -> dict[str, Field]:
@@ -34,12 +37,12 @@ def _fields(kind: Kind, names: str, *, many: bool = False) -> dict[str, Field]:
 _NAMES = "id agent service version model connector conversation_id user_id experiment experiment_id case_id"
 _USAGE = "llm_calls input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost_usd"
 
-# A new field needs a new format version, because SQLite has a column for each.
+# A new field needs a step in each store's `upgrades.py`.
 RUN_FIELDS = {
-    **_fields("keyword", f"{_NAMES} status verdict"),
-    **_fields("keyword", "trace_ids labels tools failed_tools gaps", many=True),
+    **_fields("keyword", f"{_NAMES} status stop_reason verdict"),
+    **_fields("keyword", "trace_ids labels tools failed_tools gaps agents models tags metadata", many=True),
     **_fields("number", "trial turn duration_ms span_count step_count tool_call_count failed_tool_count"),
-    **_fields("number", "disagreement_count usage.total_tokens"),
+    **_fields("number", "disagreement_count usage.total_tokens format"),
     **_fields("number", " ".join(f"usage.{name}" for name in _USAGE.split())),
     **_fields("time", "time started_at received_at"),
     **_fields("boolean", "labelled"),
@@ -58,18 +61,30 @@ def attribute_field(key: str, kind: AttributeType) -> Field:
     return Field(key, kinds.get(kind, "keyword"), attribute=True)
 
 
-def field_values(run: Run, received_ns: int) -> dict[str, Any]:
+def metadata_field(key: str) -> Field:
+    return Field("metadata", "keyword", many=True, prefix=pair_prefix(key))
+
+
+def field_values(run: Run, build: Build) -> dict[str, Any]:
     """A value or None for each of RUN_FIELDS. Times are milliseconds since 1970."""
-    steps, usage = run.steps, run.usage
+    steps, usage, received_ns = run.steps, run.usage, build.received_ns
     calls = pair_results(steps)
-    failed = [action for action, result in calls.items() if result is not None and steps[result].failed]
+    # One that is pending counts in the run that resumes it, and one that was denied nowhere.
+    made = {action: result for action, result in calls.items() if not steps[action].state}
+    failed = [action for action, result in made.items() if result is not None and steps[result].failed]
     started = to_nanos(run.started_at) // 10**6 if run.started_at else None
     tokens = [count for count in (usage.input_tokens, usage.output_tokens) if count is not None]
     return {
         **{name: (value := getattr(run, name)) and value[:KEYWORD_LENGTH] for name in _NAME_LIST},
         **{f"usage.{name}": getattr(usage, name) for name in _USAGE_LIST},
         **verdict_values(run.scores),
+        "format": build.format,
         "status": run.status,
+        "stop_reason": run.stop_reason,
+        "agents": _keywords(run.agents),
+        "models": _keywords(run.models),
+        "tags": _keywords(run.tags),
+        "metadata": _keywords(metadata_pairs(run.metadata)),
         "trace_ids": _keywords([run.id, *run.trace_ids]),
         "labels": _keywords(run.case.labels if run.case else ()),
         "tools": _keywords(steps[action].tool_name for action in calls),
@@ -80,7 +95,7 @@ def field_values(run: Run, received_ns: int) -> dict[str, Any]:
         "duration_ms": run.duration_ms,
         "span_count": run.span_count,
         "step_count": len(steps),
-        "tool_call_count": len(calls),
+        "tool_call_count": len(made),
         "failed_tool_count": len(failed),
         "disagreement_count": len(run.disagreements),
         "usage.total_tokens": min(sum(tokens), 2**63 - 1) if tokens else None,
@@ -112,6 +127,8 @@ def word_values(run: Run) -> dict[str, str]:
             texts.append(" ".join([step.tool_name or "", *texts_in(step.arguments)]))
         elif step.type == "tool_result":
             texts.append(" ".join([*texts_in(step.result), step.error or ""]))
+        for found in step.documents or ():
+            texts += filter(None, (found.id, found.source, found.content))
     return {
         "input": spaced_words(run.input or ""),
         "output": spaced_words(run.output or ""),

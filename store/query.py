@@ -11,7 +11,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
-from ..model.run import RunStatus
+from ..model.run import RunStatus, StopReason
 from ..model.score import ScoreStatus
 from ..model.validation import choices
 from ..model.values import clean_text
@@ -28,7 +28,16 @@ from .conditions import (
     Range,
     Wildcard,
 )
-from .fields import KEYWORD_LENGTH, RUN_FIELDS, SCORE_PARTS, TEXT_FIELDS, WORD_COLUMNS, Field, attribute_field
+from .fields import (
+    KEYWORD_LENGTH,
+    RUN_FIELDS,
+    SCORE_PARTS,
+    TEXT_FIELDS,
+    WORD_COLUMNS,
+    Field,
+    attribute_field,
+    metadata_field,
+)
 from .query_values import boolean, number, period
 from .words import words
 
@@ -41,6 +50,7 @@ MAX_WILDCARDS = 8
 _ALIASES = {
     "trace_id": "trace_ids",
     "tool": "tools",
+    "tag": "tags",
     "tool_calls.name": "tools",
     "steps.tool_name": "tools",
     "case.id": "case_id",
@@ -48,6 +58,9 @@ _ALIASES = {
     **{name.removeprefix("usage."): name for name in RUN_FIELDS if name.startswith("usage.")},
 }
 _OPERATORS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "[": "gte", "{": "gt", "]": "lte", "}": "lt"}
+_SINCE_FORMAT_2 = {"agents", "models", "stop_reason", "tags", "metadata"}
+# A run's own agent and model took part in it. So earlier runs, which lack the lists, are found too.
+_ALSO = {RUN_FIELDS["agents"]: RUN_FIELDS["agent"], RUN_FIELDS["models"]: RUN_FIELDS["model"]}
 _EXISTS = Field("_exists_", "keyword")
 
 _log = logging.getLogger("spanjudge.query")
@@ -60,15 +73,21 @@ def _parser() -> Lark:
     return Lark(Path(__file__).with_suffix(".lark").read_text(encoding="utf-8"), parser="lalr")
 
 
-def parse_query(query: str, attributes: Attributes = dict) -> Condition:
-    """`attributes` gives the charted attributes, and is called only if the query names one."""
+def parse_query(
+    query: str, attributes: Attributes = dict, on_new_field: Callable[[str], None] = lambda name: None
+) -> Condition:
+    """The query's condition. Raises BadInput for one that is not understood.
+
+    `attributes` gives the charted attributes, and is called only if the query names one. `on_new_field` is
+    told of a field that runs of an earlier format lack.
+    """
     if len(query) > MAX_LENGTH:
         raise BadInput(f"bad query: it is longer than {MAX_LENGTH:,} characters")
     query = re.sub("[“”]", '"', clean_text(query)).replace("\0", " ").strip()
     if query == "*:*":
         return EVERYTHING
     try:
-        return _Reader(attributes).read(_parser().parse(query), TEXT_FIELDS["text"], 0)
+        return _Reader(attributes, on_new_field).read(_parser().parse(query), TEXT_FIELDS["text"], 0)
     except UnexpectedInput as error:
         raise BadInput(f"bad query: {_syntax_problem(query, error)}") from None
     except BadInput as error:
@@ -85,8 +104,8 @@ def _syntax_problem(query: str, error: UnexpectedInput) -> str:
 
 
 class _Reader:
-    def __init__(self, attributes: Attributes) -> None:
-        self._attributes = attributes
+    def __init__(self, attributes: Attributes, on_new_field: Callable[[str], None]) -> None:
+        self._attributes, self._on_new_field = attributes, on_new_field
         self._clauses = 0
 
     def read(self, node: Tree[Token], field: Field, depth: int) -> Condition:
@@ -104,12 +123,12 @@ class _Reader:
         if self._clauses > MAX_CLAUSES:
             raise BadInput(f"it has more than {MAX_CLAUSES} clauses")
         if field is _EXISTS:
-            return _exists(self._field(_literal(parts[0])))
-        if node.data == "word":
-            return _match(field, parts[0])
-        if node.data == "comparison":
-            return _range(field, [(parts[0], parts[1])])
-        return _range(field, [(parts[0], parts[1]), (parts[3], parts[2])])
+            field, node = self._field(_literal(parts[0])), Tree("word", [Token("WORD", "*")])
+        if field.name in _SINCE_FORMAT_2 and not field.attribute:
+            self._on_new_field(field.name)
+        if also := _ALSO.get(field):
+            return AnyOf((_clause(node, field), _clause(node, also)))
+        return _with_prefix(_clause(node, field), field.prefix) if field.prefix else _clause(node, field)
 
     def _field(self, name: str) -> Field:
         if name == _EXISTS.name:
@@ -124,12 +143,35 @@ class _Reader:
             if part not in SCORE_PARTS:
                 raise BadInput(f"a score has no {part!r}; {choices(part, SCORE_PARTS)}")
             return Field(part, SCORE_PARTS[part], score=score)
+        if group == "metadata" and key:
+            return metadata_field(key)
         if group == "attributes" and key:
             if kind := self._attributes().get(key):
                 return attribute_field(key, kind)
             raise BadInput(f"{key!r} is not listed under `attributes` in the settings")
-        advice = choices(name, [*RUN_FIELDS, *TEXT_FIELDS, "scores.NAME.status", "scores.NAME.value"])
+        advice = choices(
+            name, [*RUN_FIELDS, *TEXT_FIELDS, "scores.NAME.status", "scores.NAME.value", "metadata.KEY"]
+        )
         raise BadInput(f"unknown field {name!r}; {advice}")
+
+
+def _clause(node: Tree[Token], field: Field) -> Condition:
+    parts: list[Any] = node.children
+    if node.data == "word":
+        return _match(field, parts[0])
+    if node.data == "comparison":
+        return _range(field, [(parts[0], parts[1])])
+    return _range(field, [(parts[0], parts[1]), (parts[3], parts[2])])
+
+
+def _with_prefix(condition: Condition, prefix: str) -> Condition:
+    """A condition on one key of the metadata, as one on its `key=value` texts."""
+    pairs = RUN_FIELDS["metadata"]
+    if isinstance(condition, Equals):
+        return Equals(pairs, f"{prefix}{condition.value}"[:KEYWORD_LENGTH])
+    if isinstance(condition, Range):
+        raise BadInput("metadata is compared as text; for a range, list a number under `attributes`")
+    return Pattern(pairs, (prefix, *(condition.parts if isinstance(condition, Pattern) else [Wildcard.ANY])))
 
 
 def _exists(field: Field) -> Condition:
@@ -158,7 +200,11 @@ def _match(field: Field, token: Token) -> Condition:
 
 def _warn_if_impossible(field: Field, value: str) -> None:
     """`status:failed` would otherwise look like good news."""
-    of_runs = {"status": get_args(RunStatus), "verdict": (*get_args(ScoreStatus), "stale")}
+    of_runs = {
+        "status": get_args(RunStatus),
+        "stop_reason": get_args(StopReason),
+        "verdict": (*get_args(ScoreStatus), "stale"),
+    }
     known = get_args(ScoreStatus) if field.score else None if field.attribute else of_runs.get(field.name)
     if known and value not in known:
         _log.warning("%s is never %r, but one of %s", field.name, value, ", ".join(known))

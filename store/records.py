@@ -1,5 +1,6 @@
 """What crosses the store's interface, besides the model's own records."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.telemetry import Log, Span
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # What a conditional write compares. Each store has its own kind.
 Version = tuple[int, ...]
@@ -22,6 +23,24 @@ def check_format(found: int, store: str) -> None:
             f"the store at {store} has format version {found}, and this spanjudge reads up to "
             f"version {FORMAT_VERSION}: upgrade spanjudge"
         )
+
+
+def note_upgrade(store: str) -> None:
+    logging.getLogger("spanjudge.store").warning(
+        "upgraded the store at %s to format version %d. Its runs are as they were: `spanjudge runs rebuild` "
+        "adds what this version reads from their evidence",
+        store,
+        FORMAT_VERSION,
+    )
+
+
+class Listing(NamedTuple):
+    """A run's fields that its record lacks, because they come from its steps or its receipt."""
+
+    time_ms: int
+    tool_call_count: int
+    failed_tool_count: int
+    failed_tools: list[str]
 
 
 class Counts(NamedTuple):
@@ -70,6 +89,7 @@ class Build:
     evidence_seen: str = ""  # Checksums of this trace's evidence.
     version: Version | None = None  # None until it is stored.
     roots: list[Span] = field(default_factory=list)  # The first carries totals for Dashboards. Not stored.
+    format: int = FORMAT_VERSION  # Of the version that made it.
 
 
 @dataclass(slots=True)

@@ -36,6 +36,7 @@ class _State(msgspec.Struct):
     start_ns: int
     received_ns: int
     evidence_seen: str
+    format: int = 1
 
 
 def split_run(run: Run) -> RunParts:
@@ -61,7 +62,14 @@ def join_run(parts: RunParts) -> Run:
 
 
 def state_text(build: Build) -> str:
-    state = _State(*build.ownership, build.join_keys, build.start_ns, build.received_ns, build.evidence_seen)
+    state = _State(
+        *build.ownership,
+        build.join_keys,
+        build.start_ns,
+        build.received_ns,
+        build.evidence_seen,
+        build.format,
+    )
     return msgspec.json.encode(state).decode()
 
 
@@ -77,4 +85,5 @@ def read_build(build_id: str, state_text: str, version: Version, run: Run | None
         state.received_ns,
         state.evidence_seen,
         version,
+        format=state.format,
     )

@@ -62,7 +62,7 @@ def run(
     with open_project(store, config) as project:
         suite, earlier = load_suite(suite_file, project.settings), None
         if baseline is not None:
-            resumed = find_launch(project.store, experiment or suite.name) if resume else None
+            resumed = find_launch(project, experiment or suite.name) if resume else None
             earlier = load_baseline(project, baseline, other_than=resumed.id if resumed else None)
         conclusion = Conclusion(as_json, gate_from_flags(fail_under, earlier, allow), junit, markdown)
         warn_before_launch(suite, conclusion.gate)

@@ -16,16 +16,20 @@ def rebuild(
 ) -> None:
     """Derive runs anew from their stored evidence.
 
-    Do this after an upgrade, or after changing `prices` or `attributes`. Scores stay, and are marked stale
-    where their run has changed.
+    Do this after an upgrade, or after changing `prices` or `attributes`. Scores stay. An evaluator's is
+    marked stale where what it judged has changed, and labels stay current.
     """
     from ...model.wording import counted
+    from ...project.notices import store_notices
     from ...project.project import open_project
     from ...project.rebuilding import rebuild_runs
 
     with open_project(store, config) as project, progress("Rebuilding runs") as advance:
         done = rebuild_runs(project, project.store.parse(where), advance)
+        notices = store_notices(project)
     rebuilt, kept = len(done.runs), len(done.kept)
+    for notice in notices:
+        note(f"Note: {notice}.")
     if as_json:
         print_json({"rebuilt": rebuilt, "kept": kept})
         return

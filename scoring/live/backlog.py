@@ -4,20 +4,22 @@ Recent runs are looked for often. A slower sweep over the last days finds what w
 while no collector ran, and the errors that are due another try.
 """
 
-import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from ...model.batches import batches
+from ...model.clock import Clock
+from ...model.score import Score
 from ...model.values import to_nanos
 from ...store.base import Store
 from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not, Range
 from ...store.fields import RUN_FIELDS, Field
 from ...store.records import Build, Version
+from ..owed import owed_scores
 from ..reevaluation.selection import is_sampled
-from .rules import Rule
+from .rules import LiveRule
 
 SECOND = 10**9
 LOOK_BACK = 7 * 86_400 * SECOND
@@ -34,28 +36,28 @@ class Offer(NamedTuple):
 
 
 class Backlog:
-    def __init__(self, store: Store, rule: Rule, settle: float) -> None:
+    def __init__(self, store: Store, rule: LiveRule, settle: float, clock: Clock) -> None:
         self._store, self._rule, self._settle_ns = store, rule, int(settle * SECOND)
-        self._began_ns = time.time_ns()
+        self._clock, self._began_ns = clock, to_nanos(clock.now())
         self._sweep: Iterator[Offer] | None = None
         self._swept_seconds = self._next_sweep = 0.0
         self._done: OrderedDict[Offer, None] = OrderedDict()
 
     def take(self, since_ns: int, most: int) -> list[Offer]:
         """At most `most` recent runs and as many older ones, of those received since then."""
-        until = time.time_ns() - self._settle_ns
+        until = to_nanos(self._clock.now()) - self._settle_ns
         recent = self._owed(max(since_ns, until - _RECENT), until, with_errors=False)
         offers = list(islice(self._due(recent, most), most))
-        began = time.monotonic()
+        began = self._clock.monotonic()
         if not self._sweep and began >= self._next_sweep:
             everything = self._owed(max(since_ns, until - LOOK_BACK), until, with_errors=True)
             self._sweep, self._swept_seconds = self._due(everything, most), 0.0
         if self._sweep:
             offers += (older := list(islice(self._sweep, most)))
-            self._swept_seconds += time.monotonic() - began
+            self._swept_seconds += self._clock.monotonic() - began
             if len(older) < most:
                 pause = min(_LONGEST_SWEEP_PAUSE, _PAUSE_PER_SECOND_SWEPT * self._swept_seconds)
-                self._sweep, self._next_sweep = None, time.monotonic() + max(_LEAST_SWEEP_PAUSE, pause)
+                self._sweep, self._next_sweep = None, self._clock.monotonic() + max(_LEAST_SWEEP_PAUSE, pause)
         return list({offer.run_id: offer for offer in offers}.values())
 
     def note_done(self, offers: Iterable[Offer]) -> None:
@@ -65,6 +67,7 @@ class Backlog:
             self._done.popitem(last=False)
 
     def _owed(self, since_ns: int, until_ns: int, *, with_errors: bool) -> Iterator[str]:
+        """The runs that may be owed a score. It only spares `_due` from reading the others."""
         lacking: list[Condition] = []
         for evaluator in self._rule.evaluators:
             status = Field("status", "keyword", score=evaluator.name)
@@ -80,21 +83,22 @@ class Backlog:
             unsettled = {marker.trace_id for marker in self._store.markers(batch)}
             for build in self._store.read_builds(set(batch) - unsettled, content=True).values():
                 offer = Offer(build.id, build.version)
-                if offer not in self._done and (self._lacks_score(build) or self._is_retried(build)):
+                if offer not in self._done and self._is_due(build):
                     yield offer
 
-    def _lacks_score(self, build: Build) -> bool:
-        if not (run := build.run) or run.gap("capture"):  # A connector is still at work on it.
+    def _is_due(self, build: Build) -> bool:
+        """A changed rule leaves scored runs alone. A run without its capture is still a connector's work."""
+        if not (run := build.run) or run.gap("capture"):
             return False
-        return any(not (score := run.scores.get(e.name)) or score.stale for e in self._rule.evaluators)
+        return any(
+            reason in ("missing", "stale") or self._is_retried(run.scores[evaluator.name], build)
+            for evaluator, reason in owed_scores(run, self._rule.evaluators)
+        )
 
-    def _is_retried(self, build: Build) -> bool:
-        """Each wait is twice the run's age at the last try. A restart may have mended the fault."""
-        for evaluator in self._rule.evaluators:
-            score = build.run and build.run.scores.get(evaluator.name)
-            if score and score.status == "error" and score.scored_at:
-                tried = to_nanos(score.scored_at)
-                wait = max(_FIRST_RETRY, 2 * (tried - build.received_ns))
-                if tried < self._began_ns or time.time_ns() >= tried + wait:
-                    return True
-        return False
+    def _is_retried(self, score: Score, build: Build) -> bool:
+        """An error is retried after a restart, or after twice the run's age at the last try."""
+        if score.status != "error" or not score.scored_at:
+            return False
+        tried = to_nanos(score.scored_at)
+        wait = max(_FIRST_RETRY, 2 * (tried - build.received_ns))
+        return tried < self._began_ns or to_nanos(self._clock.now()) >= tried + wait

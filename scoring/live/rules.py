@@ -29,7 +29,7 @@ class _Keys(BaseModel):
 
 
 @dataclass(frozen=True)
-class Rule:
+class LiveRule:
     name: str  # Its start and its spending are stored under this.
     where: str | None
     sample: float
@@ -38,9 +38,9 @@ class Rule:
     concurrency: int = _CONCURRENCY
 
 
-def load_rules(project: Project) -> list[Rule]:
+def load_rules(project: Project) -> list[LiveRule]:
     """Raises BadInput, naming the file, the line and the cause."""
-    rules: list[Rule] = []
+    rules: list[LiveRule] = []
     for place, entry in enumerate(project.settings.live):
         rule = _rule(project, entry, place)
         with project.settings.located("live", place):
@@ -49,7 +49,7 @@ def load_rules(project: Project) -> list[Rule]:
     return rules
 
 
-def _rule(project: Project, entry: Any, place: int) -> Rule:
+def _rule(project: Project, entry: Any, place: int) -> LiveRule:
     settings = project.settings
     with settings.located("live", place):
         if isinstance(entry, dict):  # Evaluators fill in their own variables.
@@ -65,10 +65,10 @@ def _rule(project: Project, entry: Any, place: int) -> Rule:
         except InvalidValue as error:
             with settings.located(*(() if error.location[:1] == ("judge",) else ("live", place))):
                 raise
-    return Rule(keys.name, keys.where, keys.sample, evaluators, keys.daily_budget_usd, concurrency)
+    return LiveRule(keys.name, keys.where, keys.sample, evaluators, keys.daily_budget_usd, concurrency)
 
 
-def _check(project: Project, rule: Rule, earlier: list[Rule]) -> None:
+def _check(project: Project, rule: LiveRule, earlier: list[LiveRule]) -> None:
     if not (0 < len(rule.name) <= 64 and rule.name.isprintable()):
         raise InvalidValue("must be one line of 1 to 64 characters", ["name"])
     if any(other.name == rule.name for other in earlier):

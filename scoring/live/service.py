@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from contextlib import suppress
+from typing import Any
 
 from ...model.errors import SpanjudgeError
 from ...project.project import Project
@@ -38,6 +39,7 @@ class LiveScoring:
 
     async def _until_stopped(self) -> None:
         working: list[asyncio.Task[None]] = []
+        clock = self._project.clock
         while not self._stop.is_set():
             if not await self._holds_lease():
                 await _end(working)
@@ -45,8 +47,9 @@ class LiveScoring:
                 busy: set[tuple[str, str]] = set()
                 workers = [Worker(self._project, rule, self._started_ns, busy) for rule in self._rules]
                 working += [asyncio.create_task(worker.run()) for worker in workers]
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stop.wait(), _RENEW_SECONDS)
+            rest = [asyncio.create_task(one) for one in (self._stop.wait(), clock.asleep(_RENEW_SECONDS))]
+            await asyncio.wait(rest, return_when=asyncio.FIRST_COMPLETED)
+            await _end(rest)
         if working:
             await _end(working)
             with suppress(SpanjudgeError):
@@ -60,7 +63,7 @@ class LiveScoring:
             return False
 
 
-async def _end(tasks: list[asyncio.Task[None]]) -> None:
+async def _end(tasks: list[asyncio.Task[Any]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

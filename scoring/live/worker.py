@@ -2,22 +2,21 @@
 
 import asyncio
 import logging
-import time
 from contextlib import aclosing
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from ...model.errors import SpanjudgeError
 from ...model.values import digest, to_nanos
+from ...project.jobs import read_jobs
 from ...project.project import Project
-from ..reevaluation import job as jobs
 from ..reevaluation.budget import Budget
-from ..reevaluation.job import Job
+from ..reevaluation.job import ScoringJob
 from ..reevaluation.rescoring import Rescoring, runs_at_once
 from ..reevaluation.tally import Tally
 from ..scorer import Scorer
 from .backlog import Backlog
-from .rules import Rule
+from .rules import LiveRule
 
 KIND = "live-rule"
 _LEAST_REST = 1.0
@@ -30,8 +29,9 @@ _log = logging.getLogger("spanjudge.live")
 class Worker:
     """`busy` is shared by all rules: each run that is being scored, with the score's name."""
 
-    def __init__(self, project: Project, rule: Rule, started_ns: int, busy: set[tuple[str, str]]) -> None:
+    def __init__(self, project: Project, rule: LiveRule, started_ns: int, busy: set[tuple[str, str]]) -> None:
         self._project, self._rule, self._started_ns, self._busy = project, rule, started_ns, busy
+        self._clock = project.clock
         self._day: date | None = None
         self._last_warning: str | None = None
 
@@ -47,18 +47,18 @@ class Worker:
                         return  # The last save failed.
                     self._warn(f"waits: {error}", unexpected=not isinstance(error, SpanjudgeError))
                     rest = _REST_AFTER_FAULT
-                await asyncio.sleep(rest)
+                await self._clock.asleep(rest)
 
     async def _round(self) -> float:
         """Gives the seconds to rest."""
-        if self._day != (today := jobs.now().date()):
+        if self._day != (today := self._clock.now().date()):
             await asyncio.to_thread(self._begin, today)
         if self._job.state == "stopped":
             return _LEAST_REST
-        rule, began = self._rule, time.monotonic()
+        rule, began = self._rule, self._clock.monotonic()
         most = 2 * runs_at_once(rule.evaluators, rule.concurrency) if self._is_judged else 200
         if not (offers := await asyncio.to_thread(self._backlog.take, self._since_ns, most)):
-            return max(_LEAST_REST, min(30, _REST_PER_SECOND_SEARCHED * (time.monotonic() - began)))
+            return max(_LEAST_REST, min(30, _REST_PER_SECOND_SEARCHED * (self._clock.monotonic() - began)))
         names = [evaluator.name for evaluator in rule.evaluators]
         if not (offers := [o for o in offers if not any((o.run_id, name) in self._busy for name in names)]):
             return _LEAST_REST
@@ -75,7 +75,7 @@ class Worker:
         return any(evaluator.type == "judge" for evaluator in self._rule.evaluators)
 
     async def _score(self, ids: list[str]) -> None:
-        rule, job, store, tally = self._rule, self._job, self._project.store, Tally()
+        rule, job, tally = self._rule, self._job, Tally()
         scoring = Rescoring(
             self._project, rule.evaluators, tally, concurrency=rule.concurrency, budget=self._budget
         )
@@ -85,7 +85,8 @@ class Worker:
             job.add(tally)
             job.matched = job.done
             job.state = "stopped" if scoring.out_of_money else job.state
-            await asyncio.to_thread(job.save, store)
+            job.note_progress()
+            await asyncio.to_thread(job.save, self._project)
         if tally.last_error:
             self._warn(f"got an error, and will try again: {self._project.redactor.value(tally.last_error)}")
         if scoring.out_of_money:
@@ -94,13 +95,14 @@ class Worker:
     def _begin(self, day: date) -> None:
         project, rule, store = self._project, self._rule, self._project.store
         job_id = f"live-{rule.name}-{day}"
-        earlier = store.get_document(jobs.KIND, job_id)
-        tally = Tally.model_validate(earlier.body) if earlier else Tally()
-        self._job = Job(
+        earlier = read_jobs(project, [job_id]).get(job_id)
+        tally = Tally.model_validate(earlier.model_dump()) if earlier else Tally()
+        self._job = ScoringJob(
             **dict(tally),
             id=job_id,
+            kind="live",
             rule=rule.name,
-            started_at=earlier.body["started_at"] if earlier else jobs.now(),
+            started_at=earlier.started_at if earlier else self._clock.now(),
             evaluators={evaluator.name: evaluator.fingerprint for evaluator in rule.evaluators},
             where=rule.where and project.redactor.value(rule.where),
             sample=rule.sample,
@@ -109,8 +111,9 @@ class Worker:
         )
         self._since_ns = self._since(day)
         self._budget = None if rule.daily_budget_usd is None else Budget(store, job_id, rule.daily_budget_usd)
-        self._backlog = Backlog(store, rule, project.settings.collector.settle)
-        self._job.save(store)
+        self._backlog = Backlog(store, rule, project.settings.collector.settle, self._clock)
+        self._job.note_progress()
+        self._job.save(project)
         self._day = day
 
     def _since(self, day: date) -> int:
@@ -121,8 +124,8 @@ class Worker:
         def change(state: dict[str, Any]) -> dict[str, Any]:
             since = state["since_ns"] if state.get("selection") == selection else self._started_ns
             if state.get("day", str(day)) < str(day):
-                last = store.get_document(jobs.KIND, f"live-{rule.name}-{state['day']}")
-                if last and last.body["state"] == "stopped":
+                last = read_jobs(self._project, [f"live-{rule.name}-{state['day']}"])
+                if any(job.state == "stopped" for job in last.values()):
                     midnight = datetime.fromisoformat(state["day"]).replace(tzinfo=UTC) + timedelta(days=1)
                     since = max(since, to_nanos(midnight))
             return {"selection": selection, "since_ns": since, "day": str(day)}

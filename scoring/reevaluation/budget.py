@@ -24,13 +24,15 @@ class Hold:
 
 
 class Budget:
-    """A call's cost is known only afterwards. So each holds its estimate, times the most by which any call
-    has exceeded its own, and no more calls are under way than have been seen to end.
+    """Sets money aside before each call, and settles it afterwards.
+
+    Estimates can be low. If a call has cost twice its estimate, later calls set twice theirs aside. To learn
+    this cheaply, calls begin one at a time, and no more are under way than have ended.
     """
 
     def __init__(self, store: Store, name: str, limit: float) -> None:
         self._store, self._name, self._limit = store, name, limit
-        self._purse, self._excess = 0.0, 1.0
+        self._unspent, self._excess = 0.0, 1.0
         self._seen = self._under_way = 0
         self._turn, self._settled = asyncio.Lock(), asyncio.Event()
 
@@ -44,10 +46,10 @@ class Budget:
             while True:
                 self._settled.clear()
                 if not expected or self._under_way < max(1, self._seen):
-                    if self._purse < expected * self._excess:
+                    if self._unspent < expected * self._excess:
                         await self._draw(expected)
-                    if self._purse + _ROUNDING >= (dollars := expected * self._excess):
-                        self._purse -= dollars
+                    if self._unspent + _ROUNDING >= (dollars := expected * self._excess):
+                        self._unspent -= dollars
                         self._under_way += 1
                         return Hold(expected, dollars)
                     if not self._under_way:
@@ -57,7 +59,7 @@ class Budget:
     def settle(self, hold: Hold, cost: float | None) -> None:
         """A cost that is unknown is taken to be what was held."""
         cost = hold.dollars if cost is None else cost
-        self._purse += hold.dollars - cost
+        self._unspent += hold.dollars - cost
         self._under_way -= 1
         if hold.estimate and cost:
             self._seen += 1
@@ -66,24 +68,24 @@ class Budget:
 
     def give_back(self) -> None:
         def change(record: dict[str, Any]) -> dict[str, Any]:
-            return self._learnt(record) | {"drawn": record.get("drawn", 0.0) - self._purse}
+            return self._learnt(record) | {"drawn": record.get("drawn", 0.0) - self._unspent}
 
-        if self._purse or self._seen:
+        if self._unspent or self._seen:
             self._store.change_document(KIND, self._name, change)
-        self._purse = 0.0
+        self._unspent = 0.0
 
     async def _draw(self, expected: float) -> None:
-        purse, drawn = self._purse, 0.0
+        unspent, drawn = self._unspent, 0.0
 
         def change(record: dict[str, Any]) -> dict[str, Any]:
             nonlocal drawn
             learnt, left = self._learnt(record), self._limit - record.get("drawn", 0.0)
-            lacking = expected * learnt["excess"] - purse
+            lacking = expected * learnt["excess"] - unspent
             drawn = max(lacking, left * _SHARE_DRAWN) if lacking <= left + _ROUNDING else 0.0
             return learnt | {"drawn": record.get("drawn", 0.0) + drawn}
 
         record = await asyncio.to_thread(self._store.change_document, KIND, self._name, change)
-        self._purse += drawn
+        self._unspent += drawn
         self._excess, self._seen = max(self._excess, record["excess"]), max(self._seen, record["seen"])
 
     def _learnt(self, record: dict[str, Any]) -> dict[str, Any]:

@@ -19,10 +19,10 @@ from ...project.suite import Suite
 from ...store.base import Store
 from ..scorer import Scorer
 from .budget import Budget
-from .job import Job
-from .parcel import Parcel
+from .job import ScoringJob
 from .rescoring import Rescoring
 from .tally import Tally
+from .worker_setup import WorkerSetup
 
 _LARGEST_PART = 1000
 _PARTS_A_THREAD = 4
@@ -34,7 +34,7 @@ _log = logging.getLogger("spanjudge.reevaluate")
 
 @dataclass(frozen=True, repr=False)
 class _Task:
-    parcel: Parcel
+    setup: WorkerSetup
     started_at: datetime
     concurrency: int
     max_cost: float | None
@@ -42,11 +42,11 @@ class _Task:
 
 
 async def score_on_dask(
-    address: str, project: Project, suite: Suite, job: Job, ids: Iterable[str], *, dry_run: bool
+    address: str, project: Project, suite: Suite, job: ScoringJob, ids: Iterable[str], *, dry_run: bool
 ) -> None:
     """Dask gives a dead worker's parts to the others."""
     task = _Task(
-        Parcel.pack(project, suite, job), job.started_at, suite.concurrency, job.max_cost_usd, dry_run
+        WorkerSetup.pack(project, suite, job), job.started_at, suite.concurrency, job.max_cost_usd, dry_run
     )
     client = await _connect(address)
     under_way: dict[asyncio.Task[Tally], int] = {}
@@ -121,25 +121,25 @@ async def _result(future: Any, address: str) -> Tally:
 
 def _score_part(task: _Task, ids: str) -> Tally:
     """On a worker. The ids are one text, because Dask would look into each item of a list."""
-    evaluators, tally = task.parcel.evaluators(), Tally()
+    evaluators, tally = task.setup.evaluators(), Tally()
 
     async def score(project: Project) -> None:
         store = project.store
         left = _count_earlier_attempt(store, task, ids.split(), tally)
-        budget = None if task.max_cost is None else Budget(store, task.parcel.job_id, task.max_cost)
+        budget = None if task.max_cost is None else Budget(store, task.setup.job_id, task.max_cost)
         async with aclosing(Scorer(project, evaluators)):
             await Rescoring(
                 project, evaluators, tally, concurrency=task.concurrency, budget=budget, dry_run=task.dry_run
             ).over(left)
 
-    with task.parcel.project() as project:
+    with task.setup.project() as project:
         asyncio.run(score(project))
     return tally
 
 
 def _count_earlier_attempt(store: Store, task: _Task, ids: list[str], tally: Tally) -> list[str]:
     """What a dead worker stored is this job's work, though its tally is lost. Gives the other ids."""
-    versions = task.parcel.fingerprints
+    versions = task.setup.fingerprints
 
     def is_ours(record: ScoreRecord) -> bool:
         at = record.score.scored_at

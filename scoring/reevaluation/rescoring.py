@@ -8,6 +8,14 @@ from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, TypeVar
 
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    stop_when_event_set,
+    wait_exponential,
+)
+
 from ...evaluators.base import Evaluator
 from ...model.batches import batches
 from ...model.errors import Unreachable
@@ -15,9 +23,9 @@ from ...model.score import ScoreRecord
 from ...model.usage import summed_usage
 from ...project.group_commit import GroupCommit
 from ...project.project import Project
+from ..owed import Work, read_work
 from ..scorer import Scorer
 from .budget import Budget
-from .owed import Work, read_work
 from .tally import Tally, usages
 
 if TYPE_CHECKING:
@@ -31,7 +39,8 @@ _MOST_SPARE = 256  # About as many prompts as one process makes in a second.
 # A busy judge's replies and scores are gathered for some seconds, which spares much CPU.
 # Any other's are stored at once, so that a kill loses none.
 _GATHER_REPLIES, _GATHER_SCORES = 0.1, 0.25
-_PAUSES_FOR_STORE = (1, 2, 4, 8, 15, 30)
+_ATTEMPTS_ON_STORE = 7  # The pauses between them come to a minute.
+_STRETCH_SECONDS = 0.25
 MOST_UNANSWERED = 200
 
 
@@ -155,10 +164,17 @@ class Rescoring:
 
     def _patiently(self, use_store: Callable[[], Value]) -> Value:
         """Hours of work should outlast a node's restart."""
-        for pause in _PAUSES_FOR_STORE:
-            try:
-                return use_store()
-            except Unreachable:
-                if self._ending.wait(pause):
-                    raise
-        return use_store()
+        retrying = Retrying(
+            retry=retry_if_exception_type(Unreachable),
+            wait=wait_exponential(max=30),
+            stop=stop_after_attempt(_ATTEMPTS_ON_STORE) | stop_when_event_set(self._ending),
+            sleep=self._pause,
+            reraise=True,
+        )
+        return retrying(use_store)
+
+    def _pause(self, seconds: float) -> None:
+        """In short stretches, so that an interrupted job ends soon."""
+        for _ in range(int(seconds / _STRETCH_SECONDS)):
+            if not self._ending.is_set():
+                self._project.clock.sleep(_STRETCH_SECONDS)

@@ -7,13 +7,19 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import msgspec
+from tenacity import retry, retry_if_result, stop_after_attempt, wait_exponential
 
 from ...model.errors import Unreachable
 from ..records import Version
 from .cluster import Answered, Cluster, Json, reason
 
 _REQUEST_BYTES = 5 * 2**20
-_PAUSES = (0.05, 0.25)
+_while_deferred = retry(
+    retry=retry_if_result(bool),
+    wait=wait_exponential(multiplier=0.05, exp_base=5),
+    stop=stop_after_attempt(3),
+    retry_error_callback=lambda state: None,
+)
 _FILTER = "items.*.status,items.*.error,items.*._seq_no"
 
 # Only these are the document's own fault. A full shard limit is a 400 too, and it passes.
@@ -66,17 +72,18 @@ _ENCODER = msgspec.json.Encoder()
 def send(cluster: Cluster, actions: Sequence[Action], timeout: float | None = None) -> list[Result]:
     """One result for each action. Only the deferred ones are tried again."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    results = [result for part in _by_size(actions) for result in _request(cluster, part, deadline)]
-    for pause in _PAUSES:
-        again = [place for place, result in enumerate(results) if result.fate is Fate.DEFERRED]
-        if not again:
-            break
-        time.sleep(pause)
-        parts = _by_size([actions[place] for place in again])
-        for place, result in zip(
-            again, (r for p in parts for r in _request(cluster, p, deadline)), strict=True
-        ):
+    results = [Result(Fate.DEFERRED)] * len(actions)
+
+    def send_deferred() -> bool:
+        """Gives whether some are still put off."""
+        places = [place for place, result in enumerate(results) if result.fate is Fate.DEFERRED]
+        parts = _by_size([actions[place] for place in places])
+        answers = (result for part in parts for result in _request(cluster, part, deadline))
+        for place, result in zip(places, answers, strict=True):
             results[place] = result
+        return any(result.fate is Fate.DEFERRED for result in results)
+
+    _while_deferred(send_deferred)()
     return results
 
 

@@ -1,15 +1,14 @@
 """Requests to OpenSearch, with its errors as ours."""
 
 import re
-import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
 from opensearchpy import ConnectionError as ConnectionFailed
 from opensearchpy import ConnectionTimeout, JSONSerializer, OpenSearch, SerializationError, TransportError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from ...model.errors import BadInput, Unreachable
 from ..settings import OpenSearchSettings
@@ -17,8 +16,6 @@ from ..settings import OpenSearchSettings
 Json = dict[str, Any]
 
 _TIMEOUT_SECONDS = 60.0
-# An index that another process is creating exists a moment before its shards can be read.
-_PAUSES_FOR_SHARDS = (0.1, 0.3, 1.0, 3.0)
 # An index appears with its first document, and half an answer must not pass for the whole. With
 # segment replication, only a primary shard has all that was just refreshed.
 _SEARCH = {
@@ -37,6 +34,18 @@ class Answered(Exception):
 
     def __init__(self, status: int) -> None:
         self.status = status
+
+
+class _NoShard(Unreachable):
+    """An index that another process is creating exists a moment before its shards can be read."""
+
+
+_waiting_for_shards = retry(
+    retry=retry_if_exception_type(_NoShard),
+    wait=wait_exponential(multiplier=0.1, exp_base=3),
+    stop=stop_after_attempt(5),
+    reraise=True,
+)
 
 
 class _Serializer(JSONSerializer):
@@ -125,13 +134,9 @@ class Cluster:
                 f"OpenSearch at {self.name} cannot refresh: {reason(failures[0].get('reason'))}"
             )
 
+    @_waiting_for_shards
     def search(self, indices: str, body: Json) -> Json:
-        request = ("POST", f"/{indices}/_search", {**body, **COUNTING_HITS}, _SEARCH)
-        for pause in _PAUSES_FOR_SHARDS:
-            with suppress(Answered):
-                return self.call(*request, handled=[503])
-            time.sleep(pause)
-        return self.call(*request)
+        return self.call("POST", f"/{indices}/_search", {**body, **COUNTING_HITS}, _SEARCH)
 
     def hits(self, indices: str, body: Json, *, page: int, limit: int | None = None) -> Iterator[Json]:
         """`body` must sort by values that no two documents share."""
@@ -147,23 +152,22 @@ class Cluster:
         body = {"query": query or {"match_all": {}}, "size": 0}
         return int(self.search(indices, body)["hits"]["total"]["value"])
 
+    @_waiting_for_shards
     def get(self, index: str, ids: Collection[str], source: str | None = None) -> list[Json]:
         """The documents as they are now, whether or not a search would see them yet."""
         if not ids:
             return []
         parameters = {"_source": source} if source else None
-        for pause in (*_PAUSES_FOR_SHARDS, None):
+        try:
             answer = self.call("POST", f"/{index}/_mget", {"ids": list(ids)}, parameters)
-            if answer.get("docs") is None:
-                raise Unreachable(f"{self.name} does not answer as OpenSearch does")
-            documents: list[Json] = answer["docs"]
-            errors = {document["error"].get("type") for document in documents if document.get("error")}
-            if pause is None or "no_shard_available_action_exception" not in errors:
-                break
-            time.sleep(pause)
+        except _NoShard as down:  # The whole cluster is, and a write must not wait for that.
+            raise Unreachable(str(down)) from None
+        if (documents := answer.get("docs")) is None:
+            raise Unreachable(f"{self.name} does not answer as OpenSearch does")
         for document in documents:
             if (error := document.get("error")) and error.get("type") != "index_not_found_exception":
-                raise Unreachable(f"OpenSearch at {self.name} cannot read {index}: {reason(error)}")
+                kind = _NoShard if error.get("type") == "no_shard_available_action_exception" else Unreachable
+                raise kind(f"OpenSearch at {self.name} cannot read {index}: {reason(error)}")
         return [document for document in documents if document.get("found")]
 
     def delete_matching(self, indices: str, query: Json) -> None:
@@ -184,7 +188,7 @@ class Cluster:
         if status == 401:
             return Unreachable(f"OpenSearch at {self.name} did not accept the credentials (401)")
         cause = reason(info.get("error", info) if isinstance(info, dict) else error.error)
-        kind = BadInput if status == 400 else Unreachable
+        kind = BadInput if status == 400 else _NoShard if status == 503 else Unreachable
         return kind(f"OpenSearch at {self.name} answered {status}: {cause}")
 
 

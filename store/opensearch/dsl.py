@@ -15,6 +15,7 @@ from ..conditions import (
     Range,
     Wildcard,
 )
+from ..fields import Field
 from .cluster import Json
 
 
@@ -36,6 +37,10 @@ def to_dsl(condition: Condition) -> Json:
     return _on_field(condition)
 
 
+def field_path(field: Field) -> str:
+    return f"attributes.{field.name}" if field.attribute else field.name
+
+
 def _any(queries: list[Json]) -> Json:
     if len(queries) == 1:
         return queries[0]
@@ -45,7 +50,7 @@ def _any(queries: list[Json]) -> Json:
 def _on_field(condition: FieldCondition) -> Json:
     field = condition.field
     if field.score is None:
-        return _test(f"attributes.{field.name}" if field.attribute else field.name, condition)
+        return _test(field_path(field), condition)
     both = [{"term": {"more_scores.name": field.score}}, _test(f"more_scores.{field.name}", condition)]
     places = [{"nested": {"path": "more_scores", "query": {"bool": {"filter": both}}}}]
     if re.fullmatch(SCORE_NAME, field.score):

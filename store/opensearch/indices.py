@@ -49,9 +49,14 @@ class Indices:
             template = {"settings": {**settings, **_settings(kind)}, "mappings": mapping}
             body = {"index_patterns": [pattern], "priority": _PRIORITY, "template": template}
             cluster.call("PUT", f"/_index_template/{self.prefix}-{kind}", body)
-            if charted and "attributes" in mapping["properties"] and self._existing(cluster, pattern):
+            if charted and "attributes" in mapping["properties"]:
                 fields = {k: v for k, v in mapping["properties"].items() if k in ("attributes", "resource")}
-                cluster.call("PUT", f"/{pattern}/_mapping", {"properties": fields})
+                self.add_fields(cluster, kind, fields)
+
+    def add_fields(self, cluster: Cluster, kind: str, fields: Json) -> None:
+        """To the indices of this kind that exist."""
+        if self._existing(cluster, pattern := getattr(self, kind)):
+            cluster.call("PUT", f"/{pattern}/_mapping", {"properties": fields})
 
     def verify(self, cluster: Cluster) -> None:
         """Raises BadInput if an index has, or would get, a mapping that is not ours."""

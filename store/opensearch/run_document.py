@@ -33,7 +33,7 @@ def run_document(build: Build, charted: Mapping[str, AttributeType], score_names
     }
     if not (run := build.run):
         return {**source, "merged_into": build.ownership.owner}
-    values = field_values(run, build.received_ns)
+    values = field_values(run, build)
     for name in _TIMES:
         if values[name] is not None:
             values[name] = from_nanos(values[name] * 10**6).isoformat(timespec="milliseconds")

@@ -18,23 +18,26 @@ from ...model.run import Run
 from ...model.score import SCORE_NAME, ScoreRecord
 from ...model.span_document import DocumentWriter, iso_time
 from ...model.telemetry import Span
+from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
-from ..overview import ExperimentPart, Listing, Timeline
 from ..records import (
     FORMAT_VERSION,
     Build,
     Counts,
     Document,
+    Listing,
     Marker,
     Outcome,
     Refusal,
     Unwritten,
     Version,
     check_format,
+    note_upgrade,
 )
 from ..settings import StoreSettings, checked_prefix
-from . import evidence_documents, overview, retention
+from . import evidence_documents, listing, retention
+from .aggregates import aggregate
 from .bulk import Action, Fate, action, conditional, send, send_all, version_of
 from .cluster import Cluster, Json
 from .dsl import visible_runs
@@ -42,6 +45,7 @@ from .indices import Indices
 from .point_in_time import hits_at_once
 from .run_document import root_totals, run_document, score_document, stored_build, stored_run
 from .service_map import ServiceMap
+from .upgrades import STEP_NAMES, upgrade
 
 MAX_SCORE_FIELDS = 100
 
@@ -121,10 +125,14 @@ class OpenSearchStore(Store):
             self.indices.install(self._connection, {}, index_settings)
         charted = self.charted_attributes()
         wanted = {"version": FORMAT_VERSION, "attributes": charted, "settings": index_settings}
+        wanted["upgrades"] = list(dict.fromkeys([*applied.get("upgrades", ()), *STEP_NAMES]))
         if wanted != applied:
             if stored or charted:
                 self.indices.install(self._connection, charted, index_settings)
+            upgrade(self._connection, self.indices, applied.get("upgrades", ()))
             self.put_document(Document("meta", "format", wanted))
+            if stored and applied["version"] < FORMAT_VERSION and self.count_runs():
+                note_upgrade(self.name)
         return _Layout(charted, DocumentWriter(charted))
 
     def _listed_attributes(self) -> dict[str, AttributeType]:
@@ -266,6 +274,8 @@ class OpenSearchStore(Store):
         self.cluster.refresh(self.indices.runs)
 
     def _write_builds(self, builds: Sequence[Build]) -> Outcome:
+        if builds and self._layout().charted != self.charted_attributes():  # Another process has listed more.
+            self._known_layout = None
         layout, index = self._layout(), self.indices.runs
         names = self._score_fields({name for build in builds if build.run for name in build.run.scores})
         actions = [
@@ -328,7 +338,7 @@ class OpenSearchStore(Store):
                 return iter(())
             body["search_after"] = place["hits"]["hits"][0]["sort"]
         if limit:
-            body["query"] = overview.narrowed_to_newest(self.cluster, self.indices.runs, body, limit)
+            body["query"] = listing.narrowed_to_newest(self.cluster, self.indices.runs, body, limit)
         return map(stored_run, self.cluster.hits(self.indices.runs, body, page=200, limit=limit))
 
     def run_ids(self, where: Condition = EVERYTHING) -> Iterator[str]:
@@ -341,16 +351,12 @@ class OpenSearchStore(Store):
     # Lists and charts
 
     def listings(self, run_ids: Collection[str]) -> dict[str, Listing]:
-        return overview.listings(self.cluster, self.indices.runs, run_ids)
+        return listing.listings(self.cluster, self.indices.runs, run_ids)
 
-    def time_range(self, where: Condition = EVERYTHING) -> tuple[int, int] | None:
-        return overview.time_range(self.cluster, self.indices.runs, where)
-
-    def timeline(self, where: Condition, starts: range) -> Timeline:
-        return overview.timeline(self.cluster, self.indices.runs, where, starts)
-
-    def experiment_parts(self) -> list[ExperimentPart]:
-        return overview.experiment_parts(self.cluster, self.indices.runs)
+    def _aggregate(
+        self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
+    ) -> Iterable[Group]:
+        return aggregate(self.cluster, self.indices.runs, where, by, measures)
 
     # Scores
 

@@ -11,8 +11,9 @@ from typing import Any
 from filelock import FileLock
 
 from ...model.errors import BadInput, SpanjudgeError, Unreachable
-from ..records import FORMAT_VERSION, check_format
+from ..records import FORMAT_VERSION, check_format, note_upgrade
 from .schema import APPLICATION_ID, STATEMENTS
+from .upgrades import upgrade
 
 FILE_NAME = "spanjudge.db"
 _WAIT_SECONDS = 60.0
@@ -91,7 +92,7 @@ class Database:
             self._folder / FILE_NAME, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            if not self._format(connection):
+            if not (found := self._format(connection)):
                 # Two processes that turn on the write-ahead log at once fail without waiting.
                 with FileLock(self._folder / "setup.lock"):
                     self._create(connection)
@@ -100,6 +101,9 @@ class Database:
                 PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;
                 PRAGMA cache_size = {-1024 * cache_megabytes};"""
             )
+            upgrade(connection)
+            if 0 < found < FORMAT_VERSION and connection.execute("SELECT 1 FROM runs LIMIT 1").fetchall():
+                note_upgrade(str(self._folder))
         except BaseException:
             connection.close()
             raise
@@ -119,7 +123,7 @@ class Database:
             return
         connection.executescript(
             f"""PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {";".join(STATEMENTS)};
-            PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"""
+            PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1; COMMIT;"""
         )
 
     @contextmanager

@@ -11,8 +11,18 @@ from ...model.run import Run
 from ..fields import RUN_FIELDS, WORD_COLUMNS, attribute_values, field_values, verdict_values, word_values
 from ..records import Build
 from ..run_parts import scores_text, split_run, state_text
+from .schema import column
 
-_INSERT_RUN = f"INSERT INTO runs VALUES ({', '.join('?' * (len(RUN_FIELDS) + 6))})"
+_COLUMNS = (
+    "number",
+    *map(column, RUN_FIELDS),
+    "has_input",
+    "has_output",
+    "has_error",
+    "score_values",
+    "attributes",
+)
+_INSERT_RUN = f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _INSERT_WORDS = f"INSERT INTO run_words (rowid, {', '.join(WORD_COLUMNS)}) VALUES (?, ?, ?, ?, ?)"
 
 
@@ -28,8 +38,8 @@ def json_text(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def run_rows(run: Run, received_ns: int, charted: Mapping[str, AttributeType]) -> RunRows:
-    values, parts = field_values(run, received_ns), split_run(run)
+def run_rows(run: Run, build: Build, charted: Mapping[str, AttributeType]) -> RunRows:
+    values, parts = field_values(run, build), split_run(run)
     fields = [json_text(values[name]) if field.many else values[name] for name, field in RUN_FIELDS.items()]
     fields += (bool(run.input), bool(run.output), bool(run.error))
     fields += (_score_values(run), json_text(attribute_values(run, charted)))

@@ -1,6 +1,4 @@
-"""The tables of format version 1."""
-
-from ..fields import RUN_FIELDS, WORD_COLUMNS
+"""The tables of format version 1. They never change: `upgrades.py` leads from them to today's."""
 
 APPLICATION_ID = int.from_bytes(b"spjd")
 
@@ -8,9 +6,6 @@ APPLICATION_ID = int.from_bytes(b"spjd")
 def column(field_name: str) -> str:
     return field_name.replace(".", "_")
 
-
-_TYPES = {"keyword": "TEXT", "number": "NUMERIC", "time": "INTEGER", "boolean": "INTEGER"}
-_FIELD_COLUMNS = ", ".join(f"{column(name)} {_TYPES[field.kind]}" for name, field in RUN_FIELDS.items())
 
 STATEMENTS = [
     # `body` is MessagePack for spans and logs, and JSON for captures and claims.
@@ -32,15 +27,24 @@ STATEMENTS = [
     "CREATE TABLE build_keys (key TEXT, number INTEGER, PRIMARY KEY (key, number)) WITHOUT ROWID",
     "CREATE INDEX build_keys_by_build ON build_keys (number)",
     # Filters scan this table, so it holds no long text.
-    f"""CREATE TABLE runs (
-        number INTEGER PRIMARY KEY, {_FIELD_COLUMNS},
+    """CREATE TABLE runs (
+        number INTEGER PRIMARY KEY,
+        id TEXT, agent TEXT, service TEXT, version TEXT, model TEXT, connector TEXT, conversation_id TEXT,
+        user_id TEXT, experiment TEXT, experiment_id TEXT, case_id TEXT, status TEXT, verdict TEXT,
+        trace_ids TEXT, labels TEXT, tools TEXT, failed_tools TEXT, gaps TEXT, trial NUMERIC,
+        turn NUMERIC, duration_ms NUMERIC, span_count NUMERIC, step_count NUMERIC,
+        tool_call_count NUMERIC, failed_tool_count NUMERIC, disagreement_count NUMERIC,
+        usage_total_tokens NUMERIC, usage_llm_calls NUMERIC, usage_input_tokens NUMERIC,
+        usage_output_tokens NUMERIC, usage_cache_read_tokens NUMERIC, usage_cache_write_tokens NUMERIC,
+        usage_reasoning_tokens NUMERIC, usage_cost_usd NUMERIC, time INTEGER, started_at INTEGER,
+        received_at INTEGER, labelled INTEGER,
         has_input INTEGER, has_output INTEGER, has_error INTEGER, score_values TEXT, attributes TEXT
     )""",
     "CREATE INDEX runs_by_time ON runs (time, id)",
     "CREATE INDEX runs_by_id ON runs (id)",
     "CREATE INDEX runs_by_experiment ON runs (experiment_id) WHERE experiment_id IS NOT NULL",
     "CREATE TABLE run_texts (number INTEGER PRIMARY KEY, scores TEXT, record TEXT, trajectory TEXT)",
-    f"CREATE VIRTUAL TABLE run_words USING fts5({', '.join(WORD_COLUMNS)}, tokenize=ascii, columnsize=0)",
+    "CREATE VIRTUAL TABLE run_words USING fts5(input, output, error, steps, tokenize=ascii, columnsize=0)",
     "CREATE TABLE scores (trace_id TEXT, id TEXT, body TEXT, UNIQUE (trace_id, id))",
     """CREATE TABLE documents (
         kind TEXT, id TEXT, revision INTEGER, time_ns INTEGER, tags TEXT, body TEXT, UNIQUE (kind, id)

@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,13 @@ from ...model.evidence import Evidence
 from ...model.run import Run
 from ...model.score import ScoreRecord
 from ...model.telemetry import Log, Span
+from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
-from ..overview import ExperimentPart, Listing, Timeline
-from ..records import Build, Counts, Document, Marker, Outcome, Unwritten
+from ..records import Build, Counts, Document, Listing, Marker, Outcome, Unwritten
 from ..run_parts import RunParts, join_run, read_build
 from ..settings import StoreSettings
-from . import overview
+from .aggregates import aggregate
 from .database import Database
 from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_scores
 from .where import to_sql
@@ -167,7 +167,7 @@ class SqliteStore(Store):
 
     def write_builds(self, builds: Sequence[Build]) -> Outcome:
         charted = self.charted_attributes()
-        prepared = [(b, run_rows(b.run, b.received_ns, charted) if b.run else None) for b in builds]
+        prepared = [(b, run_rows(b.run, b, charted) if b.run else None) for b in builds]
         outcome, written, revision = Outcome(), [], _revision()
         with self._database.transaction() as connection:
             for build, rows in prepared:
@@ -227,16 +227,20 @@ class SqliteStore(Store):
         return int(self._read(f"SELECT count(*) FROM runs WHERE {condition}", parameters)[0][0])
 
     def listings(self, run_ids: Collection[str]) -> dict[str, Listing]:
-        return overview.listings(self._database, run_ids)
+        rows = self._read(
+            f"""SELECT id, time, tool_call_count, failed_tool_count, failed_tools FROM runs
+            WHERE id IN {_LIST}""",
+            _listed(run_ids),
+        )
+        return {
+            run_id: Listing(time_ms, calls, failed, msgspec.json.decode(names))
+            for run_id, time_ms, calls, failed, names in rows
+        }
 
-    def time_range(self, where: Condition = EVERYTHING) -> tuple[int, int] | None:
-        return overview.time_range(self._database, where)
-
-    def timeline(self, where: Condition, starts: range) -> Timeline:
-        return overview.timeline(self._database, where, starts)
-
-    def experiment_parts(self) -> list[ExperimentPart]:
-        return overview.experiment_parts(self._database)
+    def _aggregate(
+        self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
+    ) -> Iterable[Group]:
+        return aggregate(self._database, where, by, measures)
 
     def write_scores(self, records: Sequence[ScoreRecord]) -> None:
         if rows := [(record.run_id, record.id, record.model_dump_json()) for record in records]:

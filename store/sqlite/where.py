@@ -37,7 +37,7 @@ def _sql(condition: Condition, parameters: list[Any]) -> str:
     if isinstance(condition, Phrase):
         phrase = f'"{" ".join(condition.words)}"{"*" if condition.prefix else ""}'
         parameters.append(f"{{{' '.join(condition.columns)}}}: {phrase}")
-        return "number IN (SELECT rowid FROM run_words(?))"
+        return "runs.number IN (SELECT rowid FROM run_words(?))"
     return _on_field(condition, parameters)
 
 
@@ -59,7 +59,7 @@ def _on_field(condition: FieldCondition, parameters: list[Any]) -> str:
     if field.many:
         # Most lists can be passed over without being parsed.
         parameters.append(json_text(condition.value) if isinstance(condition, Equals) else '"')
-        name, test = column(field.name), _test("value", condition, parameters)
+        name, test = f"runs.{column(field.name)}", _test("value", condition, parameters)
         return f"(instr({name}, ?) AND EXISTS (SELECT 1 FROM json_each({name}) WHERE {test}))"
     return _test(f"runs.{column(field.name)}", condition, parameters)
 

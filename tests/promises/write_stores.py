@@ -14,10 +14,10 @@ from pathlib import Path
 import httpx
 from loopback import refusing
 from processes import Cli
+from sample_stores import PREFIX, SAMPLES, contents
 from scripted_model import Reply, scripted_model
 from store_proxy import store_proxy
 from suites import python_agent, write_suite
-from test_old_stores import PREFIX, SAMPLES, contents
 from traces import NOW, SECOND, agent_trace, new_id, span, stored
 
 from spanjudge.model.capture import Capture
@@ -32,6 +32,18 @@ AGENT = """
         call = {"type": "action", "tool_name": "look", "arguments": {"city": "Tōkyō"}}
         return {"output": "It is cloudy.", "trajectory": [call, {"type": "tool_result", "result": "cloudy"}]}
 """
+PAUSED = [
+    {"type": "user", "content": "[image/png, 1 kB]", "media": [{"kind": "image", "size_bytes": 1000}]},
+    {"type": "guardrail", "name": "topic", "outcome": "passed"},
+    {
+        "type": "retrieval",
+        "content": "refunds",
+        "documents": [{"id": "kb-1", "content": "30 days", "score": 1}],
+    },
+    {"type": "action", "tool_name": "to_billing", "kind": "handoff", "agent": "desk"},
+    {"type": "action", "tool_name": "refund", "state": "pending", "agent": "billing"},
+    {"type": "approval", "tool_name": "refund", "outcome": "pending"},
+]
 MET = {"evidence": [{"step": 3, "quote": "It is cloudy."}], "reason": "It says so.", "rating": "met"}
 RATING = {"ratings": {"criterion_1": MET}, "critical_failures": []}
 
@@ -50,7 +62,15 @@ def fill(cli):
     capture = Capture(
         trace_id=owner, origin="connector", agent="joiner", input="Who owns this?", output="I do."
     )
-    (cli.folder / "spanjudge.yaml").write_text("attributes: [tenant]")
+    paused = Capture(
+        trace_id=new_id(),
+        origin="api",
+        stop_reason="paused",
+        tags=["beta"],
+        metadata={"plan": "gold"},
+        steps=PAUSED,
+    )
+    (cli.folder / "spanjudge.yaml").write_text("attributes: [tenant]\nprices: {own: {input: 1, output: 2}}")
     with scripted_model([Reply(json.dumps(RATING))]) as model:
         case = {
             "id": "sky",
@@ -71,7 +91,9 @@ def fill(cli):
             Log(plain[0].trace_id, plain[0].span_id, NOW, body={"k": b"v"}),
             Log(body="of no trace", time_ns=NOW),
         ]
-        stored(project, [*plain, *joined, other := span()], logs=logs, captures=[capture], claims=[claim])
+        stored(
+            project, [*plain, *joined, other := span()], logs=logs, captures=[capture, paused], claims=[claim]
+        )
         cli("label", plain[0].trace_id, "fail", "--name", "review", "--note", "A sample.")
         project.ingest(Evidence(spans=pending))
         return [*project.store.run_ids(), joined[0].trace_id, pending[0].trace_id, other.trace_id]

@@ -13,10 +13,11 @@ from processes import PROGRAM, eventually, free_port
 from rescoring import CENT, GOOD, JUDGE, PRICES, evaluators_file, judge_at, numbered_runs, shown
 from scripted_judge import scripted_judge
 
+from spanjudge.project.jobs import list_jobs
 from spanjudge.project.project import open_project
 from spanjudge.project.suite import load_suite
-from spanjudge.scoring.reevaluation.job import Job, list_jobs
-from spanjudge.scoring.reevaluation.parcel import Parcel
+from spanjudge.scoring.reevaluation.job import ScoringJob
+from spanjudge.scoring.reevaluation.worker_setup import WorkerSetup
 
 CHECK = {"type": "python", "name": "check", "function": "checks:check"}
 CODE = """
@@ -53,13 +54,13 @@ def cluster(tmp_path_factory):
         yield address, {worker.pid: worker for worker in workers}
 
 
-def outcome(store):
-    job = list_jobs(store, 1)[0]
-    return job.state, job.matched, job.scored, job.unchanged, job.changes, shown(store, "check")
+def outcome(project):
+    job = ScoringJob.model_validate(list_jobs(project, 1)[0].model_dump())
+    return job.state, job.matched, job.scored, job.unchanged, job.changes, shown(project.store, "check")
 
 
 @pytest.mark.frameworks
-def test_a_worker_killed_midway_changes_no_result(cli, store, cluster):
+def test_a_worker_killed_midway_changes_no_result(cli, project, store, cluster):
     address, workers = cluster
     with open_project(cli.folder / "alone") as alone:
         for place in (store, alone.store):
@@ -67,7 +68,7 @@ def test_a_worker_killed_midway_changes_no_result(cli, store, cluster):
         file = evaluators_file(cli.folder, CHECK, code=CODE.format(hangs=False, divisor=2))
         cli("reevaluate", "--evaluators", file, "--dask", address)
         cli("reevaluate", "--evaluators", file, "--store", "alone")
-        assert outcome(store) == outcome(alone.store)
+        assert outcome(project) == outcome(alone)
 
         # The workers have imported the old code.
         evaluators_file(cli.folder, CHECK, code=CODE.format(hangs=True, divisor=3))
@@ -81,7 +82,7 @@ def test_a_worker_killed_midway_changes_no_result(cli, store, cluster):
             finally:
                 launched.kill()
         assert counts == cli.json("reevaluate", "--evaluators", file, "--store", "alone")
-        assert counts["scored"] == 120 and outcome(store) == outcome(alone.store)
+        assert counts["scored"] == 120 and outcome(project) == outcome(alone)
 
 
 @pytest.mark.frameworks
@@ -115,8 +116,10 @@ def test_code_and_named_files_travel_to_a_machine_that_lacks_them(tmp_path, monk
     entries = {**CHECK, "function": "far_checks:check"}, {"type": "json_schema", "schema": "answer.json"}
     with open_project(tmp_path / "store") as project:
         suite = load_suite(evaluators_file(folder, *entries), project.settings)
-        job = Job(evaluators={evaluator.name: evaluator.fingerprint for evaluator in suite.evaluators()})
-        sent = pickle.dumps(Parcel.pack(project, suite, job))
+        job = ScoringJob(
+            evaluators={evaluator.name: evaluator.fingerprint for evaluator in suite.evaluators()}
+        )
+        sent = pickle.dumps(WorkerSetup.pack(project, suite, job))
     folder.rename(tmp_path / "out-of-reach")
     check, _ = pickle.loads(sent).evaluators()
     assert check.evaluate(None, None) == 7

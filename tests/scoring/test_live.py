@@ -1,10 +1,10 @@
 import json
 import threading
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
 from typing import ClassVar
 
 import pytest
+from clocks import HastyClock
 from made_runs import made_run
 from made_runs import stored as stored_runs
 from processes import eventually
@@ -16,34 +16,33 @@ from traces import agent_trace, chat, stored
 from spanjudge.evaluators import Evaluator, registry
 from spanjudge.model.errors import BadInput
 from spanjudge.model.evidence import Evidence
-from spanjudge.project.project import open_project
-from spanjudge.scoring.live import backlog, service, worker
+from spanjudge.model.values import to_nanos
+from spanjudge.project import jobs
+from spanjudge.project.project import Project, open_project
+from spanjudge.project.settings import load_settings
+from spanjudge.scoring.live import backlog, service
 from spanjudge.scoring.live.service import LiveScoring
-from spanjudge.scoring.reevaluation import job as jobs
 from spanjudge.scoring.reevaluation.selection import is_sampled
+from spanjudge.store.records import Build
 
 JUDGED = {"name": "judged", "evaluators": [JUDGE]}
 
 
 @pytest.fixture
-def collector(tmp_path, monkeypatch):
+def clock():
+    return HastyClock()
+
+
+@pytest.fixture
+def collector(tmp_path, monkeypatch, clock):
     """Live scoring as `serve` starts it, in a hurry. Gives its project."""
-    for module, name, value in (
-        (worker, "_LEAST_REST", 0.02),
-        (worker, "_REST_PER_SECOND_SEARCHED", 1),
-        (service, "_RENEW_SECONDS", 0.2),
-        (backlog, "_LEAST_SWEEP_PAUSE", 0.05),
-        (backlog, "_PAUSE_PER_SECOND_SWEPT", 1),
-        (backlog, "_FIRST_RETRY", 0),
-    ):
-        monkeypatch.setattr(module, name, value)
     monkeypatch.chdir(tmp_path)
 
     @contextmanager
     def collector(*rules, judge=None):
         write_settings(tmp_path, *rules, judge=judge)
-        with open_project() as project, LiveScoring(project):
-            eventually(lambda: jobs.list_jobs(project.store, 1))
+        with Project(load_settings(), clock) as project, LiveScoring(project):
+            eventually(lambda: jobs.list_jobs(project, 1))
             yield project
 
     return collector
@@ -67,7 +66,7 @@ def test_a_rule_scores_its_sample_of_new_production_runs(project, collector):
         arrive(project, 10, 10, experiment="night")
         arrive(project, 10, 20, agent="other")
         sample = {run_id for run_id in arrive(project, 20, 30) if is_sampled(run_id, 0.5)}
-        eventually(lambda: jobs.list_jobs(project.store, 1)[0].scored == len(sample))
+        eventually(lambda: jobs.list_jobs(project, 1)[0].scored == len(sample))
     assert shown(project.store, "loops").keys() == sample
 
 
@@ -85,34 +84,35 @@ def test_a_run_with_spans_still_pending_waits(tmp_path, collector):
         pass
     stored(project, spans := agent_trace())
     project.ingest(Evidence(spans=[chat(spans[0].trace_id, spans[-1].span_id)]))
-    owed = backlog.Backlog(project.store, service.load_rules(project)[0], 0)
+    owed = backlog.Backlog(project.store, service.load_rules(project)[0], 0, project.clock)
     assert owed.take(0, 10) == []
     project.assemble()
     assert eventually(lambda: owed.take(0, 10))[0].run_id == spans[0].trace_id
 
 
-def test_collectors_pay_once_share_a_budget_and_start_each_day_afresh(project, collector, monkeypatch):
+def test_collectors_pay_once_share_a_budget_and_start_each_day_afresh(project, collector, clock):
     rule = JUDGED | {"daily_budget_usd": 8.5 * CENT}
     with scripted_judge(GOOD) as judge, ExitStack() as stack:
         uncached = judge_at(judge, cache=False)
         with collector(rule, judge=uncached):
             stack.enter_context(collector(rule, judge=uncached))
             arrive(project, 5)
-            eventually(lambda: jobs.list_jobs(project.store, 1)[0].scored == 5)
+            eventually(lambda: jobs.list_jobs(project, 1)[0].scored == 5)
         arrive(project, 10, 5)  # The second has taken over.
-        eventually(lambda: jobs.list_jobs(project.store, 1)[0].state == "stopped")
-        assert len(judge.requests) == jobs.list_jobs(project.store, 1)[0].scored == 8
+        eventually(lambda: jobs.list_jobs(project, 1)[0].state == "stopped")
+        assert len(judge.requests) == jobs.list_jobs(project, 1)[0].scored == 8
 
-        tomorrow = jobs.now() + timedelta(days=1)
-        monkeypatch.setattr(jobs, "now", lambda: tomorrow)
-        real_time = backlog.time.time_ns
-        monkeypatch.setattr(backlog.time, "time_ns", lambda: real_time() + 86_400 * 10**9)
-        fresh = arrive(project, 2, 15)
+        clock.ahead += 86_400
+        fresh = {f"{n:032x}" for n in (16, 17)}
+        builds = [
+            Build(one, made_run(id=one, output="Answer"), received_ns=to_nanos(clock.now())) for one in fresh
+        ]
+        project.store.write_builds(builds)
         eventually(lambda: fresh <= shown(project.store, "judge").keys())
         assert len(judge.requests) == 10
 
 
-def test_a_dead_judge_holds_up_no_other_rule_and_is_asked_again(collector):
+def test_a_dead_judge_holds_up_no_other_rule_and_is_asked_again(collector, clock):
     mended = threading.Event()
     with (
         scripted_judge(lambda request: GOOD if mended.is_set() else refusal(500, "down")) as judge,
@@ -122,11 +122,11 @@ def test_a_dead_judge_holds_up_no_other_rule_and_is_asked_again(collector):
         eventually(lambda: shown(project.store, "judge") == dict.fromkeys(ids, "error"))
         eventually(lambda: shown(project.store, "loops").keys() == ids)
         mended.set()
+        clock.ahead += 60
         eventually(lambda: shown(project.store, "judge") == dict.fromkeys(ids, "pass"))
 
 
-def test_a_rule_that_cannot_score_says_why_and_goes_on_once_it_can(collector, monkeypatch, caplog):
-    monkeypatch.setattr(worker, "_REST_AFTER_FAULT", 0.05)
+def test_a_rule_that_cannot_score_says_why_and_goes_on_once_it_can(collector, caplog):
     rule = JUDGED | {"daily_budget_usd": 5}
     with scripted_judge(GOOD) as server, collector(rule, judge=judge_at(server)) as project:
         prices = dict(project.settings.prices)

@@ -3,21 +3,22 @@ import json
 import subprocess
 
 import pytest
+from clocks import SkippingClock
 from loopback import Response, refusing
 from made_runs import made_run
 from processes import PROGRAM, eventually
 from rescoring import CENT, GOOD, JUDGE, PRICES, evaluators_file, judge_at, numbered_runs, shown
 from scripted_judge import scripted_judge
 from store_proxy import PASS, store_proxy
-from traces import agent_trace, chat, put_runs, stored
+from traces import agent_trace, put_runs, span, stored
 
 from spanjudge.analysis.report import report
 from spanjudge.enrich.settings import Price
 from spanjudge.model.errors import BadInput, Unreachable
 from spanjudge.model.score import score_id
+from spanjudge.project import jobs
 from spanjudge.project.project import open_project
 from spanjudge.project.suite import load_suite
-from spanjudge.scoring.reevaluation import job as jobs
 from spanjudge.scoring.reevaluation import rescoring
 from spanjudge.scoring.reevaluation.launch import Options, reevaluate
 from spanjudge.scoring.reevaluation.selection import Shard, is_sampled
@@ -62,7 +63,7 @@ def test_a_new_version_flips_verdicts_and_the_old_one_comes_back_for_free(projec
     assert (counts(changed), flips(changed)) == ((10, 10, 0, 0), {("pass", "fail"): 3, ("fail", "pass"): 1})
     assert project.store.count_runs(project.store.parse("scores.ends.status:pass")) == 3
     assert sorted(record.score.status for record in project.store.read_scores([first.id])) == ["fail", "pass"]
-    assert jobs.get_job(project.store, changed.id[:8]).model_dump() == changed.model_dump()
+    assert jobs.get_job(project, changed.id[:8]).model_dump() == changed.model_dump()
 
     back = launch(project, ending_in("0-4"))
     assert (counts(back), back.restored) == ((10, 0, 10, 0), 10)
@@ -90,7 +91,8 @@ def test_a_run_that_grows_while_it_is_scored_keeps_its_spans_and_is_scored_again
     )
     *_, root = spans = agent_trace(attributes=put)
     stored(project, spans)
-    late = [chat(root.trace_id, root.span_id)]
+    called = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "look"}
+    late = [span(root.trace_id, parent=root.span_id, attributes=called)]
     with scripted_judge(answer) as judge:
         options = {"judge": judge_at(judge)}
         launch(project, JUDGE, **options)
@@ -131,11 +133,11 @@ def test_listing_outlives_an_expired_point_in_time(opensearch, opensearch_url, m
     assert len(set(points)) == 2 and not set(points) & {point["pit_id"] for point in still_open}
 
 
-def test_a_job_waits_for_a_store_that_falters(opensearch, opensearch_url, launch, monkeypatch):
-    monkeypatch.setattr(rescoring, "_PAUSES_FOR_STORE", (0.01, 0.01))
+def test_a_job_waits_for_a_store_that_falters(opensearch, opensearch_url, launch):
     failures = [Response({"error": "restarting"}, 503)] * 2
     with store_proxy(opensearch_url) as proxy, open_project(proxy.url) as project:
         numbered_runs(project.store, 3)
+        project.clock = SkippingClock()
         proxy.fault = lambda request: failures.pop() if failures and b'"run_id"' in request.body else PASS
         assert counts(launch(project, ending_in("0"))) == (3, 3, 0, 0)
         assert not failures and len(shown(project.store, "ends")) == 3
@@ -157,7 +159,7 @@ def test_a_dry_run_prices_the_work_and_a_limit_stops_it_in_time(local, launch):
         judge = judge_at(server, concurrency=16)
         plan = launch(local, JUDGE, judge=judge, dry_run=True)
         assert (plan.scored, plan.usage.llm_calls) == (30, 30) and 0.1 < plan.usage.cost_usd < 0.9
-        assert not (server.requests or shown(local.store, "judge") or jobs.list_jobs(local.store, 9))
+        assert not (server.requests or shown(local.store, "judge") or jobs.list_jobs(local, 9))
 
         # The model costs more than the estimate says, and many calls could be under way.
         local.settings.prices = {"referee": Price(input=10, output=0)}
@@ -174,7 +176,7 @@ def test_a_limit_needs_a_price(local, launch):
     numbered_runs(local.store, 2)
     with scripted_judge(GOOD) as server, pytest.raises(BadInput, match="`prices`"):
         launch(local, JUDGE, judge=judge_at(server, model="openai:homemade"), max_cost=5)
-    assert not server.requests and jobs.list_jobs(local.store, 1)[0].state == "failed"
+    assert not server.requests and jobs.list_jobs(local, 1)[0].state == "failed"
 
 
 def test_errors_are_tried_again_and_a_dead_judge_ends_the_job(local, launch, monkeypatch):
@@ -203,7 +205,7 @@ HANGING = """
 """
 
 
-def test_a_killed_job_loses_only_the_calls_in_flight(cli, store, monkeypatch):
+def test_a_killed_job_loses_only_the_calls_in_flight(cli, project, store, monkeypatch):
     numbered_runs(store, 30)
     file = evaluators_file(cli.folder, {"type": "python", "function": "checks:even"}, code=HANGING)
     with monkeypatch.context() as patch:
@@ -217,8 +219,9 @@ def test_a_killed_job_loses_only_the_calls_in_flight(cli, store, monkeypatch):
     resumed = cli.json("reevaluate", "--evaluators", file)
     assert resumed == {"matched": 30, "scored": 10, "unchanged": 20, "errors": 0}
     assert sorted(map(int, (cli.folder / "calls").read_text().split())) == list(range(30))
-    monkeypatch.setattr(jobs, "_SILENCE", jobs.timedelta())
-    assert [job.state for job in jobs.list_jobs(store, 9)] == ["done", "lost"]
+    project.clock = SkippingClock()
+    project.clock.ahead += 60
+    assert [job.state for job in jobs.list_jobs(project, 9)] == ["done", "lost"]
 
 
 def test_the_commands_show_estimates_flips_and_jobs(cli, launch):

@@ -184,12 +184,12 @@ def test_documents_are_found_by_id_and_tag_and_change_conditionally(store):
 def test_a_newer_format_is_refused(store, cli):
     store.check()
     if store.settings.is_url:
-        store.put_document(Document("meta", "format", {"version": 2}))
+        store.put_document(Document("meta", "format", {"version": 99}))
     else:
         with store._database.writer() as connection:
-            connection.execute("PRAGMA user_version = 2")
+            connection.execute("PRAGMA user_version = 99")
     for command in (["status"], ["serve", "--http-port=0", "--grpc-port=0", "--web-port=0"]):
-        assert "has format version 2" in cli.complaint(*command)
+        assert "has format version 99" in cli.complaint(*command)
 
 
 def test_listed_attributes_are_queried_by_their_type(store_location, tmp_path):

@@ -29,3 +29,19 @@ class SkippingClock(Clock):
         until = self.ahead + seconds
         await asyncio.sleep(0.001)
         self.ahead = max(self.ahead, until)
+
+
+class HastyClock(Clock):
+    """For loops that never end: pauses are 50 times as short. The date is `ahead` seconds on."""
+
+    def __init__(self):
+        self.ahead = 0.0
+
+    def now(self):
+        return super().now() + timedelta(seconds=self.ahead)
+
+    def monotonic(self):
+        return time.monotonic() * 50
+
+    async def asleep(self, seconds):
+        await asyncio.sleep(seconds / 50)

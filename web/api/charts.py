@@ -5,7 +5,7 @@ import time
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from ...store.overview import Tally
+from ...analysis.overview import RunCounts, time_range, timeline
 from .parameters import Selection, ThisSite
 
 router = APIRouter(tags=["runs"])
@@ -24,21 +24,21 @@ _FEWEST_PERIODS = 20
 class Charts(BaseModel):
     start_ms: int = Field(description="When the first period begins, since 1970.")
     period_ms: int
-    whole: Tally
-    periods: list[Tally]
+    whole: RunCounts
+    periods: list[RunCounts]
 
 
 @router.get("/charts")
 def read_charts(site: ThisSite, selection: Selection) -> Charts:
     """The selected runs, counted in about 20 to 50 periods of a round length."""
     store = site.project.store
-    if not (found := store.time_range(selection.condition)):
-        return Charts(start_ms=0, period_ms=1000, whole=Tally(), periods=[])
+    if not (found := time_range(store, selection.condition)):
+        return Charts(start_ms=0, period_ms=1000, whole=RunCounts(), periods=[])
     first, last = found
     if selection.first_ms is not None:
         first, last = selection.first_ms, max(last, time.time_ns() // 10**6)
     starts = period_starts(first, last if selection.last_ms is None else selection.last_ms)
-    whole, periods = store.timeline(selection.condition, starts)
+    whole, periods = timeline(store, selection.condition, starts)
     return Charts(start_ms=starts.start, period_ms=starts.step, whole=whole, periods=periods)
 
 

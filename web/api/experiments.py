@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field
 
 from ...analysis.alignment import Alignment, align
 from ...analysis.experiment_views import ComparisonView, ExperimentView, comparison_view, experiment_view
+from ...analysis.overview import experiment_parts
 from ...analysis.results import Results, load_results
 from ...analysis.trials import UNNAMED_AGENT
 from ...model.errors import BadInput
 from ...model.score import verdict_rank
 from ...model.values import Time, from_nanos
-from ...project.launches import KIND, Launch
+from ...project.launches import list_launches
 from ..access import Refused
 from ..site import Site
 from .parameters import ThisSite
@@ -39,13 +40,12 @@ def list_experiments(site: ThisSite) -> list[ExperimentRow]:
     store = site.project.store
     counts: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     rows = {}
-    for part in sorted(store.experiment_parts(), key=lambda part: part.last_ms):
+    for part in sorted(experiment_parts(store), key=lambda part: part.last_ms):
         key = part.experiment_id or part.experiment
         counts[key][part.agent or UNNAMED_AGENT][part.verdict or "none"] += part.runs
         time = from_nanos(part.last_ms * 10**6)
         rows[key] = ExperimentRow(key=key, name=part.experiment, time=time, state="imported", agents={})
-    for document in store.find_documents(KIND):
-        launch = Launch.model_validate(document.body)
+    for launch in list_launches(site.project):
         if launch.id in rows or launch.state == "running":
             agents: dict[str, dict[str, int]] = {agent: {} for agent in launch.agents}
             time = from_nanos(launch.started_ns)
@@ -63,7 +63,7 @@ def list_experiments(site: ThisSite) -> list[ExperimentRow]:
 @router.get("/experiments/{name:path}")
 def read_experiment(site: ThisSite, name: str) -> ExperimentView:
     """By its `key`, or by its name, which means the latest launch."""
-    return experiment_view(site.project.store, _results(site, name))
+    return experiment_view(site.project, _results(site, name))
 
 
 @router.get("/comparison")

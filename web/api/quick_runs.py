@@ -3,8 +3,8 @@
 import asyncio
 import itertools
 import logging
-import secrets
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,8 +21,10 @@ from ...experiments.cases_from_runs import case_from_run
 from ...experiments.runner import Listener, Runner
 from ...model.case import Case
 from ...model.errors import BadInput, SpanjudgeError
+from ...model.run import Run
 from ...model.values import Text
 from ...project.agents import Agent
+from ...project.jobs import Cancelled, Job, Progress, cancel_job, read_jobs, run_as_job
 from ...project.suite import implied_evaluators, load_suite
 from ...project.without_secrets import without_secrets
 from ..access import Refused
@@ -91,8 +93,9 @@ async def start_quick_run(site: ThisSite, request: QuickRunRequest) -> Streaming
         raise Refused(429, f"{_MOST_AT_ONCE} quick runs are under way; wait for one to end")
 
     async def lines() -> AsyncIterator[str]:
-        key, events, cancelled = secrets.token_hex(8), asyncio.Queue[Event](), asyncio.Event()
-        task = asyncio.create_task(_play(site, plan, events.put_nowait, cancelled))
+        job = Job(kind="quick-run", name=plan.agent.name, progress=Progress(total=1))
+        key, events, cancelled = job.id, asyncio.Queue[Event](), asyncio.Event()
+        task = asyncio.create_task(_play(site, plan, job, events.put_nowait, cancelled))
         site.quick_runs[key] = QuickRun(task, cancelled)
         task.add_done_callback(lambda _: site.quick_runs.pop(key))
         event = Event(event="accepted", id=key)
@@ -117,6 +120,10 @@ async def cancel_quick_run(site: ThisSite, key: str) -> None:
     """Admin only. The agent is stopped, and what it did so far is stored."""
     if running := site.quick_runs.get(key):
         running.cancelled.set()
+        return
+    job = (await asyncio.to_thread(read_jobs, site.project, [key])).get(key)
+    if job and (job.kind, job.state) == ("quick-run", "running"):  # Another server of this store has it.
+        await asyncio.to_thread(cancel_job, site.project, job)
 
 
 def _plan(site: Site, request: QuickRunRequest) -> _Plan:
@@ -152,7 +159,9 @@ def _case(site: Site, request: QuickRunRequest) -> Case:
     raise Refused(404, f"there is no case {picked.key!r}")
 
 
-async def _play(site: Site, plan: _Plan, tell: Callable[[Event], None], cancelled: asyncio.Event) -> None:
+async def _play(
+    site: Site, plan: _Plan, job: Job, tell: Callable[[Event], None], cancelled: asyncio.Event
+) -> None:
     project, run_ids, places = site.project, [], itertools.count()
 
     def on_start(run_id: str, prompt: str) -> None:
@@ -165,18 +174,20 @@ async def _play(site: Site, plan: _Plan, tell: Callable[[Event], None], cancelle
         on_step=lambda step: tell(Event(event="step", step=shown_step(step, next(places)))),
         on_played=lambda: tell(Event(event="judging")),
     )
+
+    async def play(runner: Runner) -> list[Run]:
+        agent, case, evaluators, folder = plan
+        runs = await ask(
+            project, runner, agent, case, evaluators=evaluators, folder=folder, listener=listener
+        )
+        job.progress.done = 1
+        return runs
+
     try:
-        async with Runner(project) as runner:
-            agent, case, evaluators, folder = plan
-            asking = asyncio.create_task(
-                ask(project, runner, agent, case, evaluators=evaluators, folder=folder, listener=listener)
-            )
-            stopper = asyncio.create_task(cancelled.wait())
-            stopper.add_done_callback(lambda _: asking.cancel())
-            await asyncio.wait([asking])
-            stopper.cancel()
-        if not asking.cancelled():
-            tell(Event(event="done", id=asking.result()[-1].id))
+        with suppress(Cancelled):
+            async with Runner(project) as runner:
+                runs = await run_as_job(project, job, play(runner), cancelled=cancelled)
+            tell(Event(event="done", id=runs[-1].id))
             return
         await asyncio.to_thread(project.assemble, run_ids)
         stored = await asyncio.to_thread(project.store.read_runs, run_ids)

@@ -18,14 +18,14 @@ from ...model.errors import BadInput
 from ...project.project import Project, redaction_key
 from ...project.settings import Settings
 from ...project.suite import Suite
-from .job import Job
+from .job import ScoringJob
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(:-[^}]*)?\}")
 
 
 @dataclass(frozen=True, repr=False)
-class Parcel:
+class WorkerSetup:
     job_id: str
     settings: Settings
     entries: list[Any]
@@ -35,7 +35,7 @@ class Parcel:
     files: dict[Path, bytes]  # By their place in `folder`.
 
     @classmethod
-    def pack(cls, project: Project, suite: Suite, job: Job) -> Self:
+    def pack(cls, project: Project, suite: Suite, job: ScoringJob) -> Self:
         """Call it once the evaluators are loaded: their imports show which files they need."""
         own, store = project.settings, project.store.settings
         key = SecretStr(redaction_key(own.redaction).decode())

@@ -1,0 +1,75 @@
+"""Runs counted over time and by experiment, without reading any of them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, get_args
+
+from ..model.score import ScoreStatus
+from ..store.aggregates import Count, Group, Measure, Periods, Statistic
+from ..store.base import Store
+from ..store.conditions import EVERYTHING, AllOf, Condition, Equals, Exists, Not, Range
+from ..store.fields import RUN_FIELDS
+
+_TIME = RUN_FIELDS["time"]
+_VERDICTS = (*get_args(ScoreStatus), "stale")
+_MEASURES: tuple[Measure, ...] = (
+    Count(Not(Equals(RUN_FIELDS["status"], "ok"))),
+    Statistic("p50", RUN_FIELDS["duration_ms"]),
+    Statistic("p95", RUN_FIELDS["duration_ms"]),
+    *(Count(Equals(RUN_FIELDS["verdict"], verdict)) for verdict in _VERDICTS),
+)
+
+
+@dataclass(slots=True)
+class RunCounts:
+    """Some runs, counted. SQLite's percentiles are exact, and OpenSearch estimates its own."""
+
+    runs: int = 0
+    errors: int = 0  # Runs whose status is not `ok`.
+    verdicts: dict[str, int] = field(default_factory=dict)
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+
+
+class Timeline(NamedTuple):
+    whole: RunCounts
+    periods: list[RunCounts]
+
+
+class ExperimentPart(NamedTuple):
+    """The runs of one agent in one launch that have one verdict."""
+
+    experiment: str
+    experiment_id: str | None
+    agent: str | None
+    verdict: str | None
+    runs: int
+    last_ms: int
+
+
+def time_range(store: Store, where: Condition = EVERYTHING) -> tuple[int, int] | None:
+    """The `time` of the first and of the last run, in milliseconds since 1970."""
+    (whole,) = store.aggregate(where, (), (Statistic("min", _TIME), Statistic("max", _TIME)))
+    return (int(whole.values[0]), int(whole.values[1])) if whole.runs else None
+
+
+def timeline(store: Store, where: Condition, starts: range) -> Timeline:
+    """The runs in each period. One begins at each of `starts`, in milliseconds, and lasts its step."""
+    end = starts.start + starts.step * len(starts)
+    during = AllOf((where, Range(_TIME, (("gte", starts.start), ("lt", end)))))
+    (whole,) = store.aggregate(during, (), _MEASURES)
+    groups = store.aggregate(during, [Periods(starts.start, starts.step)], _MEASURES)
+    periods = {group.key[0]: _counts(group) for group in groups}
+    return Timeline(_counts(whole), [periods.get(start) or RunCounts() for start in starts])
+
+
+def experiment_parts(store: Store) -> list[ExperimentPart]:
+    """Of every experiment that has runs, launched or imported."""
+    by = [RUN_FIELDS[name] for name in ExperimentPart._fields[:4]]
+    groups = store.aggregate(Exists(RUN_FIELDS["experiment"]), by, [Statistic("max", _TIME)])
+    return [ExperimentPart._make((*group.key, group.runs, int(group.values[0]))) for group in groups]
+
+
+def _counts(group: Group) -> RunCounts:
+    errors, p50, p95, *runs = group.values
+    verdicts = {verdict: count for verdict, count in zip(_VERDICTS, runs, strict=True) if count}
+    return RunCounts(group.runs, errors, verdicts, p50, p95)

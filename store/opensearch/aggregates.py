@@ -1,0 +1,76 @@
+"""Groups of runs and their measures, from the index of runs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..aggregates import PERCENTILES, Count, Group, Grouping, Measure, Periods
+from ..conditions import Condition
+from .cluster import Cluster, Json
+from .dsl import field_path, to_dsl, visible_runs
+
+PAGE = 2000
+_WITH_PREFIX = """def found = new ArrayList();
+for (value in doc[params.field]) {
+  if (value.startsWith(params.prefix)) found.add(value.substring(params.prefix.length()));
+}
+return found;"""
+
+
+def aggregate(
+    cluster: Cluster, index: str, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
+) -> Iterator[Group]:
+    search = {"query": visible_runs(where), "size": 0}
+    asked = {_name(measure, place): _aggregation(measure) for place, measure in enumerate(measures)}
+    if not by:
+        answer = cluster.search(index, {**search, "aggs": asked})
+        yield Group((), answer["hits"]["total"]["value"], _values(answer.get("aggregations"), measures))
+        return
+    page: Json = {"size": PAGE, "sources": [{str(n): _source(grouping)} for n, grouping in enumerate(by)]}
+    while True:
+        answer = cluster.search(index, {**search, "aggs": {"groups": {"composite": page, "aggs": asked}}})
+        found = answer.get("aggregations", {}).get("groups", {"buckets": []})
+        for bucket in found["buckets"]:
+            key = tuple(bucket["key"][str(place)] for place in range(len(by)))
+            yield Group(key, bucket["doc_count"], _values(bucket, measures))
+        if len(found["buckets"]) < PAGE:
+            return
+        page["after"] = found["after_key"]
+
+
+def _source(grouping: Grouping) -> Json:
+    if isinstance(grouping, Periods):
+        length, offset = f"{grouping.length_ms}ms", f"{grouping.start_ms % grouping.length_ms}ms"
+        return {"date_histogram": {"field": "time", "fixed_interval": length, "offset": offset}}
+    if grouping.prefix:
+        script = {"source": _WITH_PREFIX, "params": {"field": grouping.name, "prefix": grouping.prefix}}
+        return {"terms": {"script": script, "missing_bucket": True}}
+    return {"terms": {"field": field_path(grouping), "missing_bucket": True}}
+
+
+def _name(measure: Measure, place: int) -> str:
+    """The percentiles of one field share an aggregation. OpenSearch takes few characters in its name."""
+    if isinstance(measure, Count) or measure.kind not in PERCENTILES:
+        return f"measure_{place}"
+    return f"percentiles_{field_path(measure.field).encode().hex()}"
+
+
+def _aggregation(measure: Measure) -> Json:
+    if isinstance(measure, Count):
+        return {"filter": to_dsl(measure.where)}
+    field = {"field": field_path(measure.field)}
+    if measure.kind in PERCENTILES:
+        return {"percentiles": {**field, "percents": list(PERCENTILES.values())}}
+    return {"stats": field}  # Unlike `sum`, it tells no values from values of zero.
+
+
+def _values(found: Json | None, measures: Sequence[Measure]) -> tuple[Any, ...]:
+    """An index that has no document yet gives no aggregations."""
+    return tuple(_value(found and found[_name(m, place)], m) for place, m in enumerate(measures))
+
+
+def _value(found: Json | None, measure: Measure) -> Any:
+    if isinstance(measure, Count):
+        return found["doc_count"] if found else 0
+    if found and measure.kind in PERCENTILES:
+        return found["values"][f"{PERCENTILES[measure.kind]}.0"]
+    return found[measure.kind] if found and found["count"] else None

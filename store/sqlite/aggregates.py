@@ -1,0 +1,78 @@
+"""Groups of runs and their measures, from the `runs` table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from ..aggregates import PERCENTILES, Count, Group, Grouping, Measure, Periods
+from ..conditions import Condition
+from ..fields import Field
+from .database import Database
+from .schema import column
+from .where import to_sql
+
+_Sql = tuple[str, list[Any]]
+
+
+def aggregate(
+    database: Database, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
+) -> list[Group]:
+    keys = [_key(grouping, f"list_{place}") for place, grouping in enumerate(by)]
+    lists = [_list(grouping, f"list_{place}") for place, grouping in enumerate(by)]
+    # Two percentiles of one field share their column.
+    asked = [_measure(measure) for measure in measures]
+    columns = [sql for place, sql in enumerate(asked) if asked.index(sql) == place]
+    selected, condition = [*keys, ("count(*)", []), *columns], to_sql(where)
+    grouped = f"GROUP BY {', '.join(str(place + 1) for place in range(len(by)))}" if by else ""
+    rows = database.read(
+        f"""SELECT {", ".join(sql for sql, _ in selected)} FROM runs {" ".join(sql for sql, _ in lists)}
+        WHERE {condition[0]} {grouped}""",
+        [parameter for _, parameters in (*selected, *lists, condition) for parameter in parameters],
+    )
+    places = [columns.index(sql) for sql in asked]
+    return [_group(row[: len(by)], *row[len(by) :], measures=measures, places=places) for row in rows]
+
+
+def _group(key: Any, runs: int, *found: Any, measures: Sequence[Measure], places: list[int]) -> Group:
+    columns = [sorted(msgspec.json.decode(f"[{v}]")) if isinstance(v, str) else v for v in found]
+    values = [
+        value[len(value) * PERCENTILES[measure.kind] // 100]
+        if isinstance(value := columns[place], list) and not isinstance(measure, Count)
+        else value
+        for measure, place in zip(measures, places, strict=True)
+    ]
+    return Group(tuple(key), runs, tuple(values))
+
+
+def _key(grouping: Grouping, alias: str) -> _Sql:
+    if isinstance(grouping, Periods):  # SQLite's remainder has the sign of the dividend.
+        start, length = grouping.start_ms, grouping.length_ms
+        return "time - ((time - ?) % ? + ?) % ?", [start, length, length, length]
+    if grouping.many:
+        return f"substr({alias}.value, ?)", [len(grouping.prefix) + 1]
+    return _value(grouping)
+
+
+def _list(grouping: Grouping, alias: str) -> _Sql:
+    """A run is in the group of each of its values."""
+    if isinstance(grouping, Periods) or not grouping.many:
+        return "", []
+    prefix, values = grouping.prefix, f"json_each(runs.{column(grouping.name)})"
+    return f"LEFT JOIN {values} AS {alias} ON substr({alias}.value, 1, ?) = ?", [len(prefix), prefix]
+
+
+def _measure(measure: Measure) -> _Sql:
+    if isinstance(measure, Count):
+        condition, parameters = to_sql(measure.where)
+        return f"count(*) FILTER (WHERE {condition})", parameters
+    value, parameters = _value(measure.field)
+    if measure.kind == "sum":  # As a real number, because integers can overflow.
+        return f"sum(({value}) * 1.0)", parameters
+    return f"{'group_concat' if measure.kind in PERCENTILES else measure.kind}({value})", parameters
+
+
+def _value(field: Field) -> _Sql:
+    if field.attribute:
+        return "(SELECT value FROM json_each(runs.attributes) WHERE key = ?)", [field.name]
+    return f"runs.{column(field.name)}", []

@@ -1,0 +1,38 @@
+"""From the tables of version 1 to today's. A new store takes the same steps.
+
+Each step is one transaction, so a kill leaves it undone or done, and of several processes one takes it.
+Steps are only ever added. One that a release has taken never changes.
+"""
+
+import sqlite3
+
+from ..records import FORMAT_VERSION
+
+_STEPS = {
+    "teams, tags and metadata": (
+        "CREATE TABLE upgrades (name TEXT PRIMARY KEY)",
+        "ALTER TABLE runs ADD COLUMN format NUMERIC",
+        "ALTER TABLE runs ADD COLUMN stop_reason TEXT",
+        *(
+            f"ALTER TABLE runs ADD COLUMN {name} TEXT DEFAULT '[]'"
+            for name in ("agents", "models", "tags", "metadata")
+        ),
+    ),
+}
+
+
+def steps_owed(connection: sqlite3.Connection) -> list[str]:
+    has_record = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'upgrades'").fetchall()
+    taken = {name for (name,) in connection.execute("SELECT name FROM upgrades")} if has_record else set()
+    return [name for name in _STEPS if name not in taken]
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    while steps_owed(connection):
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for name in steps_owed(connection)[:1]:  # Another process may have come first.
+                for statement in _STEPS[name]:
+                    connection.execute(statement)
+                connection.execute("INSERT INTO upgrades VALUES (?)", [name])
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -1,0 +1,148 @@
+"""A store of format 1 becomes one of today's by being opened."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sample_stores import SAMPLES, as_before, contents, restore
+from store_proxy import PASS, store_proxy
+from traces import put_runs
+
+from spanjudge.model import Step
+from spanjudge.model.errors import Unreachable
+from spanjudge.project import assembly
+from spanjudge.project.jobs import list_jobs
+from spanjudge.project.launches import list_launches
+from spanjudge.project.notices import store_notices
+from spanjudge.project.project import open_project
+from spanjudge.project.rebuilding import rebuild_runs
+from spanjudge.store.conditions import EVERYTHING
+
+FIRST = SAMPLES / "format-1"
+
+# Ends the process, as SIGKILL would, before the Nth statement that changes the tables.
+DYING = """
+import os, sqlite3, sys
+from spanjudge.store.sqlite.upgrades import upgrade
+left = int(sys.argv[2])
+def count(sql):
+    global left
+    if sql.startswith(("CREATE", "ALTER", "INSERT", "PRAGMA", "COMMIT")) and (left := left - 1) < 0:
+        os._exit(9)
+connection = sqlite3.connect(sys.argv[1], isolation_level=None)
+connection.set_trace_callback(count)
+upgrade(connection)
+"""
+
+
+def assert_whole_and_current(store, expected):
+    assert as_before(contents(store, expected["trace_ids"]), expected["contents"]) == expected["contents"]
+    (team,) = put_runs(store, {"agents": ["billing"], "tags": ["beta"], "metadata": {"plan": "gold"}})
+    assert list(store.run_ids(store.parse("agents:billing tags:beta metadata.plan:gold"))) == [team.id]
+
+
+def test_several_processes_may_upgrade_at_once(store_location, request):
+    expected = restore(FIRST, store_location, request)
+
+    def check(_):
+        with open_project() as project:
+            project.store.check()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(check, range(6)))
+    with open_project() as project:
+        assert_whole_and_current(project.store, expected)
+
+
+def test_a_killed_upgrade_of_sqlite_is_done_by_the_next_process(tmp_path, request):
+    expected = restore(FIRST, str(folder := tmp_path / "store"), request)
+    for statements in (0, 3, 7, 8):
+        dying = subprocess.run(
+            [sys.executable, "-c", DYING, folder / "spanjudge.db", str(statements)], check=False
+        )
+        assert dying.returncode == 9
+    with open_project(folder) as project:
+        assert_whole_and_current(project.store, expected)
+
+
+def test_an_upgrade_of_opensearch_may_break_off_at_any_write(opensearch, opensearch_url, request):
+    expected = restore(FIRST, opensearch_url, request)
+
+    def breaks_off_after(writes):
+        def fault(sent):
+            nonlocal writes
+            writes -= sent.method == "PUT" or sent.path.startswith("/_bulk")
+            return PASS if writes >= 0 else None
+
+        with store_proxy(opensearch_url) as proxy, open_project(proxy.url) as project:
+            proxy.fault = fault
+            try:
+                project.store.check()
+            except Unreachable:
+                return True
+        return False
+
+    assert next(writes for writes in range(99) if not breaks_off_after(writes)) > 2
+    with open_project() as project:
+        assert_whole_and_current(project.store, expected)
+
+
+def test_an_upgraded_index_of_runs_has_every_field_of_a_new_one(opensearch, opensearch_url, request):
+    restore(FIRST, opensearch_url, request)
+    with open_project() as project:
+        project.store.check()
+    index = f"{opensearch.prefix}-runs"
+    upgraded = opensearch.get(f"/{index}/_mapping").json()[index]["mappings"]["properties"]
+    new = opensearch.post(f"/_index_template/_simulate_index/{index}").json()["template"]["mappings"]
+    assert upgraded | {"scores": None} == new["properties"] | {"scores": None}
+
+
+def test_a_new_sqlite_store_has_the_tables_of_an_upgraded_one(tmp_path, request):
+    def tables(folder):
+        with open_project(folder) as project:
+            project.store.check()
+        with closing(sqlite3.connect(Path(folder, "spanjudge.db"))) as connection:
+            return {
+                "".join(sql.split()) for (sql,) in connection.execute("SELECT sql FROM sqlite_master") if sql
+            }
+
+    restore(FIRST, str(tmp_path / "old"), request)
+    assert tables(tmp_path / "old") == tables(tmp_path / "new")
+
+
+@pytest.mark.parametrize("reads_more", [False, True])
+def test_a_rebuild_brings_runs_up_to_date_and_keeps_labels_current(
+    store_location, request, monkeypatch, reads_more
+):
+    expected, build_run = restore(FIRST, store_location, request), assembly.build_run
+
+    def better(*arguments):
+        if (run := build_run(*arguments)) and reads_more:
+            run.steps.append(Step(type="guardrail", outcome="passed"))
+        return run
+
+    monkeypatch.setattr(assembly, "build_run", better)
+    with open_project() as project:
+        project.store.refresh_runs()
+        assert "an earlier version built" in json.dumps(store_notices(project))
+        rebuild_runs(project, EVERYTHING)
+        assert store_notices(project) == []
+        scores = {name: score for run in project.store.find_runs() for name, score in run.scores.items()}
+        assert (scores["review"].stale, scores["judge"].stale) == (False, reads_more)
+        assert project.store.count_runs(project.store.parse("scores.review:fail AND verdict:fail")) == 1
+        assert (
+            as_before(contents(project.store, expected["trace_ids"]), expected["contents"])["scores"]
+            == (expected["contents"]["scores"])
+        )
+
+
+def test_its_jobs_and_launches_are_read(tmp_path, request):
+    restore(FIRST, str(tmp_path / "old"), request)
+    with open_project(tmp_path / "old") as project:
+        ((job,), (launch,)) = list_jobs(project, 9), list_launches(project)
+    assert (job.kind, job.state, job.progress.done, launch.state) == ("reevaluation", "done", 1, "done")
