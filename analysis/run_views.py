@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from ..model.run import Run, RunStatus
+from ..model.run import Run, RunStatus, StopReason
 from ..model.score import Score, standing, verdict_rank
 from ..model.usage import Usage
 from ..model.values import Time, from_nanos
@@ -15,6 +15,7 @@ from .shown import Shown, preview, shown, shown_values
 _FACTS = (
     *("id", "trace_ids", "agent", "service", "version", "model", "connector", "conversation_id", "user_id"),
     *("experiment", "experiment_id", "case_id", "trial", "turn", "span_count", "log_count"),
+    *("agents", "models", "tags", "stop_reason"),
 )
 
 
@@ -29,6 +30,7 @@ class RunRow(BaseModel):
     experiment: str | None
     case_id: str | None
     status: RunStatus
+    stop_reason: StopReason | None
     input: str | None
     output: str | None
     error: str | None
@@ -55,6 +57,9 @@ class RunSummary(BaseModel):
     trial: int | None
     turn: int | None
     status: RunStatus
+    stop_reason: StopReason | None
+    agents: list[str]
+    tags: list[str]
     verdict: str | None
     started_at: Time | None
     duration_ms: float | None
@@ -107,7 +112,11 @@ def run_summary(run: Run, revision: str, whole: bool = False) -> RunSummary:
 
 def attribute_tables(run: Run, whole: bool = False) -> dict[str, dict[str, Shown | None]]:
     tables = {
-        "run": run.model_dump(include=set(_FACTS), exclude_none=True),
+        "run": run.model_dump(
+            include=set(_FACTS),
+            exclude_none=True,
+            exclude={name for name in _FACTS if getattr(run, name) == []},
+        ),
         "usage": run.usage.model_dump(exclude_none=True),
         "attributes": run.attributes,
         "metadata": run.metadata,

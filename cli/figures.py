@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from rich.text import Text
 
+from ..model.run import Run
 from ..model.score import Score
 from ..model.usage import Tokens
 from .output import one_line
@@ -46,6 +47,11 @@ def tokens(usage: Tokens) -> str:
 
 def status(name: str) -> Text:
     return Text(name, STYLES.get(name, ""))
+
+
+def run_status(run: Run) -> Text:
+    """A run that was paused, cancelled or blocked says so, unless it failed."""
+    return Text(run.stop_reason, "yellow") if run.stop_reason and run.status == "ok" else status(run.status)
 
 
 def verdict(score: Score) -> Text:

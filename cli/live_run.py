@@ -42,6 +42,9 @@ class LiveRun:
             note(indent + one_line(outcome, _SHOWN))
         elif step.type == "thinking":
             note(f"{indent}thinking {one_line(step.content or '', _SHOWN)}")
+        elif step.type in ("retrieval", "guardrail", "approval"):
+            facts = (step.type, step.name or step.tool_name, step.outcome, step.content)
+            note(indent + one_line(" ".join(filter(None, facts)), _SHOWN))
 
     def finish(self, run: Run) -> None:
         self._end_message()
@@ -51,6 +54,7 @@ class LiveRun:
         if run.status == "ok":
             spans = "no spans" if run.gap("spans") else "merged with its spans"
             facts = [
+                *filter(None, [run.stop_reason]),
                 figures.duration(run.duration_ms),
                 figures.tokens(run.usage),
                 figures.cost(run.usage.cost_usd),

@@ -21,7 +21,7 @@ def run_table(runs: Sequence[Run]) -> Table:
             f"{r.started_at.astimezone():%m-%d %H:%M}" if r.started_at else figures.UNKNOWN for r in runs
         ],
         "agent": [one_line(run.agent or figures.UNKNOWN, 20 if wide else 12) for run in runs],
-        "status": [figures.status(run.status) for run in runs],
+        "status": [figures.run_status(run) for run in runs],
         "time": [figures.duration(run.duration_ms) for run in runs],
     }
     if wide:

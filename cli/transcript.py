@@ -1,9 +1,12 @@
 """One run, for reading."""
 
+from collections.abc import Iterator
+
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ..analysis.outline import Ties, outline
 from ..model.run import Run
 from ..model.step import Step
 from ..model.values import as_text
@@ -12,6 +15,7 @@ from . import figures
 from .output import one_line, printable
 
 _SHOWN = 2000
+_DOCUMENTS_SHOWN, _OF_A_DOCUMENT = 10, 300
 _LABELS = {"action": "call", "tool_result": "result"}
 _STYLES = {
     "user": "bold",
@@ -19,6 +23,9 @@ _STYLES = {
     "action": "cyan",
     "tool_result": "cyan",
     "response": "bold green",
+    "retrieval": "blue",
+    "guardrail": "yellow",
+    "approval": "yellow",
 }
 _NOT_RECORDED = Text("(not recorded)", "dim")
 
@@ -57,10 +64,13 @@ def _heading(run: Run, limit: int | None) -> Table:
     rows: dict[str, str | Text | None] = {
         "run": run.id,
         "agent": one_line(", ".join(dict.fromkeys(filter(None, (run.agent, run.version, run.model))))),
+        "team": one_line(", ".join(run.agents)) if len(run.agents) > 1 else None,
+        "models": one_line(", ".join(run.models)) if len(run.models) > 1 else None,
         "case": one_line(", ".join(filter(None, case))),
         "conversation": one_line(run.conversation_id or ""),
         "user": one_line(run.user_id or ""),
-        "status": figures.status(run.status),
+        "tags": one_line(", ".join(run.tags)),
+        "status": figures.run_status(run),
         "error": run.error and _text(run.error, limit),
         "started": f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S %Z}" if run.started_at else None,
         "took": figures.duration(run.duration_ms),
@@ -78,27 +88,61 @@ def _heading(run: Run, limit: int | None) -> Table:
 
 
 def _steps(run: Run, limit: int | None) -> Table:
+    """Without a limit, no sub-agent's steps are folded away."""
     grid = _grid(wrapping=4, columns=5)
-    for place, step in enumerate(run.steps):
-        label = Text(_LABELS.get(step.type, step.type), "red" if step.failed else _STYLES.get(step.type, ""))
-        body = _body(step, limit)
-        if step.depth:
-            body = Text.assemble(
-                (f"{'> ' * min(step.depth, 5)}{one_line(step.agent or '', 40)}: ", "dim"), body
-            )
+    for place, (step, ties) in enumerate(zip(run.steps, outline(run), strict=True)):
+        if limit and (fold := ties.fold) and not fold.is_open:
+            if place == fold.first:
+                summary = Text(f"> {one_line(fold.summary)}: see --full", "dim")
+                grid.add_row(Text(f"{place}-{fold.end - 1}", "dim"), Text("folded", "dim"), "", "", summary)
+            continue
+        name = step.kind or _LABELS.get(step.type, step.type)
+        label = Text(name, "red" if step.failed else _STYLES.get(step.type, ""))
+        who = "> " * min(step.depth, 5) + (f"{one_line(step.agent or '', 40)}: " if ties.names_agent else "")
         took = "" if step.duration_ms is None else figures.duration(step.duration_ms)
+        body = Text.assemble((who, "dim"), _body(run, place, ties, limit))
         grid.add_row(Text(str(place), "dim"), label, Text(step.source, "dim"), Text(took, "dim"), body)
     return grid
 
 
-def _body(step: Step, limit: int | None) -> Text:
+def _body(run: Run, place: int, ties: Ties, limit: int | None) -> Text:
+    step = run.steps[place]
     if step.type == "action":
-        return Text.assemble(
-            (one_line(step.tool_name or "?", 100), "bold"), " ", _text(step.arguments, limit)
+        state = (f" ({step.state})" if step.state else "", "yellow")
+        tool = (one_line(step.tool_name or "?", 100), "bold")
+        return Text.assemble(tool, " ", _text(step.arguments, limit), state)
+    if step.type == "tool_result":
+        is_apart = ties.call is not None and not ties.is_alone
+        tie = f"of {ties.call}, {one_line(run.steps[ties.call or 0].tool_name or '?', 100)}: " * is_apart
+        failure = ("failed: " if step.failed else "", "red")
+        value = step.error or step.result if step.failed else step.result
+        return Text.assemble((tie, "dim"), failure, _text(value, limit))
+    if step.type == "retrieval":
+        return Text("\n").join([_titled(step, _text(step.content, limit)), *_documents(step, limit)])
+    if step.type in ("guardrail", "approval"):
+        return _titled(step, _text(step.content or "", limit))
+    return _text(step.content, limit)
+
+
+def _titled(step: Step, body: Text) -> Text:
+    name = Text(one_line(step.name or step.tool_name or "", 100), "bold")
+    outcome = Text(step.outcome or "", "green" if step.outcome in ("approved", "passed") else "yellow")
+    return Text(" ").join(part for part in (name, outcome, body) if part)
+
+
+def _documents(step: Step, limit: int | None) -> Iterator[Text]:
+    if not step.documents:
+        yield Text("(found nothing)" if step.documents == [] else "(documents not recorded)", "dim")
+        return
+    shown = step.documents[: limit and _DOCUMENTS_SHOWN]
+    for rank, found in enumerate(shown, 1):
+        score = None if found.score is None else f"score {found.score:.4g}"
+        facts = one_line(", ".join(dict.fromkeys(filter(None, (found.id, found.source, score)))), 200)
+        yield Text.assemble(
+            (f"{rank}. {facts}{': ' * bool(facts)}", "dim"), _text(found.content, limit and _OF_A_DOCUMENT)
         )
-    if step.failed:
-        return Text.assemble(("failed: ", "red"), _text(step.error or step.result, limit))
-    return _text(step.result if step.type == "tool_result" else step.content, limit)
+    if more := len(step.documents) - len(shown):
+        yield Text(f"… {counted(more, 'more document')}: see --full", "dim")
 
 
 def _scores(run: Run, limit: int | None) -> Table:

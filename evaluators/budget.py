@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from ..model.run import Run
 from ..model.score import Score
+from ..model.step import counted_calls
 from ..model.usage import Tokens
 from .base import Evaluator
 from .context import Context
@@ -88,7 +89,7 @@ class Budget(Evaluator):
         if (steps := self.max_steps) is not None:
             yield _Use("steps", steps, len(run.steps), unseen, steps)
         if (most := self.max_tool_calls) is not None:
-            calls = run.tool_calls
+            calls = counted_calls(run.tool_calls)
             yield _Use(
                 "tool calls", most, len(calls), unseen, calls[most].step if len(calls) > most else None
             )

@@ -18,7 +18,9 @@ def require(run: Run, *gaps: str) -> None:
 def answer(run: Run) -> str:
     if run.output is None:
         require(run, "output")
-        raise MissingEvidence("the run has no answer")
+        raise MissingEvidence(
+            "the run has no answer" + (f": it was {run.stop_reason}" if run.stop_reason else "")
+        )
     return run.output
 
 
@@ -32,7 +34,7 @@ def answer_name(run: Run) -> str:
 
 
 def named_calls(run: Run) -> list[ToolCall]:
-    """All the calls that the agent made."""
+    """All the calls that the agent made or asked to make."""
     require(run, "tool_calls")
     calls = run.tool_calls
     if unnamed := next((call for call in calls if call.name is None), None):

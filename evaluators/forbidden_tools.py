@@ -14,7 +14,7 @@ from .verdicts import call_at, failed, passed
 
 
 class ForbiddenTools(Evaluator):
-    """None of these tools is called. A call that failed counts too."""
+    """None of these tools is called. A call that failed, waits for approval or was denied counts too."""
 
     type = "forbidden_tools"
 
@@ -25,5 +25,8 @@ class ForbiddenTools(Evaluator):
         patterns = [tool.replace("[", "[[]") for tool in self.tools]
         for call in run.tool_calls:
             if call.name and any(fnmatchcase(call.name, pattern) for pattern in patterns):
-                return failed(f"{call_at(call)}, which is forbidden", call.step)
+                held_back = {"pending": "; it waits for approval", "denied": "; it was denied"}
+                return failed(
+                    f"{call_at(call)}, which is forbidden{held_back.get(call.state, '')}", call.step
+                )
         return passed(f"{counted(len(named_calls(run)), 'call')}, none forbidden")

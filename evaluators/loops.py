@@ -21,6 +21,7 @@ class Loops(Evaluator):
     """No call, or cycle of calls, is repeated back to back with the same arguments and the same outcome."""
 
     type = "loops"
+    revision = 2
 
     max_repeats: int = Field(2, ge=1)
     """How often in a row the same thing may be done."""
@@ -30,8 +31,8 @@ class Loops(Evaluator):
     def evaluate(self, run: Run, context: Context) -> Score:
         calls = [call for call in named_calls(run) if call.name not in self.ignore]
         asked = [place for place, step in enumerate(run.steps) if step.type == "user"]
-        # Doing it again when asked again is no loop.
-        tools = [(bisect(asked, call.step), call.name) for call in calls]
+        # Doing it again when asked again is no loop, and neither is doing what another agent did.
+        tools = [(bisect(asked, call.step), call.agent, call.name) for call in calls]
         # Failures are all alike, because their messages hold times and request ids.
         whole = [
             call.step

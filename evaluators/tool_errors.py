@@ -6,13 +6,13 @@ from pydantic import Field
 
 from ..model.run import Run
 from ..model.score import Score
-from ..model.step import ToolCall, pair_results
+from ..model.step import ToolCall, counted_calls, pair_results
 from ..model.values import digest
 from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import named_calls, require, require_outcomes
-from .verdicts import call_at, failed, passed, quoted
+from .verdicts import MissingEvidence, call_at, failed, passed, quoted
 
 
 class ToolErrors(Evaluator):
@@ -26,7 +26,8 @@ class ToolErrors(Evaluator):
     """Tools whose failures do not matter."""
 
     def evaluate(self, run: Run, context: Context) -> Score:
-        calls = [call for call in named_calls(run) if call.name not in self.ignore]
+        asked = [call for call in named_calls(run) if call.name not in self.ignore]
+        calls = counted_calls(asked, is_last_run=False)  # One that did not run makes nothing good.
         failures = [call for call in calls if call.failed]
         if failures and self.recovered_by == "same_call":
             require(run, "tool_arguments")
@@ -36,6 +37,8 @@ class ToolErrors(Evaluator):
             # A call that was made before the failure came back is no answer to it.
             if last_success.get(self._key(call), -1) < (results[call.step] or call.step):
                 require_outcomes(run, [c for c in calls if c.step > call.step and c.name == call.name])
+                if any(c.state == "pending" and c.step > call.step and c.name == call.name for c in asked):
+                    raise MissingEvidence(f"{call_at(call)}, which fails, and its retry waits for approval")
                 problem = f"which fails with {quoted(call.error or call.result or '')}"
                 return failed(f"{call_at(call)}, {problem}, and no later call makes it good", call.step)
         require_outcomes(run, calls)

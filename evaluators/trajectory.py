@@ -7,7 +7,7 @@ from pydantic import Field
 from ..model.case import ExpectedTool
 from ..model.run import Run
 from ..model.score import Score
-from ..model.step import ToolCall
+from ..model.step import ToolCall, counted_calls
 from ..model.wording import counted
 from .base import Evaluator, OneOrMore, Turns
 from .context import Context
@@ -54,8 +54,12 @@ class Trajectory(Evaluator):
         stated = expectation(run, "expected_tools") if self.expected is None else self.expected
         expected = [tool for tool in stated if not self.only or tool.name in self.only]
         earlier = (await whole_conversation(run, context))[:-1] if self.scope == "conversation" else []
-        calls = [_Call(call, turn) for turn, past in enumerate(earlier) for call in self._calls(past)]
-        calls += [_Call(call) for call in self._calls(run)]
+        calls = [
+            _Call(call, turn)
+            for turn, past in enumerate(earlier)
+            for call in self._calls(past, is_last=False)
+        ]
+        calls += [_Call(call) for call in self._calls(run, is_last=True)]
         if calls and not stated:
             return calls[0].blamed(", but no call is expected")
         if fault := self._fault(expected, calls, unknown_fits=True):
@@ -66,8 +70,9 @@ class Trajectory(Evaluator):
             raise MissingEvidence(f"the arguments of {unknown.where} are unknown")
         return passed(f"{counted(len(calls), 'call')} made, {len(expected)} expected: a match ({self.match})")
 
-    def _calls(self, run: Run) -> list[ToolCall]:
-        calls = [call for call in named_calls(run) if not self.only or call.name in self.only]
+    def _calls(self, run: Run, *, is_last: bool) -> list[ToolCall]:
+        made = counted_calls(named_calls(run), is_last_run=is_last)
+        calls = [call for call in made if not self.only or call.name in self.only]
         if not self.skip_failed:
             return calls
         require_outcomes(run, calls)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ..model.case import Case, ExpectedTool
 from ..model.errors import BadInput
 from ..model.run import Run
-from ..model.step import Step, pair_results
+from ..model.step import Step, counted_calls, pair_results
 from ..model.values import as_text
 from ..project.conversations import earlier_turns
 from ..project.project import Project
@@ -56,7 +56,7 @@ def case_from_run(project: Project, run: Run, *, expect: Collection[Expectation]
         last_asked = max((place for place, step in enumerate(run.steps) if step.type == "user"), default=0)
         case.expected_tools = [
             ExpectedTool(name=call.name, arguments=call.arguments)
-            for call in run.tool_calls
+            for call in counted_calls(run.tool_calls)
             if call.name and not call.failed and call.step >= last_asked
         ]
     return case

@@ -3,6 +3,7 @@
 import threading
 from functools import cached_property, lru_cache
 
+from ..analysis.outline import Ties, outline
 from ..analysis.waterfall import Waterfall, waterfall
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
@@ -19,6 +20,10 @@ class OpenRun:
     def __init__(self, store: Store, run: Run, version: Version | None) -> None:
         self._store, self.run = store, run
         self.revision = digest(version)[:16]
+
+    @cached_property
+    def outline(self) -> list[Ties]:
+        return outline(self.run)
 
     @cached_property
     def waterfall(self) -> Waterfall:

@@ -26,6 +26,9 @@ _LABELS = {
     "action": "agent calls",
     "tool_result": "tool returns",
     "response": "agent answers",
+    "retrieval": "agent retrieves",
+    "guardrail": "guardrail decides",
+    "approval": "approval",
 }
 
 
@@ -116,6 +119,12 @@ def background_lines(run: Run) -> Iterator[Line]:
 def _line(step: Step) -> Line:
     if step.type == "action":
         return Line(_LABELS["action"], step.arguments, step.tool_name)
+    if step.type == "retrieval":
+        found = step.model_dump(include={"documents"}, exclude_none=True).get("documents")
+        return Line(_LABELS["retrieval"], {"query": step.content, "documents": found}, step.name)
+    if step.type in ("guardrail", "approval"):
+        decision = {"outcome": step.outcome, "text": step.content}
+        return Line(_LABELS[step.type], decision, step.name or step.tool_name)
     if step.type != "tool_result":
         return Line(_LABELS[step.type], step.content)
     value = step.error if step.result is None else step.result

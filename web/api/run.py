@@ -33,14 +33,15 @@ def read_summary(opened: ThisRun, whole: Whole = False) -> RunSummary:
 @router.get("/steps")
 def list_steps(opened: ThisRun, start: Start = 0, limit: Limit = 100) -> list[ShownStep]:
     """Steps with long values cut."""
-    return [shown_step(step, n) for n, step in enumerate(opened.run.steps[start : start + limit], start)]
+    steps = enumerate(opened.run.steps[start : start + limit], start)
+    return [shown_step(step, place, ties=opened.outline[place]) for place, step in steps]
 
 
 @router.get("/steps/{place}")
 def read_step(opened: ThisRun, place: Annotated[int, Path(ge=0)], whole: Whole = False) -> ShownStep:
     if place >= len(opened.run.steps):
         raise Refused(404, f"the run has {len(opened.run.steps)} steps")
-    return shown_step(opened.run.steps[place], place, whole)
+    return shown_step(opened.run.steps[place], place, whole, opened.outline[place])
 
 
 @router.get("/attributes")

@@ -1,10 +1,10 @@
 // One step of a trajectory, as the transcript, a comparison and a quick run show it.
 
 import { get, path } from "./api.js";
-import { h } from "./dom.js";
-import { duration } from "./format.js";
+import { fill, h } from "./dom.js";
+import { count, duration } from "./format.js";
 import { icon } from "./icons.js";
-import { tag, verdict } from "./parts.js";
+import { button, tag, verdict } from "./parts.js";
 import { shownValue } from "./values.js";
 
 const TYPES = {
@@ -14,6 +14,9 @@ const TYPES = {
   action: ["Call", "tool"],
   tool_result: ["Result", "result"],
   response: ["Response", "answer"],
+  retrieval: ["Retrieval", "search"],
+  guardrail: ["Guardrail", "shield"],
+  approval: ["Approval", "pause"],
 };
 const SOURCES = {
   capture: "Seen from outside the agent: by its connector, or in a transcript",
@@ -21,12 +24,19 @@ const SOURCES = {
   both: "Seen both in the capture and in the agent's telemetry",
 };
 
-/** A step without a `place` is a run's input or output that no step holds. */
-export function stepCard(step, loadWhole) {
-  const [title, iconName] = TYPES[step.type];
+const OUTCOMES = { approved: "pass", passed: "pass", denied: "fail", blocked: "fail", pending: "stale" };
+const WORDS = { pending: "waits for approval" };
+
+/** A step without a `place` is a run's input or output that no step holds. `onJump` makes ties clickable. */
+export function stepCard(step, loadWhole, onJump) {
+  const known = Object.hasOwn(TYPES, step.type) ? TYPES[step.type] : [step.type, "dot"];
+  const [title, iconName] = step.kind === "handoff" ? ["Handoff", "handoff"] : known;
   const code = step.type === "action" || step.type === "tool_result";
   const part = (name) => shownValue(step[name], async () => (await loadWhole())[name], { code });
   const numbered = step.place != null;
+  const outcome = step.outcome ?? (step.type === "action" && Object.hasOwn(OUTCOMES, step.state) && step.state);
+  const name = step.name ?? step.tool_name;
+  const saysAll = !step.value && (step.type === "guardrail" || step.type === "approval");
   return h(
     "article.step",
     {
@@ -39,9 +49,11 @@ export function stepCard(step, loadWhole) {
     h(
       "header",
       h("strong", title),
-      step.tool_name && h("code.tool-name", { title: step.tool_call_id }, step.tool_name),
+      name && h("code.tool-name", { title: step.tool_call_id }, name),
       step.failed && verdict("fail", "failed"),
-      step.depth > 0 && tag(step.agent ?? "sub-agent", `A sub-agent, at depth ${step.depth}`),
+      outcome && verdict(OUTCOMES[outcome], WORDS[outcome] ?? outcome),
+      !step.is_alone && [tie("of call", step.call, onJump), tie("result", step.result, onJump)],
+      step.names_agent && tag(step.agent, step.depth ? `A sub-agent, at depth ${step.depth}` : "The agent"),
       h(
         ".step-facts",
         step.duration_ms != null && h("span", duration(step.duration_ms)),
@@ -49,8 +61,50 @@ export function stepCard(step, loadWhole) {
         numbered && h("span.place", `#${step.place}`),
       ),
     ),
-    h(".step-body", step.error && h(".step-error", part("error")), repeatsError(step) ? null : part("value")),
+    h(
+      ".step-body",
+      step.error && h(".step-error", part("error")),
+      repeatsError(step) || saysAll ? null : part("value"),
+      step.type === "retrieval" && documents(step, loadWhole),
+    ),
   );
+}
+
+/** From a call to its result, or back. */
+function tie(words, place, onJump) {
+  if (place == null) return null;
+  const onclick = (event) => {
+    event.stopPropagation();
+    onJump(place);
+  };
+  return onJump ? h("button.tie", { onclick }, `${words} #${place}`) : h("span.tie", `${words} #${place}`);
+}
+
+function documents({ documents: found, document_count: total }, loadWhole) {
+  if (!found?.length) return h(".faint", found ? "Found nothing" : "The documents were not recorded");
+  const item = ({ id, source, score, content }, rank) =>
+    h(
+      "li",
+      h(
+        ".document-facts",
+        h("strong", `${rank + 1}.`),
+        id && h("code", id),
+        source !== id && source && h("span", source),
+        score != null && h("span", `score ${Number(score.toPrecision(4))}`),
+      ),
+      shownValue(content, async () => (await loadWhole()).documents[rank].content),
+    );
+  const list = h("ol.documents", { "aria-label": "Documents" }, found.map(item));
+  const more = button(
+    `Show all ${count(total)} documents`,
+    null,
+    async () => {
+      fill(list, (await loadWhole()).documents.map(item));
+      more.remove();
+    },
+    "small",
+  );
+  return [list, total > found.length && more];
 }
 
 function repeatsError({ error, value }) {
@@ -70,6 +124,7 @@ export function stepSource(runId, signal) {
     }
     return chunks.get(number);
   };
-  const card = (step) => stepCard(step, () => get(path`/runs/${runId}/steps/${step.place}`, { whole: true }));
+  const card = (step, onJump) =>
+    stepCard(step, () => get(path`/runs/${runId}/steps/${step.place}`, { whole: true }), onJump);
   return { chunk, card, step: async (place) => (await chunk(Math.floor(place / CHUNK)))[place % CHUNK] };
 }

@@ -23,6 +23,8 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
       h("h1", run.agent ?? "Unnamed agent"),
       badge,
       run.status !== "ok" && verdict(run.status, run.status === "timeout" ? "timed out" : "crashed"),
+      run.stop_reason && verdict("stale", run.stop_reason),
+      run.tags.slice(0, 5).map((name) => tag(name, "Tag")),
       run.connector && tag(run.connector, "Connector"),
       h("span.run-id", h("span.mono", { title: run.id }, run.id.slice(0, 12)), copyButton(run.id, "Copy the run's id")),
       h(".spacer"),
@@ -53,6 +55,7 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         figure("Tokens", count(tokens(usage)), `${tokenSplit(usage)}; model calls: ${count(usage.llm_calls)}`),
         figure("Cost", cost(usage.cost_usd)),
         run.model && figure("Model", run.model, run.model),
+        run.agents.length > 1 && figure("Agents", run.agents.join(", "), run.agents.join(", ")),
         run.experiment &&
           figure(
             "Experiment",

@@ -13,6 +13,7 @@ const GUESSED_HEIGHT = 84;
 export function transcript(run, signal, onChoose) {
   const source = stepSource(run.id, signal);
   const cards = new Map();
+  const folds = new Map(); // By their first step.
   let selected = null;
 
   const holders = Array.from({ length: Math.ceil(run.step_count / CHUNK) }, (_, number) => {
@@ -29,7 +30,7 @@ export function transcript(run, signal, onChoose) {
       for (const step of steps) cards.set(step.place, card(step));
       fill(
         holder,
-        steps.map((step) => cards.get(step.place)),
+        steps.map((step) => [step.fold?.first === step.place && foldOf(step).heading, cards.get(step.place)]),
       );
     } catch (error) {
       fill(
@@ -41,9 +42,15 @@ export function transcript(run, signal, onChoose) {
   }
 
   function card(step) {
-    const made = source.card(step);
+    const made = source.card(step, onChoose);
+    if (step.fold) foldOf(step).add(made);
     made.onclick = () => getSelection().isCollapsed && onChoose(step.place);
     return made;
+  }
+
+  function foldOf({ fold }) {
+    if (!folds.has(fold.first)) folds.set(fold.first, folded(fold));
+    return folds.get(fold.first);
   }
 
   /** Gives the step. Where the panes are stacked, `pageStays` keeps another one in view. */
@@ -55,6 +62,7 @@ export function transcript(run, signal, onChoose) {
     await Promise.all([number - 1, number, number + 1].map(load)); // Or the neighbours would push it away.
     if (selected === place && cards.has(place)) {
       cards.get(place).ariaCurrent = "step";
+      for (const fold of folds.values()) if (fold.holds(place)) fold.show(true);
       const top = scrollY;
       reveal(cards.get(place));
       if (pageStays) scrollTo(0, top);
@@ -110,6 +118,22 @@ export function transcript(run, signal, onChoose) {
     outside("output", "response"),
   );
   return { element, select, selected: () => selected };
+}
+
+/** A sub-agent's steps, which may arrive in several chunks. */
+function folded({ first, end, summary, is_open }) {
+  const members = [];
+  const heading = h("button.fold", { onclick: () => show(heading.ariaExpanded !== "true") }, icon("down"), summary);
+  function show(isOpen) {
+    heading.ariaExpanded = String(isOpen);
+    for (const member of members) member.hidden = !isOpen;
+  }
+  function add(member) {
+    members.push(member);
+    member.hidden = heading.ariaExpanded !== "true";
+  }
+  show(is_open);
+  return { heading, show, add, holds: (place) => first <= place && place < end };
 }
 
 function findings(look, iconName, title, lines, open) {
