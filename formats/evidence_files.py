@@ -13,10 +13,11 @@ from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
 from . import otlp_file, run_export
+from .exports import phoenix, read_exported
 from .jaeger import read_jaeger
 from .json_stream import Record, read_records
 from .otlp import DEFAULT_MAX_DEPTH, Decoded
-from .otlp_json import read_logs, read_traces
+from .otlp_json import accept_base64_ids, read_logs, read_traces
 from .tempo import read_tempo
 from .transcripts import read_transcript
 
@@ -27,9 +28,12 @@ _BAD_LINES_TO_GIVE_UP = 10_000
 _GZIP = b"\x1f\x8b"
 _GZIP_LAYERS = 2  # A browser may compress a compressed download again.
 _LONG_LISTS = frozenset(
-    {"resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches", "data"}
+    {"resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches", "data", "traces", "runs"}
 )
-_FORMATS = "OTLP, a Jaeger or Tempo trace, a transcript with `messages`, or a line of `runs export`"
+_FORMATS = (
+    "OTLP, a list of spans, a transcript with `messages`, a line of `runs export`, or an export of Jaeger, "
+    "Tempo, Langfuse, LangSmith, Phoenix or MLflow"
+)
 
 
 @dataclass(slots=True)
@@ -149,9 +153,15 @@ def _decode(record: Any, max_depth: int) -> list[Decoded]:
     if "messages" in keys:
         return [Decoded(Evidence(captures=[read_transcript(record)]))]
     if keys & {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}:
-        return [read_traces(record, max_depth), read_logs(record, max_depth)]
+        accept_base64_ids(record)
+        traces = read_traces(record, max_depth)
+        if "resource_spans" in keys:
+            phoenix.restore_download(traces.evidence, max_depth)
+        return [traces, read_logs(record, max_depth)]
     if keys & {"resourceMetrics", "resource_metrics"}:  # The Collector may write every signal to one file.
         return []
+    if keys and (exported := read_exported(record, max_depth)):
+        return [exported]
     if "batches" in keys or ("trace" in keys and isinstance(record["trace"], dict)):
         return [read_tempo(record, max_depth)]
     if keys & {"data", "spans"} or ("result" in keys and isinstance(record["result"], dict)):

@@ -23,6 +23,14 @@ from .otlp import DEFAULT_MAX_DEPTH, Decoded, InvalidRecord, checked_id, checked
 Object = dict[str, Any]
 
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2})*")
+_BASE64_ID = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
+_ID_KEYS = frozenset({"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"})
+_HOLDERS_OF_IDS = frozenset(
+    {
+        *("resourceSpans", "scopeSpans", "spans", "links", "resourceLogs", "scopeLogs", "logRecords"),
+        *("resource_spans", "scope_spans", "resource_logs", "scope_logs", "log_records"),
+    }
+)
 
 
 def parse_body(body: bytes) -> Any:
@@ -38,6 +46,23 @@ def read_traces(request: Any, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
 
 def read_logs(request: Any, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
     return _read(request, ("resourceLogs", "scopeLogs", "logRecords"), "log", _log, max_depth)
+
+
+def accept_base64_ids(request: Object) -> None:
+    """Rewrites as hex the ids that protobuf's own JSON printer wrote. Files have them; OTLP forbids them."""
+    waiting = [request]
+    while waiting:
+        owner = waiting.pop()
+        for key, value in owner.items():
+            if key in _ID_KEYS and isinstance(value, str):
+                owner[key] = from_base64(value)
+            elif key in _HOLDERS_OF_IDS and isinstance(value, list):
+                waiting += [item for item in value if isinstance(item, dict)]
+
+
+def from_base64(identifier: str) -> str:
+    """A base64 id of 8 or 16 bytes as hex. Any other comes back as it is."""
+    return _bytes(identifier).hex() if _BASE64_ID.fullmatch(identifier) else identifier
 
 
 def _read(
@@ -72,11 +97,11 @@ def _read(
 def _origin(group: Object, scoped: Object, depth: int) -> tuple[Resource, Scope]:
     resource, scope = _object(group, "resource"), _object(scoped, "scope")
     return (
-        Resource(_attributes(resource, depth), _dropped(resource), _text(group, "schemaUrl")),
+        Resource(read_attributes(resource, depth), _dropped(resource), _text(group, "schemaUrl")),
         Scope(
             _text(scope, "name"),
             _text(scope, "version"),
-            _attributes(scope, depth),
+            read_attributes(scope, depth),
             _dropped(scope),
             _text(scoped, "schemaUrl"),
         ),
@@ -95,10 +120,13 @@ def _span(span: Object, resource: Resource, scope: Scope, depth: int) -> Span:
         end_ns=_time(span, "endTimeUnixNano"),
         status_code=_enum(status, "code", trace_pb2.Status.StatusCode),
         status_message=_text(status, "message"),
-        attributes=_attributes(span, depth),
+        attributes=read_attributes(span, depth),
         events=[
             Event(
-                _text(event, "name"), _time(event, "timeUnixNano"), _attributes(event, depth), _dropped(event)
+                _text(event, "name"),
+                _time(event, "timeUnixNano"),
+                read_attributes(event, depth),
+                _dropped(event),
             )
             for event in _objects(span, "events")
         ],
@@ -118,7 +146,7 @@ def _link(link: Object, depth: int) -> Link:
         _id(link, "traceId", 16),
         _id(link, "spanId", 8),
         _text(link, "traceState"),
-        _attributes(link, depth),
+        read_attributes(link, depth),
         _dropped(link),
         _count(link, "flags"),
     )
@@ -134,7 +162,7 @@ def _log(log: Object, resource: Resource, scope: Scope, depth: int) -> Log:
         severity_number=_enum(log, "severityNumber", SeverityNumber),
         severity_text=_text(log, "severityText"),
         body=_value(_object(log, "body"), depth),
-        attributes=_attributes(log, depth),
+        attributes=read_attributes(log, depth),
         resource=resource,
         scope=scope,
         flags=_count(log, "flags"),
@@ -142,7 +170,7 @@ def _log(log: Object, resource: Resource, scope: Scope, depth: int) -> Log:
     )
 
 
-def _attributes(owner: Object, depth: int, key: str = "attributes") -> Attributes:
+def read_attributes(owner: Object, depth: int, key: str = "attributes") -> Attributes:
     return {_text(pair, "key"): _value(_object(pair, "value"), depth) for pair in _objects(owner, key)}
 
 
@@ -164,7 +192,7 @@ def _value(value: Object, depth: int) -> Any:
         raise too_deep()
     if is_array:
         return [_value(item, depth - 1) for item in _objects(_object(value, "arrayValue"), "values")]
-    return _attributes(_object(value, "kvlistValue"), depth - 1, "values")
+    return read_attributes(_object(value, "kvlistValue"), depth - 1, "values")
 
 
 def _int_value(value: Any) -> Any:
@@ -188,13 +216,13 @@ def _bytes(text: str) -> bytes:
 
 
 @cache
-def _snake_case(key: str) -> str:
+def snake_case(key: str) -> str:
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), key)
 
 
 def _field(owner: Object, key: str) -> Any:
     value = owner.get(key)
-    return owner.get(_snake_case(key)) if value is None else value
+    return owner.get(snake_case(key)) if value is None else value
 
 
 def _expect(value: Any, kind: type, key: str) -> Any:

@@ -7,24 +7,29 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from ..model.capture import Capture
 from ..model.case import Case
 from ..model.messages import message_text, steps_from_messages
-from ..model.run import RunStatus
+from ..model.run import RunStatus, StopReason
 from ..model.score import PASS_MARK, Score
 from ..model.usage import Usage
 from ..model.validation import InvalidValue, choices
-from ..model.values import Json, Text, Time, as_text
+from ..model.values import Json, Text, Time, as_text, parse_json
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 # Other vendors' ways to write a call. Read as OpenAI's, the call would vanish without a word.
 _FOREIGN_PARTS = ("tool_use", "tool_result", "tool_call", "tool-call", "tool-result")
 
 
+def _unquoted(value: Any) -> Any:
+    """Spreadsheets and scripts write 0.25 as "0.25", and true as "TRUE"."""
+    return parse_json(value.lower()) if isinstance(value, str) else value
+
+
 def _verdict(value: Any) -> Any:
     """`true`, `0.8` and `{"value": 0.8, "explanation": ...}` are short for a whole score."""
-    if isinstance(value, bool | int | float):
+    if isinstance(_unquoted(value), bool | int | float):
         value = {"value": value}
     if not isinstance(value, dict):
         raise ValueError("a score is true, false, a number, or a mapping with a value or a status")
-    number = value.get("value")
+    number = _unquoted(value.get("value"))
     if isinstance(number, bool | int | float):
         status = "pass" if number >= PASS_MARK else "fail"
         return {"status": status} | value | {"value": int(number) if isinstance(number, bool) else number}
@@ -55,6 +60,8 @@ class ReportedRun(BaseModel):
     model: Text | None = None
     conversation_id: Text | None = None
     user_id: Text | None = None
+    stop_reason: StopReason | None = None
+    tags: list[Text] | None = None
     case: Case | None = None
     usage: _ReportedUsage | None = None
     started_at: Time | None = None

@@ -1,12 +1,11 @@
 """Traces from Grafana Tempo: OTLP/JSON with older key names, and with ids in base64 or cut short."""
 
-import base64
 import re
 from typing import Any
 
 from ..model.errors import BadInput
 from .otlp import DEFAULT_MAX_DEPTH, Decoded
-from .otlp_json import read_traces
+from .otlp_json import from_base64, read_traces
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _ID_DIGITS = {"traceId": 32, "spanId": 16, "parentSpanId": 16}
@@ -50,8 +49,4 @@ def hex_id(value: Any, digits: int) -> Any:
         return value
     if _HEX.fullmatch(value):
         return value.lstrip("0").rjust(digits, "0")
-    try:  # Base64 of 8 or 16 bytes always ends in padding, so it cannot be taken for hex.
-        decoded = base64.b64decode(value, validate=True).hex()
-    except ValueError:
-        return value
-    return decoded if len(decoded) == digits else value
+    return from_base64(value)

@@ -1,11 +1,15 @@
 """A transcript: one run as OpenAI-style messages."""
 
-from typing import Any
+from typing import Any, get_args
 
 from ..model.capture import Capture, Ordinal
+from ..model.run import StopReason
 from ..model.validation import validated
 from ..model.values import Json, Text, digest, plain_json
 from .reported_run import ReportedRun
+
+# Other programs' transcripts have these keys too, with meanings of their own. They are also kept as metadata.
+_SHARED = ("stop_reason", "tags")
 
 
 class _Transcript(ReportedRun):
@@ -17,11 +21,19 @@ class _Transcript(ReportedRun):
 def read_transcript(line: dict[str, Any]) -> Capture:
     """Its id hashes its content, so reading it again gives the same run. Unknown keys become metadata."""
     line = plain_json(line)
-    transcript = validated(_Transcript, line)
-    unknown = {key: value for key, value in line.items() if key not in _Transcript.model_fields}
+    transcript = validated(_Transcript, {key: value for key, value in line.items() if _is_ours(key, value)})
+    unknown = {
+        key: value for key, value in line.items() if key not in _Transcript.model_fields or key in _SHARED
+    }
     transcript.metadata = unknown | transcript.metadata
     for score in transcript.scores.values():
         score.evaluator = score.evaluator or "transcript"
     return transcript.as_capture(
         trace_id=digest(line), origin="transcript", experiment=transcript.experiment, trial=transcript.trial
     )
+
+
+def _is_ours(key: str, value: Any) -> bool:
+    if key == "tags":
+        return isinstance(value, list) and all(isinstance(tag, str) for tag in value)
+    return key != "stop_reason" or value in get_args(StopReason)

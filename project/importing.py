@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO
 
+from ..enrich.dialects import DIALECTS
+from ..enrich.scores import carried_scores
 from ..formats.evidence_files import read_evidence_file
 from ..model.batches import batches
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
+from ..model.wording import brief
 from .project import Project
 
 _BATCH_RECORDS = 2000
@@ -26,12 +29,22 @@ class Imported:
     problems: int = 0
 
 
+@dataclass(slots=True)
+class Unused:
+    """Traces that are stored but make no run, all for one reason."""
+
+    example: str
+    traces: int = 0
+    spans: int = 0
+
+
 class Importer:
     """`read` each file, then `build_runs`: one trace may be spread over several files."""
 
     def __init__(self, project: Project, on_problem: Callable[[str], None]) -> None:
         self.imported = Imported()
         self.trace_ids: set[str] = set()
+        self.unused: dict[str, Unused] = {}  # By the reason.
         self._project, self._on_problem = project, on_problem
 
     def read(self, name: str, stream: IO[bytes], on_progress: Callable[[], None] = lambda: None) -> None:
@@ -59,8 +72,17 @@ class Importer:
             # The others make no run, belong to another, or were built first by a collector on this store.
             others = self._project.store.read_builds(set(trace_ids) - built, content=True).values()
             runs |= built | {b.ownership.owner or b.id for b in others if b.run or b.ownership.owner}
+            self._note_unused(set(trace_ids) - built - {b.id for b in others if b.run or b.ownership.owner})
             on_progress(done := done + len(trace_ids))
         self.imported.runs = len(runs)
+
+    def _note_unused(self, trace_ids: set[str]) -> None:
+        for trace_id, evidence in sorted(self._project.store.read_evidence(trace_ids).items()):
+            first = min(evidence.spans, key=lambda span: span.start_ns, default=None)
+            example = f"{trace_id} ({brief(first.name)})" if first else trace_id
+            unused = self.unused.setdefault(_why_no_run(evidence), Unused(example))
+            unused.traces += 1
+            unused.spans += len(evidence.spans)
 
     def _store(self, name: str, batch: Evidence, scores: list[ScoreRecord]) -> None:
         for refusal in self._project.ingest(batch):
@@ -75,3 +97,16 @@ class Importer:
     def _report(self, problem: str) -> None:
         self.imported.problems += 1
         self._on_problem(problem)
+
+
+def _why_no_run(evidence: Evidence) -> str:
+    if carried_scores(evidence.spans, evidence.logs, []):
+        return "there are scores, but not the spans that they judge"
+    if not evidence.spans:
+        return "there are only logs, and none holds a model's messages"
+    keys = {key for span in evidence.spans for key in span.attributes}
+    if any(dialect.marks & keys for dialect in DIALECTS):
+        return "the spans only set an agent up or evaluate one"
+    if not keys:
+        return "the spans have no attributes"
+    return "no attribute shows an agent, a model or a tool in a dialect that spanjudge reads"

@@ -26,8 +26,9 @@ def import_files(
 ) -> None:
     """Import traces, transcripts or exported runs, and build their runs.
 
-    Reads OTLP (protobuf, JSON, JSON Lines), Jaeger and Tempo exports, OpenAI-style transcripts and the
-    output of `runs export`. What cannot be read is reported, with exit code 2, and the rest is kept.
+    Reads OTLP (protobuf, JSON, JSON Lines), lists of spans, the exports of Jaeger, Tempo, Langfuse,
+    LangSmith, Phoenix and MLflow, transcripts and the output of `runs export`. What cannot be read is
+    reported, with exit code 2, and the rest is kept.
     """
     from ...model.errors import BadInput
     from ...model.wording import counted
@@ -61,8 +62,9 @@ def import_files(
     elif any(counts.values()):
         sources = ", ".join(counted(count, name) for name, count in counts.items() if count)
         print(f"Imported {counted(imported.runs, 'run')} from {sources}.")
-        if not imported.runs:
-            note("They are stored, but no trace among them shows an agent, a model or a tool.")
+    for reason, unused in importer.unused.items():
+        amount = f"{counted(unused.traces, 'trace')} with {counted(unused.spans, 'span')}"
+        note(f"No run was made of {amount}, such as {unused.example}: {reason}. They are stored.")
     if imported.problems:
         raise typer.Exit(BadInput.exit_code)
 

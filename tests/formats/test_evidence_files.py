@@ -275,3 +275,18 @@ def test_half_a_surrogate_pair_as_a_kind_spoils_only_its_span():
     (piece,) = read_evidence_file(io.BytesIO(text.encode()))
     (problem,) = piece.problems
     assert len(piece.evidence.spans) == 1 and "kind" in problem
+
+
+def test_a_score_in_quotes_is_its_number():
+    sent = {"f1": "0.25", "won": "TRUE", "tone": {"value": " 1 ", "explanation": "Kind."}}
+    (capture,) = read(lines(transcript(scores=sent)))[0].captures
+    found = {name: (score.status, score.value) for name, score in capture.scores.items()}
+    assert found == {"f1": ("fail", 0.25), "won": ("pass", 1), "tone": ("pass", 1)}
+    assert "scores.f1" in read(lines(transcript(scores={"f1": "0,25"})))[1][0]
+
+
+def test_a_transcripts_tags_and_stop_reason_are_taken_only_if_they_mean_what_ours_do():
+    ours, theirs = {"tags": ["web"], "stop_reason": "paused"}, {"tags": {"a": 1}, "stop_reason": "end_turn"}
+    taken, left = read(lines(transcript(**ours), transcript(**theirs)))[0].captures
+    assert (taken.tags, taken.stop_reason, taken.metadata) == (["web"], "paused", ours)
+    assert (left.tags, left.stop_reason, left.metadata) == (None, None, theirs)
