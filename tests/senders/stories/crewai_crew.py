@@ -9,7 +9,7 @@ from openinference.instrumentation.openai import OpenAIInstrumentor
 CrewAIInstrumentor().instrument()
 OpenAIInstrumentor().instrument()
 
-tools = [tool(shop.find_ticket), tool(shop.send_text)]
+tools = [tool("Find Ticket")(shop.find_ticket), tool(shop.send_text)]
 mechanic = Agent(
     role="mechanic", goal="Know each repair", backstory="You mend bikes.", tools=tools, llm="gpt-4o-mini"
 )
