@@ -3,11 +3,12 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 FOLDERS := $(patsubst %/py.typed,%,$(wildcard */py.typed))
 LINKED := .venv/linked
+NOT_QUICK := opensearch or browser or frameworks or hypothesis or own_process or slow
 NODE_BIN := .venv/node/node_modules/.bin
 NPM_INSTALL := npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier
 
 .PHONY: lint lint-style lint-types lint-imports lint-scripts lint-script-types linked
-.PHONY: demo test test-frameworks format surface samples constraints real-agent-constraints
+.PHONY: demo test test-quick test-frameworks format surface samples constraints real-agent-constraints
 
 demo: .venv/.product
 	$(BIN)/spanjudge demo $(ARGS)
@@ -15,6 +16,9 @@ demo: .venv/.product
 test: .venv/.dev
 	$(BIN)/python tests/support/chromium.py
 	$(BIN)/pytest -m "not frameworks" -n 3 --dist loadfile $(ARGS)
+
+test-quick: .venv/.dev
+	$(BIN)/pytest -m "not ($(NOT_QUICK))" -n 2 --dist worksteal $(ARGS)
 
 test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)

@@ -15,8 +15,6 @@ from ..store.base import Store
 from ..store.records import Refusal, Unwritten
 from .spool import Spool, SpoolFile
 
-# An exporter gives up after 10 s, and the spool needs its turn before that.
-_STORE_SECONDS = 4.0
 # After a failure, requests go straight to the spool for this long, or until a drain succeeds.
 _REST_SECONDS = 10.0
 _DRAIN_BYTES = 2 * 2**20
@@ -29,6 +27,8 @@ class Ingest:
         self._store, self._redactor = store, redactor
         self.spool = Spool(spool_folder, max_spool_bytes)
         self.refused = Spool(spool_folder / "refused", max_spool_bytes)
+        # An exporter gives up after 10 s, and the spool needs its turn before that.
+        self.store_seconds = 4.0
         self.trouble: str | None = None  # Why the store is being passed over.
         self.blocked: str | None = None  # Why the last batch could go nowhere.
         self.totals: Counter[str] = Counter()  # Records `spooled` and `refused` by this process.
@@ -46,7 +46,7 @@ class Ingest:
         if time.monotonic() < self._retry_at:
             unwritten = Unwritten(deferred=evidence, cause=self.trouble or "")
         else:
-            unwritten = self._write(evidence, None if patient else _STORE_SECONDS)
+            unwritten = self._write(evidence, None if patient else self.store_seconds)
         if unwritten.deferred:
             try:
                 self.spool.add(unwritten.deferred)

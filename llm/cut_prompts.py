@@ -1,6 +1,6 @@
 """Notices that a server dropped part of a prompt without saying so, as Ollama does."""
 
-import re
+import regex
 
 from .question import Question, Reply
 from .settings import ModelSettings
@@ -8,8 +8,8 @@ from .settings import ModelSettings
 # A server cuts to its context or to half of it. A smaller count has another cause, such as a prompt cache.
 _SMALLEST_CUT = 1024
 # Tokenizers split text into such pieces first, and make at least one token of nearly each.
-_PIECE = re.compile(r"[^\w\n]?(?:[A-Za-z_]{1,16}|[^\W\d]{1,6})|\d{1,3}|[^\w\s]{1,16}")
-_MARGIN = 0.8
+_PIECE = regex.compile(r"[^\p{L}\p{N}\n]?(?:[A-Za-z]{1,16}|[\p{L}\p{M}]{1,8})|\p{N}{1,3}|[^\s\p{L}\p{N}]+")
+_MARGIN = 0.9
 _OLLAMA_CONTEXTS = {2**power + extra for power in range(11, 21) for extra in (-1, 0, 1, 2)}
 
 

@@ -19,6 +19,7 @@ from spanjudge.store.opensearch.installation import DEFAULT_VERSION, install
 from spanjudge.store.opensearch.local_node import LocalNode
 
 _FOR_TESTS = ("SPANJUDGE_PUBLIC_DATA", "SPANJUDGE_TEST_", "SPANJUDGE_CACHE", "SPANJUDGE_CONDA_CHANNEL")
+_NEEDED_BY = {"opensearch": {"opensearch_url", "opensearch", "on_opensearch"}, "browser": {"tab"}}
 _NODE_FOLDER = pytest.StashKey[Path]()
 
 
@@ -35,6 +36,17 @@ def pytest_configure(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
     node.workerinput["node_folder"] = str(node.config.stash[_NODE_FOLDER])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks each test by what its fixtures need, before `-m` selects."""
+    for item in items:
+        chosen = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = {*item.fixturenames, *(value for value in chosen if isinstance(value, str))}
+        for marker, fixtures in _NEEDED_BY.items():
+            if names & fixtures:
+                item.add_marker(marker)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -85,6 +97,7 @@ def public_data():
 @pytest.fixture(scope="session")
 def opensearch_url(pytestconfig):
     """The first worker that asks starts the node, and the others find it running."""
+    assert "not (opensearch" not in pytestconfig.option.markexpr, "this test needs the mark `opensearch`"
     if url := os.environ.get("SPANJUDGE_TEST_OPENSEARCH"):
         return url
     program = install(os.environ.get("SPANJUDGE_TEST_VERSION", DEFAULT_VERSION))
@@ -126,8 +139,10 @@ def store(project):
 
 
 @pytest.fixture
-def cli(tmp_path):
-    """Without `store_location`, its store is the default one in the test's folder."""
-    yield (runner := Cli(tmp_path))
+def cli(tmp_path, request):
+    """The command line. Without `store_location`, its store is the default one in the test's folder."""
+    # A real framework instruments the whole process that imports it.
+    own_process = any(request.node.get_closest_marker(name) for name in ("own_process", "frameworks"))
+    yield (runner := Cli(tmp_path, own_process=own_process))
     for server in runner.servers:
         server.kill()

@@ -3,12 +3,14 @@
 import json
 import re
 
+import pytest
 from loopback import refusing
 from suites import python_agent, statuses, whole_runs
 
 from spanjudge.project.settings import load_settings
 
 
+@pytest.mark.own_process
 def test_the_demo_shows_a_regression_in_runs_that_needed_the_merge(cli):
     (cli.folder / "evaluators.py").write_text("raise SystemExit('shadowed')")
     printed = cli("demo", "--no-serve", env={"OTEL_SDK_DISABLED": "true"}).stdout
@@ -76,6 +78,7 @@ def test_ask_streams_text_to_stdout_and_steps_to_stderr_and_stores_the_run(cli):
     assert cli.json("ask", "a", "again")["tool_calls"][0]["result"] == "sky"
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_down_is_named_by_each_command(cli):
     with refusing() as url:
         configure(

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 
+import pytest
 from recordings import expected, request_files
 
 from spanjudge.project.project import open_project
@@ -47,6 +48,7 @@ def test_a_failed_export_leaves_the_old_file(cli, tmp_path):
     assert (tmp_path / "runs.jsonl").read_text() == "old"
 
 
+@pytest.mark.slow
 def test_the_public_transcripts_and_trace_files(cli, store_location, public_data):
     files = [*public_data.glob("trace-files/*.gz"), public_data / "tau-bench/airline.jsonl.gz"]
     assert cli.json("import", *files) == {

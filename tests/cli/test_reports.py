@@ -77,6 +77,7 @@ def test_the_python_api_runs_gates_and_compares_with_the_launch_before(suite, mo
         assert set(project.store.get_run(run.id).scores) == {"equals", "regex"}
 
 
+@pytest.mark.slow
 def test_the_pytest_fixture_fails_with_the_explanation(suite):
     (suite.parent / "test_bot.py").write_text(
         "def test_right(spanjudge): assert spanjudge.check('bot', 'c1', suite='suite.yaml').output\n"

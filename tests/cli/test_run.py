@@ -34,6 +34,7 @@ print(json.dumps({{"output": "cloudy", "trajectory": steps}}))
 @pytest.mark.parametrize(
     ("store_location", "transport"), [("sqlite", "grpc"), ("opensearch", "http")], indirect=["store_location"]
 )
+@pytest.mark.own_process
 def test_a_child_process_is_merged_with_its_spans_and_judged(cli, store_location, transport):
     (cli.folder / "agent.py").write_text(EXPORTING.format(transport=transport))
     agent = {"type": "command", "command": [sys.executable, "agent.py"], "output": "json"}
@@ -89,6 +90,7 @@ async def answer(prompt):
 
 
 @pytest.mark.parametrize("set_up", SET_UPS)
+@pytest.mark.own_process
 def test_a_functions_spans_are_found_and_its_prints_stay_off_stdout(cli, set_up):
     agent = python_agent(cli.folder, SET_UPS[set_up] + TRACED)
     done = cli(
@@ -103,6 +105,7 @@ def test_a_functions_spans_are_found_and_its_prints_stay_off_stdout(cli, set_up)
     ]
 
 
+@pytest.mark.own_process
 def test_a_functions_logs_are_found_too(cli):
     agent = python_agent(
         cli.folder,
@@ -116,6 +119,7 @@ def test_a_functions_logs_are_found_too(cli):
     assert [run.log_count for run in whole_runs(cli)] == [1]
 
 
+@pytest.mark.own_process
 def test_runs_have_ids_even_with_the_sdk_switched_off(cli):
     cli(
         "run",
@@ -224,6 +228,7 @@ STALLING = """
     [("sqlite", signal.SIGINT), ("sqlite", signal.SIGTERM), ("opensearch", signal.SIGKILL)],
     indirect=["store_location"],
 )
+@pytest.mark.slow
 def test_resume_plays_only_what_had_not_ended(cli, store_location, stop):
     cases = [
         {"id": "one", "input": "one"},
@@ -250,6 +255,7 @@ def test_resume_plays_only_what_had_not_ended(cli, store_location, stop):
     assert {run.experiment_id for run in whole_runs(cli, "experiment:trial")} == {summary["experiment_id"]}
 
 
+@pytest.mark.slow
 def test_a_launch_is_new_unless_resumed_and_a_changed_case_is_not_resumed(cli):
     suite = write_suite(cli.folder, {"a": ECHO})
     assert "no experiment 'trial' to resume" in cli.complaint("run", suite, "--resume")
@@ -301,6 +307,7 @@ def test_redacted_cases_still_match_redacted_answers(cli):
     assert b"example.com" not in stored + done.stdout.encode()
 
 
+@pytest.mark.slow
 def test_bad_flags_a_busy_port_and_a_store_that_is_down_get_one_line(cli):
     suite = write_suite(cli.folder, {"a": ECHO | {"models": ["m"]}})
     assert "No such file" in cli.complaint("run", "absent.yaml")

@@ -12,6 +12,7 @@ evaluators:
 """
 
 
+@pytest.mark.slow
 def test_the_published_figures_are_reproduced(cli, store_location, public_data):
     cli("import", public_data / "tau-bench" / "airline.jsonl.gz")
     (cli.folder / "writes.yaml").write_text(WRITES)

@@ -5,12 +5,6 @@ import pytest
 from otlp import collecting
 
 
-@pytest.fixture(autouse=True)
-def patient_collector(monkeypatch):
-    """Or on a busy machine a write would go to the spool, and not be in the store when it is acknowledged."""
-    monkeypatch.setattr("spanjudge.collector.ingest._STORE_SECONDS", 120)
-
-
 @pytest.fixture(scope="package")
 def on_sqlite(tmp_path_factory):
     with collecting(tmp_path_factory.mktemp("collector")) as client:

@@ -32,6 +32,7 @@ def certificates(tmp_path):
     return context
 
 
+@pytest.mark.slow
 def test_another_address_needs_a_token_and_bad_flags_get_one_line(cli):
     assert "SPANJUDGE_TOKEN" in cli.complaint("serve", "--host", "0.0.0.0")
     assert "both tls_cert and tls_key" in cli.complaint("serve", "--tls-cert", "cert.pem")
@@ -134,6 +135,7 @@ def test_every_request_to_aws_bears_a_signature_that_holds(
     assert len(verdicts) > 5 and [path for path, holds in verdicts if not holds] == []
 
 
+@pytest.mark.slow
 def test_no_secret_reaches_the_log_or_the_spool(cli):
     with refusing() as url:
         store = url.replace("//", "//me:hush1@")

@@ -22,6 +22,7 @@ def read(body):
     return read_captures(json.dumps(body).encode(), datetime.now(UTC)).captures
 
 
+@pytest.mark.slow
 def test_a_capture_fills_in_what_a_production_agents_spans_leave_out(cli, store):
     truth, server = expected("pydantic-ai-no-content"), cli.serve()
     (trace_id,), (spans,) = truth["trace_ids"], request_files("pydantic-ai-no-content")

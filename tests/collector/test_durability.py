@@ -81,6 +81,7 @@ def settled(client, store):
     eventually(lambda: not client.metrics()["spool_records"] and not store.counts().pending, 120)
 
 
+@pytest.mark.slow
 def test_sigkill_under_load_loses_nothing_that_was_acknowledged(cli, store):
     port = f"--http-port={free_port()}"
     served = cli.serve(port, settle=0.02)
@@ -97,6 +98,7 @@ def test_sigkill_under_load_loses_nothing_that_was_acknowledged(cli, store):
     assert_whole(store, load.acknowledged + load.unanswered)
 
 
+@pytest.mark.slow
 def test_two_collectors_may_share_each_traces_spans(cli, store):
     clients, sent = [Client(cli.serve(settle=0)) for _ in range(2)], traces(60)
 
@@ -115,6 +117,7 @@ def test_two_collectors_may_share_each_traces_spans(cli, store):
     assert_whole(store, sent)
 
 
+@pytest.mark.slow
 def test_sigterm_answers_what_is_under_way_and_builds_the_runs(cli, store):
     served = cli.serve(settle=600)
     with Load(served.http) as load:
@@ -124,8 +127,7 @@ def test_sigterm_answers_what_is_under_way_and_builds_the_runs(cli, store):
     assert_whole(store, load.acknowledged)
 
 
-def test_a_slow_busy_or_read_only_store_is_ridden_out(opensearch, opensearch_url, tmp_path, monkeypatch):
-    monkeypatch.setattr("spanjudge.collector.ingest._STORE_SECONDS", 0.5)
+def test_a_slow_busy_or_read_only_store_is_ridden_out(opensearch, opensearch_url, tmp_path):
     sent, stalling = traces(4), threading.Event()
 
     def block_writes(blocked):
@@ -137,7 +139,9 @@ def test_a_slow_busy_or_read_only_store_is_ridden_out(opensearch, opensearch_url
 
     with (
         store_proxy(opensearch_url) as proxy,
-        collecting(tmp_path, proxy.url, {"settle": 0}, index_prefix=opensearch.prefix) as client,
+        collecting(
+            tmp_path, proxy.url, {"settle": 0}, store_seconds=0.5, index_prefix=opensearch.prefix
+        ) as client,
     ):
         send(sent[0])
         settled(client, client.store)

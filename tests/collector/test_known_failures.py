@@ -239,6 +239,7 @@ def test_12_a_deleted_index_returns_with_our_mapping_and_a_rival_template_is_nam
     client.node.delete(template)
 
 
+@pytest.mark.slow
 def test_13_grpc_takes_more_than_4_mib_and_a_bomb_is_not_inflated(cli):
     client = Client(served := cli.serve(settle=600))
     assert not client.call(

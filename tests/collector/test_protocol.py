@@ -240,6 +240,7 @@ def test_with_no_store_and_no_spool_the_answer_says_when_to_retry(tmp_path):
 
 
 @pytest.mark.parametrize(("how", "fault"), [("http", Unreachable("busy")), ("grpc", ZeroDivisionError())])
+@pytest.mark.slow
 def test_pythons_exporters_send_again_after_a_passing_fault(on_sqlite, monkeypatch, how, fault):
     redact, faults = on_sqlite.project.redactor.evidence, [fault]
 

@@ -78,8 +78,7 @@ def test_answers(spec, output, status, says):
     assert score.status == status and says in score.explanation
 
 
-def test_a_pattern_that_would_never_end_is_an_error(monkeypatch):
-    monkeypatch.setattr("spanjudge.evaluators.pattern._SEARCH_SECONDS", 0.05)
+def test_a_pattern_that_would_never_end_is_an_error():
     assert (
         scored({"type": "regex", "pattern": "^(a|aa)+$"}, made_run(output="a" * 80 + "!")).status == "error"
     )

@@ -50,6 +50,7 @@ def experiment(project, folder, agent, **options):
 
 
 @pytest.mark.parametrize("continues", [True, False], ids=["by trace id", "by conversation"])
+@pytest.mark.slow
 def test_late_spans_are_waited_for_and_make_no_runs_of_their_own(project, tmp_path, continues):
     port, project.settings.span_wait = free_port(), 100
     with exporting_later(f"http://127.0.0.1:{port}", continues) as server:
@@ -60,6 +61,7 @@ def test_late_spans_are_waited_for_and_make_no_runs_of_their_own(project, tmp_pa
     assert project.store.count_runs() == 3
 
 
+@pytest.mark.slow
 def test_spans_sent_to_a_running_serve_are_found(cli):
     served = cli.serve(settle=600)
     with exporting_later(served.http, continues=False) as server:
@@ -90,6 +92,7 @@ def test_spans_after_the_wait_update_the_run_and_make_its_scores_stale(project, 
 
 
 @pytest.mark.parametrize("store_location", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_a_trace_source_is_asked_until_it_has_the_trace(project, tmp_path):
     parents, asked = {}, set()
 

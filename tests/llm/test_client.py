@@ -188,6 +188,13 @@ def test_a_prompt_that_the_server_cut_is_too_long_and_is_not_cached(model, count
     assert len(store.kept) == (not is_cut)
 
 
+@pytest.mark.parametrize(
+    "text", ["-" * 90_000, "आपका ऑर्डर सोमवार को भेजा गया " * 300], ids=["a rule", "Hindi"]
+)
+def test_text_that_takes_few_tokens_is_not_taken_for_cut(text):
+    assert asked(Question("", [Message("user", text)]), completion(2000))[0].text == "Hello"
+
+
 def test_a_stored_reply_to_a_cut_prompt_is_not_used():
     question, store = Question("", [Message("user", "The order was sent on Monday. " * 600)]), Replies()
 

@@ -478,6 +478,7 @@ def accepting(request):
     return Response({"success": True, "successCount": uploaded(request).count("\n")})
 
 
+@pytest.mark.slow
 def test_install_sends_what_export_prints_once_dashboards_is_up(cli):
     starting = [Response(b"Dashboards server is not ready yet", 503)]
     with serving(lambda request: starting.pop() if starting else accepting(request)) as server:

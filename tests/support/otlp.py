@@ -144,13 +144,15 @@ class Client:
 
 
 @contextmanager
-def collecting(folder, store=None, collector=None, **settings):
+def collecting(folder, store=None, collector=None, *, store_seconds=120, **settings):
     """Runs are built only when a test asks, unless it sets `settle`."""
     own = {"grpc_port": 0, "http_port": 0, "settle": 600, "spool": folder / "spool", **(collector or {})}
     with (
         Project(Settings(store=store or str(folder / "store"), collector=own, **settings)) as project,
         serving(project) as endpoints,
     ):
+        # Or on a busy machine a write would go to the spool, and not be in the store when it is acknowledged.
+        project.intake.store_seconds = store_seconds
         client = Client(endpoints, project)
         with client.http:
             yield client

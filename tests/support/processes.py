@@ -1,6 +1,8 @@
-"""The real `spanjudge` program, in processes of its own."""
+"""The real `spanjudge` program, in this process or in one of its own."""
 
+import gc
 import json
+import logging
 import os
 import re
 import select
@@ -10,11 +12,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack, chdir
 from pathlib import Path
+from unittest import mock
 
 import psutil
+import pytest
+
+from spanjudge.cli.main import main
 
 PROGRAM = [sys.executable, "-m", "spanjudge.cli"]
+_FIRST_ENVIRONMENT = dict(os.environ)
 
 
 def free_port():
@@ -31,24 +39,73 @@ def eventually(find, seconds=60):
     return found
 
 
-class Cli:
-    """`cli("runs", "list")` runs a command in the test's folder, and checks its exit code."""
+def _in_own_process(arguments, folder, env, input):
+    command = [*PROGRAM, *arguments]
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=env,
+        input=input,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=240,
+        check=False,
+    )
 
-    def __init__(self, folder):
-        self.folder = Path(folder)
+
+def _in_this_process(arguments, folder, env, input):
+    """Calls `main` with streams that are real files, and undoes what it did to the interpreter."""
+    with ExitStack() as stack:
+        streams = {
+            name: stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
+            for name in ("stdin", "stdout", "stderr")
+        }
+        streams["stdin"].write(input)
+        streams["stdin"].seek(0)
+        logger = logging.getLogger("spanjudge")
+        stack.callback(logger.setLevel, logger.level)
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        stack.callback(gc.unfreeze)
+        stack.callback(_forget_modules, folder, set(sys.modules))
+        with (
+            chdir(folder),
+            mock.patch.dict(os.environ, env),
+            mock.patch.multiple(logger, handlers=[], propagate=logger.propagate),
+            mock.patch.multiple(sys, argv=["spanjudge", *arguments], path=[*sys.path], **streams),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        for stream in streams.values():
+            stream.seek(0)
+        printed = streams["stdout"].read(), streams["stderr"].read()
+    return subprocess.CompletedProcess(arguments, ended.value.code or 0, *printed)
+
+
+def _forget_modules(folder, known):
+    """Unloads the test's own agents and evaluators, so that the next command reads them anew."""
+    for name in sys.modules.keys() - known:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if file and Path(file).is_relative_to(folder.resolve()):
+            del sys.modules[name]
+
+
+class Cli:
+    """`cli("runs", "list")` runs a command in the test's folder, and checks its exit code.
+
+    It runs in this process, unless the test has the mark `own_process` or sets a PYTHON* variable, which only
+    a new interpreter reads. Use the mark where the process is the point: its streams, or an agent that
+    sets up OpenTelemetry, which a process can do only once.
+    """
+
+    def __init__(self, folder, *, own_process=False):
+        self.folder, self._own_process = Path(folder), own_process
         self.servers = []
 
     def __call__(self, *arguments, code=0, env=None, input=""):
-        done = subprocess.run(
-            [*PROGRAM, *map(str, arguments)],
-            cwd=self.folder,
-            env={**os.environ, **(env or {})},
-            input=input,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=240,
-            check=False,
-        )
+        env = {**os.environ, **(env or {})}
+        for_python = any(name.startswith("PYTHON") for name, _ in env.items() - _FIRST_ENVIRONMENT.items())
+        run = _in_own_process if self._own_process or for_python else _in_this_process
+        done = run([*map(str, arguments)], self.folder, env, input)
         assert done.returncode == code, f"exit code {done.returncode}\n{done.stdout}\n{done.stderr}"
         assert "Traceback (most recent" not in done.stderr, done.stderr
         return done

@@ -138,6 +138,7 @@ def test_every_answer_has_the_policy_and_no_page_names_another_site(serve):
     assert addresses == {"http://www.w3.org/2000/svg"}
 
 
+@pytest.mark.slow
 def test_serve_prints_a_link_that_administers_over_tls(cli, tmp_path):
     authority = trustme.CA()
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "both.pem")

@@ -226,6 +226,7 @@ def test_cancelling_ends_the_agent_and_keeps_the_partial_run(serve, tmp_path, ho
     assert (run.input, run.error) == ("Hi", "the run was cancelled") and not process.is_running()
 
 
+@pytest.mark.slow
 def test_serve_runs_a_python_agent_and_stopping_it_ends_those_under_way(cli, tmp_path):
     source = """
         from opentelemetry import trace
