@@ -18,7 +18,7 @@ test: .venv/.dev
 	$(BIN)/pytest -m "not frameworks" -n 3 --dist loadfile $(ARGS)
 
 test-quick: .venv/.dev
-	$(BIN)/pytest -m "not ($(NOT_QUICK))" -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -m "not ($(NOT_QUICK))" -n 2 --dist loadfile $(ARGS)
 
 test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)

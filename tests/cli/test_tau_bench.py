@@ -1,5 +1,7 @@
 """tau-bench's 200 recorded runs of GPT-4o, through public commands alone."""
 
+import pytest
+
 WRITES = """
 evaluators:
   - type: trajectory
