@@ -57,7 +57,10 @@ def align(baseline: Run, candidate: Run) -> Alignment:
 
 
 def first_difference(baseline: Run, candidate: Run) -> Parting | None:
-    """What the agent did counts before what it saw or said, since results and wording seldom repeat."""
+    """Where two runs first part.
+
+    What the agent did counts before what it saw or said, since results and wording seldom repeat.
+    """
     known = not (baseline.gap("tool_calls") or candidate.gap("tool_calls"))
     pairs = list(zip_longest(baseline.tool_calls, candidate.tool_calls)) if known else []
     for a, b in pairs:
@@ -111,7 +114,10 @@ def _content(step: Step) -> str:
 
 
 def _pairs(left: list[Step], right: list[Step]) -> Iterator[tuple[int | None, int | None]]:
-    """Equal steps are paired first. Between them, steps of the same type and tool are."""
+    """Pairs the steps of two runs.
+
+    Equal steps are paired first. Between them, steps of the same type and tool are.
+    """
     for ours, theirs, _ in _stretches(list(map(_content, left)), list(map(_content, right))):
         kinds = [(left[at].type, left[at].tool_name) for at in ours]
         other_kinds = [(right[at].type, right[at].tool_name) for at in theirs]

@@ -15,7 +15,10 @@ from .statistics import PassCount, Prediction
 
 
 class Confusion(BaseModel):
-    """A false pass is a run that the score passes and the reference fails."""
+    """Runs counted by the score's verdict and the reference's.
+
+    A false pass is a run that the score passes and the reference fails.
+    """
 
     true_pass: int
     false_pass: int
@@ -53,7 +56,10 @@ class Calibration(BaseModel):
 
 
 def calibrate(project: Project, score: str, against: str, *, where: str | None = None) -> Calibration:
-    """The correction holds if, under each verdict, the labelled runs were picked at random."""
+    """Compares a score with a reference, such as people's labels, and corrects its pass rate.
+
+    The correction holds if, under each verdict, the labelled runs were picked at random.
+    """
     if score == against:
         raise BadInput(f"{score!r} cannot be calibrated against itself")
     predictions, disagreements, left_out = [], [], 0

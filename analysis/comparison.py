@@ -29,7 +29,10 @@ class Side(BaseModel):
 
 
 class FlippedSide(BaseModel):
-    """The run is one that shows the change: a pass on the better side, and a failure on the worse."""
+    """One side of a case that changed.
+
+    The run is one that shows the change: a pass on the better side, and a failure on the worse.
+    """
 
     passes: int
     trials: int
@@ -48,7 +51,10 @@ class Flip(BaseModel):
 
 
 class ScoreComparison(BaseModel):
-    """The rates are over the cases that both sides ran, and the rest over those decided on both."""
+    """How one score differs between two agents.
+
+    The rates are over the cases that both sides ran, and the rest over those decided on both.
+    """
 
     verdict: Verdict = "cannot tell"
     cases: int = 0
@@ -72,7 +78,9 @@ class Comparison(BaseModel):
 
 
 def compare(project: Project, baseline: str, candidate: str | None = None) -> list[Comparison]:
-    """Each side is an experiment, "experiment/agent" or an exported file. One comparison for each agent.
+    """Compares a candidate with a baseline.
+
+    Each side is an experiment, "experiment/agent" or an exported file. One comparison for each agent.
 
     With no candidate, an experiment's latest launch is compared with the one before.
     """
@@ -86,7 +94,10 @@ def compare(project: Project, baseline: str, candidate: str | None = None) -> li
 
 
 def compare_results(baseline: Results, candidate: Results) -> list[Comparison]:
-    """Agents are paired by name. A baseline of one agent serves for every agent of the candidate."""
+    """A comparison for each agent of the candidate.
+
+    Agents are paired by name. A baseline of one agent serves for every agent of the candidate.
+    """
     if len(baseline.agents) == 1:
         pairs = [(baseline.agents[0], agent) for agent in candidate.agents]
     else:
@@ -191,7 +202,10 @@ def _flip(name: str, shown: tuple[Trial, Trial], before: PassCount, after: PassC
 
 
 def _find_parting(flip: Flip, shown: tuple[Trial, Trial], baseline: Results, candidate: Results) -> None:
-    """In a conversation, the first turn in which more than the wording differs, else the last that does."""
+    """Notes in `flip` where its two trials part.
+
+    In a conversation, the first turn in which more than the wording differs, else the last that does.
+    """
     old = baseline.read_runs([run.id for run in shown[0].runs])
     new = candidate.read_runs([run.id for run in shown[1].runs])
     for before, after in zip(old, new, strict=False):

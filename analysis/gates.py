@@ -48,7 +48,10 @@ class GateResult(BaseModel):
 
 @dataclass(frozen=True)
 class Gate:
-    """`fail_under` holds the least pass rates by score name, where EVERY_SCORE stands for the rest."""
+    """What an experiment must meet to pass.
+
+    `fail_under` holds the least pass rates by score name, where EVERY_SCORE stands for the rest.
+    """
 
     fail_under: Mapping[str, float] = field(default_factory=dict)
     baseline: Results | None = None
@@ -81,7 +84,10 @@ class Gate:
         )
 
     def _agent_checks(self, agent: str, report: AgentReport, results: Results) -> Iterator[Check]:
-        """People label a sample, so their labels are checked only when named."""
+        """The checks of one agent's scores.
+
+        People label a sample, so their labels are checked only when named.
+        """
         everything = self.baseline or EVERY_SCORE in self.fail_under
         names = [
             n for n, s in report.scores.items() if n in self.fail_under or (everything and not s.is_label)
@@ -171,7 +177,7 @@ def _is_within(results: Results, baseline: Results) -> bool:
 
 
 def baseline_for(project: Project, name: str | Path, results: Results) -> Results:
-    """An experiment's own name means the launch before it."""
+    """The results that a gate compares with. An experiment's own name means the launch before it."""
     baseline = load_baseline(project, name)
     if not _is_within(results, baseline):
         return baseline
@@ -181,7 +187,7 @@ def baseline_for(project: Project, name: str | Path, results: Results) -> Result
 
 
 def least_rates(written: Sequence[str]) -> dict[str, float]:
-    """Each is "0.9", "90%" or "NAME=0.9"."""
+    """Reads the values of `--fail-under`. Each is "0.9", "90%" or "NAME=0.9"."""
     rates = {}
     for text in written:
         if not (found := re.fullmatch(r"(?:(.+)=)?\s*(\d+\.?\d*|\.\d+)\s*(%?)", text.strip())):

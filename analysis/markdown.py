@@ -98,7 +98,7 @@ def _table(header: list[str], rows: Sequence[Iterable[str]], limit: int | None =
 
 
 def _code(text: str | None, *, in_table: bool = True) -> str:
-    """In a code span, text can be no markup, link or mention."""
+    """The text as a code span. In a code span, text can be no markup, link or mention."""
     if not (line := _CONTROLS.sub("\ufffd", brief(text or "", 300))):
         return ""
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))

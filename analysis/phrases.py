@@ -9,7 +9,7 @@ UNKNOWN = "-"
 
 
 def percent(share: float | None) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """A share as a percentage. Only all is 100%, and only none is 0%."""
     if share is None:
         return UNKNOWN
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"

@@ -86,7 +86,10 @@ class Report(BaseModel):
 
 
 def report(project: Project, experiment: str | None = None, *, where: str | None = None) -> Report:
-    """Of an experiment, "experiment/agent", or the runs that a query finds. Given both, a query narrows."""
+    """Pass rates, usage and latency for each agent.
+
+    Of an experiment, "experiment/agent", or the runs that a query finds. Given both, a query narrows.
+    """
     return report_on(load_results(project, experiment, where=where))
 
 

@@ -44,7 +44,10 @@ class Results:
 
 
 def load_results(project: Project, name: str | None = None, *, where: str | None = None) -> Results:
-    """`name` is an experiment (its latest launch), a launch's id, or either with "/agent"."""
+    """The trials of an experiment, or of the runs that `where` finds.
+
+    `name` is an experiment (its latest launch), a launch's id, or either with "/agent".
+    """
     store = project.store
     condition = store.parse(where)
     if name is None:
@@ -105,7 +108,10 @@ def _launch(store: Store, name: str, where: Condition, other_than: str | None) -
 
 
 def _from_file(path: Path) -> Results:
-    """Read through a store of its own, so that the file may be anything that `import` takes."""
+    """The trials in an exported file.
+
+    Read through a store of its own, so that the file may be anything that `import` takes.
+    """
     from ..project.importing import Importer
 
     def refuse(problem: str) -> None:

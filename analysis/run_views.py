@@ -20,7 +20,7 @@ _FACTS = (
 
 
 class RunRow(BaseModel):
-    """Texts are cut to one short line."""
+    """A run in a list. Texts are cut to one short line."""
 
     id: str
     time: Time = Field(description="When it started or, if that is unknown, when it was received.")

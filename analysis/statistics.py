@@ -91,7 +91,10 @@ def percentile(ordered: Sequence[float], share: float) -> float:
 
 
 def kappa(true_pass: int, false_pass: int, false_fail: int, true_fail: int) -> float | None:
-    """Cohen's. Undefined when both sides always gave the same one verdict."""
+    """How far two sets of verdicts agree beyond chance.
+
+    Cohen's. Undefined when both sides always gave the same one verdict.
+    """
     by_chance = (true_pass + false_pass) * (false_pass + true_fail) + (true_pass + false_fail) * (
         false_fail + true_fail
     )

@@ -17,7 +17,10 @@ _KEPT_DETAILS = ("usage", "step")
 
 @dataclass(slots=True)
 class Trial:
-    """Its runs have lost their steps and texts, so that a large experiment fits in memory."""
+    """One agent's attempt at one case.
+
+    Its runs have lost their steps and texts, so that a large experiment fits in memory.
+    """
 
     agent: str
     case_id: str  # For a run with no case, its conversation or its own id.
@@ -50,7 +53,10 @@ class Trial:
 
 
 def trials_of(runs: Iterable[Run]) -> list[Trial]:
-    """In order of agent, case and trial. A broken-off attempt is left out if another finished."""
+    """Groups runs into trials.
+
+    In order of agent, case and trial. A broken-off attempt is left out if another finished.
+    """
     attempts: dict[object, Trial] = {}
     for run in runs:
         agent, case_id = run.agent or UNNAMED_AGENT, run.case_id or run.conversation_id or run.id
@@ -84,7 +90,10 @@ def trials_of(runs: Iterable[Run]) -> list[Trial]:
 
 
 def _keep_newest_versions(trials: list[Trial]) -> None:
-    """After a partial re-evaluation, a rate over two versions of an evaluator would be that of neither."""
+    """Drops the scores that an evaluator's older versions gave.
+
+    After a partial re-evaluation, a rate over two versions of an evaluator would be that of neither.
+    """
     dated = [
         (score.scored_at, score.fingerprint, name)
         for trial in trials
@@ -141,7 +150,7 @@ def is_label(trials: Iterable[Trial], name: str) -> bool:
 
 
 def pass_counts(trials: Iterable[Trial], name: str) -> dict[str, PassCount]:
-    """By case, for the cases in which some trial passed or failed."""
+    """How many trials passed a score. By case, for the cases in which some trial passed or failed."""
     found: dict[str, PassCount] = {}
     for trial in trials:
         if (score := trial.score(name)) and score.status in ("pass", "fail"):

@@ -18,7 +18,7 @@ class InFlight:
 
 
 class Body:
-    """Its bytes count as in flight until the block ends."""
+    """A request's body, as it is read. Its bytes count as in flight until the block ends."""
 
     def __init__(self, in_flight: InFlight, encoding: str = "") -> None:
         if encoding not in ("", "identity", *_WINDOWS):

@@ -30,7 +30,10 @@ class _PostedStep(Step):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     def parts(self) -> list[dict[str, Any]]:
-        """An error implies a failure, and an action that states its outcome is short for two steps."""
+        """The steps that this one stands for.
+
+        An error implies a failure, and an action that states its outcome is short for two steps.
+        """
         fields = self.model_dump(exclude_none=True)
         if self.error:
             fields.setdefault("failed", True)

@@ -21,7 +21,9 @@ __all__ = ["CaptureClient"]
 
 
 class CaptureClient:
-    """Each call returns once the collector has the capture on disk. Safe to share between threads.
+    """Sends captures and feedback to a collector.
+
+    Each call returns once the collector has the capture on disk. Safe to share between threads.
 
     Raises BadInput if the collector refuses the capture, and Unreachable after three failed attempts.
     """

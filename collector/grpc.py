@@ -77,7 +77,10 @@ def _service(receiver: Receiver, signal: Signal, readers: asyncio.Semaphore) -> 
 
 
 def _encoding(message: bytes) -> str:
-    """gRPC does not say which message is compressed. An export request starts with neither of these marks."""
+    """The compression of a message, told from its first bytes.
+
+    gRPC does not say which message is compressed. An export request starts with neither of these marks.
+    """
     if message.startswith(b"\x1f\x8b"):
         return "gzip"
     return "deflate" if message[:2] in (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda") else ""

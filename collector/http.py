@@ -43,7 +43,7 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
         return JSONResponse({"status": "ok", "service": "spanjudge"})
 
     async def readyz(request: Request) -> Response:
-        """Ready means that evidence would reach a disk, be it the spool's."""
+        """Whether evidence would reach a disk, be it the spool's."""
         ingest = receiver.ingest
         status = "full" if ingest.blocked else "spooling" if ingest.trouble else "ok"
         return JSONResponse({"status": status}, 503 if ingest.blocked else 200)
@@ -106,7 +106,7 @@ def _media_type(request: Request) -> str:
 
 
 def _reply(request: Request, message: Message, status: int = 200) -> Response:
-    """In the request's own encoding. A person with curl or a browser gets JSON."""
+    """The answer, in the request's own encoding. A person with curl or a browser gets JSON."""
     if "protobuf" in _media_type(request):
         return Response(message.SerializeToString(), status, media_type=_PROTOBUF)
     return JSONResponse(json_format.MessageToDict(message), status)

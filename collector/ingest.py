@@ -36,7 +36,9 @@ class Ingest:
         self._counting, self._draining = threading.Lock(), threading.Lock()
 
     def __call__(self, evidence: Evidence, *, patient: bool = False) -> list[Refusal]:
-        """Returns once it is on disk, with what the store refused for good. That is kept aside.
+        """Redacts and stores evidence, or spools it.
+
+        Returns once it is on disk, with what the store refused for good. That is kept aside.
 
         Raises Unreachable if neither the store nor the spool can take it. `patient` waits for a slow store.
         """
@@ -110,7 +112,10 @@ class Ingest:
         return True
 
     def _drain_group(self, group: list[SpoolFile]) -> bool:
-        """False if the store took none of it. What is put off goes to the back, and so blocks nothing."""
+        """Moves some of the spool's files to the store.
+
+        False if the store took none of it. What is put off goes to the back, and so blocks nothing.
+        """
         evidence = Evidence()
         for entry in group:
             evidence.extend(self.spool.read(entry)[0])
@@ -164,7 +169,7 @@ class Ingest:
 
 
 def _groups(entries: list[SpoolFile]) -> Iterator[list[SpoolFile]]:
-    """Small batches are written together."""
+    """Groups the spool's files for writing. Small batches are written together."""
     group: list[SpoolFile] = []
     size = 0
     for entry in entries:

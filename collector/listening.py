@@ -18,7 +18,10 @@ GRACE_SECONDS = 10
 
 
 def listen(host: str, port: int, flag: str) -> list[socket.socket]:
-    """Port 0 is any free one. Loopback means both families, because `localhost` may resolve to either."""
+    """Opens the listening sockets of an address.
+
+    Port 0 is any free one. Loopback means both families, because `localhost` may resolve to either.
+    """
     both = host in ("127.0.0.1", "localhost")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -53,7 +56,10 @@ def url_of(settings: CollectorSettings, port: int) -> str:
 async def serving(
     app: ASGIApp, sockets: list[socket.socket], settings: CollectorSettings
 ) -> AsyncIterator[None]:
-    """When the block ends, requests under way are finished first. Use it off the main thread."""
+    """Serves an application for the length of the block.
+
+    When the block ends, requests under way are finished first. Use it off the main thread.
+    """
     config = uvicorn.Config(
         app,
         log_config=None,

@@ -74,7 +74,10 @@ SIGNALS = [
 
 
 class Receiver:
-    """Its counters and `in_flight` belong to the event loop."""
+    """What the HTTP and gRPC servers share: checking, decoding and storing a request.
+
+    Its counters and `in_flight` belong to the event loop.
+    """
 
     def __init__(self, ingest: Ingest, limits: Limits, token: str | None = None) -> None:
         self.ingest, self.limits, self._token = ingest, limits, token
@@ -104,7 +107,10 @@ class Receiver:
         )
 
     async def accept(self, kind: str, decode: Callable[[], Decoded]) -> list[str]:
-        """Returns once the evidence is on disk, with a reason for each record that was rejected alone."""
+        """Decodes and stores one request.
+
+        Returns once the evidence is on disk, with a reason for each record that was rejected alone.
+        """
 
         def work() -> tuple[int, list[str]]:
             decoded = decode()

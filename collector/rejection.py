@@ -9,7 +9,10 @@ RETRY_SECONDS = 1
 
 
 class Cause(Enum):
-    """Each is an HTTP status and a gRPC code. Overload is 503, because Python's exporter drops a 429."""
+    """Why a request is rejected.
+
+    Each is an HTTP status and a gRPC code. Overload is 503, because Python's exporter drops a 429.
+    """
 
     INVALID = (400, code_pb2.INVALID_ARGUMENT)
     UNAUTHENTICATED = (401, code_pb2.UNAUTHENTICATED)

@@ -25,7 +25,7 @@ class Limits(BaseModel):
 
     @property
     def in_flight_bytes(self) -> int:
-        """The largest request always fits."""
+        """How many bytes of requests may wait for an answer. The largest request always fits."""
         return max(int(self.max_in_flight_mb * MEBIBYTE), self.request_bytes)
 
 

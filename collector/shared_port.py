@@ -14,7 +14,10 @@ _HTTP2_PREFACE = b"PRI "
 
 @asynccontextmanager
 async def receiving_on_one_port(receiver: Receiver, port: int = 0) -> AsyncIterator[str]:
-    """Gives the URL. gRPC starts with its first client, because loading it takes time."""
+    """Receives OTLP over HTTP and gRPC on one port.
+
+    Gives the URL. gRPC starts with its first client, because loading it takes time.
+    """
     settings, starting = CollectorSettings(), asyncio.Lock()
     grpc_ports: list[int] = []
     connections: set[asyncio.StreamWriter] = set()

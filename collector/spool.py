@@ -44,7 +44,10 @@ class Spool:
         self._used, self._counted_at = 0, -_RECOUNT_SECONDS
 
     def add(self, evidence: Evidence, reason: str = "", *, replacing: SpoolFile | None = None) -> None:
-        """On disk when this returns. Raises Unreachable if the spool or the disk is full."""
+        """Writes evidence to the spool.
+
+        On disk when this returns. Raises Unreachable if the spool or the disk is full.
+        """
         captures = [capture.model_dump_json() for capture in evidence.captures]
         claims = [claim.model_dump_json() for claim in evidence.claims]
         batch = _Batch(evidence.spans, evidence.logs, captures, claims, evidence.received_ns, reason)
@@ -59,7 +62,7 @@ class Spool:
             self.remove(replacing)
 
     def entries(self) -> list[SpoolFile]:
-        """Oldest first."""
+        """The spool's files. Oldest first."""
         found = []
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.folder) as files:
             for file in files:

@@ -42,7 +42,7 @@ class _Waiting:
 
 class SpanWait:
     def __init__(self, project: Project, local: Callable[[], Evidence], *, from_elsewhere: bool) -> None:
-        """`local` gives the spans of this process. `from_elsewhere`: other servers can send theirs here."""
+        """Waits for spans from `local`, this process, and with `from_elsewhere` from other servers too."""
         self._project, self._local, self._from_elsewhere = project, local, from_elsewhere
         self._waiting: dict[str, _Waiting] = {}
         self._arrived = asyncio.Event()

@@ -23,7 +23,9 @@ PASS_MARK = 0.5
 
 
 class Score(BaseModel):
-    """`error` means that the evaluator broke, and `skipped` that evidence is missing.
+    """A verdict on a run, with its value and reason.
+
+    `error` means that the evaluator broke, and `skipped` that evidence is missing.
 
     An evaluator sets the first four fields. spanjudge sets the rest.
     """

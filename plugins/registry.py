@@ -17,9 +17,9 @@ Kind = TypeVar("Kind", bound=HasType)
 
 class Registry(Generic[Kind]):
     def __init__(self, noun: str, base: type[Any], group: str, built_in: Mapping[str, str]) -> None:
-        """`built_in` gives "module:Class" for each type, below the package that `group` names.
+        """Holds the subclasses of `base`.
 
-        Each is imported when first used.
+        `built_in` gives each type's "module:Class" below the package `group`, imported when first used.
         """
         self._noun, self._base, self._group, self._built_in = noun, base, group, built_in
         self.registered: dict[str, type[Kind]] = {}

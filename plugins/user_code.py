@@ -14,7 +14,10 @@ from ..model.values import digest
 
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:
-    """Raises BadInput, naming the cause, if it cannot be imported."""
+    """The function that "module:function" names.
+
+    Raises BadInput, naming the cause, if it cannot be imported.
+    """
     module_name, _, attribute = reference.rpartition(":")
     if not module_name or not attribute:
         raise BadInput(f'{reference!r} must read "module:function"')

@@ -118,7 +118,10 @@ async def check_agent(
     name: str,
     prompt: str | None = TEST_PROMPT,
 ) -> Finding:
-    """With a runner and a prompt, the agent is really called, once, and its run is stored."""
+    """Checks that an agent can work.
+
+    With a runner and a prompt, the agent is really called, once, and its run is stored.
+    """
     subject = f"agent {name}"
     try:
         agent = entries.agent(name)

@@ -56,7 +56,10 @@ class Loop:
 
 @contextmanager
 def serving(project: Project) -> Iterator[Endpoints]:
-    """When the block ends, requests under way are answered, and what is owed is done if time allows."""
+    """Runs the collector and its background work for the length of the block.
+
+    When the block ends, requests under way are answered, and what is owed is done if time allows.
+    """
     settings, store, intake = project.settings, project.store, project.intake
     settings.collector.check_exposure()
     live_scoring = _live_scoring(project)
@@ -74,7 +77,10 @@ def serving(project: Project) -> Iterator[Endpoints]:
     heartbeat = Document(COLLECTOR, secrets.token_hex(8), {})
 
     def assemble() -> float:
-        """Requests go first: a run can be built later, but an exporter that is kept waiting drops spans."""
+        """Builds the runs that are owed.
+
+        Requests go first: a run can be built later, but an exporter that is kept waiting drops spans.
+        """
         publish_prices()
         settle, patience = settings.collector.settle, time.monotonic() + _YIELD_SECONDS
         while receiver.in_flight.size and project.assembler.has_backlog and time.monotonic() < patience:
@@ -83,7 +89,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
         return 0.0 if busy else min(max(settle / 2, 0.2), 0.75)
 
     def help_assemble() -> float:
-        """While one batch waits for the store, another can be built."""
+        """Builds runs beside `assemble`. While one batch waits for the store, another can be built."""
         if not project.assembler.has_backlog:
             return 0.5
         return 0.05 if receiver.in_flight.size else assemble()
@@ -132,7 +138,10 @@ def serving(project: Project) -> Iterator[Endpoints]:
 
 
 def _live_scoring(project: Project) -> AbstractContextManager[None]:
-    """Raises BadInput for a faulty rule. Without rules, no evaluator is even imported."""
+    """The live scoring that the settings ask for, if any.
+
+    Raises BadInput for a faulty rule. Without rules, no evaluator is even imported.
+    """
     if not project.settings.live:
         return nullcontext()
     from ..scoring.live.service import LiveScoring
@@ -141,7 +150,10 @@ def _live_scoring(project: Project) -> AbstractContextManager[None]:
 
 
 def _in_thread(work: Callable[[], None]) -> Future[None]:
-    """Unlike an executor's, this thread does not keep the process alive."""
+    """Calls a function on a daemon thread.
+
+    Unlike an executor's, this thread does not keep the process alive.
+    """
     future: Future[None] = Future()
 
     def run() -> None:

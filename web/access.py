@@ -70,7 +70,10 @@ class Access:
         self._hosts = {_host_name(host) or host for host in ("localhost", *own, *web.hosts)}
 
     def role(self, headers: Headers) -> Role:
-        """Raises Refused for a request from another site, or with a token that is not ours."""
+        """What the caller may do.
+
+        Raises Refused for a request from another site, or with a token that is not ours.
+        """
         host = headers.get("host", "").lower()
         name = _host_name(host)
         if not name or not (name in self._hosts or is_loopback(name) or (not self._local and _is_ip(name))):
@@ -90,7 +93,10 @@ class Access:
 
 
 def guarded(app: ASGIApp, access: Access) -> ASGIApp:
-    """The pages' files hold no data and are open to all, so that they can ask for a token."""
+    """Wraps an application in the checks of access.
+
+    The pages' files hold no data and are open to all, so that they can ask for a token.
+    """
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         is_api = scope["path"].startswith("/api")

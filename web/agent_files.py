@@ -29,7 +29,10 @@ class AgentFile:
         return self.path.resolve().parent != Path(demo.__file__).resolve().parent
 
     def change(self, old_name: str | None, name: str | None, entry: dict[str, Any] | None = None) -> None:
-        """Adds with no `old_name`, removes with no `name`, and otherwise edits and renames."""
+        """Changes one agent in its file.
+
+        Adds with no `old_name`, removes with no `name`, and otherwise edits and renames.
+        """
         if not self.is_editable:
             raise Refused(409, "the demo's agents are part of spanjudge, and cannot be changed")
         before = deepcopy(self._data)
@@ -57,14 +60,17 @@ class AgentFile:
 
 
 def agent_files(site: Site) -> list[AgentFile]:
-    """New agents go into the first."""
+    """The files that hold agents. New agents go into the first."""
     settings = site.project.settings.file
     paths = [settings.path if settings else Path(FILE_NAME), *([site.suite] if site.suite else [])]
     return [AgentFile(path.expanduser()) for path in paths]
 
 
 def files_by_agent(site: Site) -> dict[str, AgentFile]:
-    """Of two agents with one name, the suite's counts, as it does for `run`."""
+    """The file in which each agent is written.
+
+    Of two agents with one name, the suite's counts, as it does for `run`.
+    """
     return {name: file for file in agent_files(site) for name in file.agents.entries}
 
 

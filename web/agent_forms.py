@@ -70,7 +70,7 @@ def _control(part: dict[str, Any], member: dict[str, Any]) -> Control:
 
 
 def masked(entry: Any) -> dict[str, Any]:
-    """By its name, by its look, or because its type declares it secret."""
+    """An agent's entry with its secrets hidden: those known by name, by look, or from its type."""
     if not isinstance(entry, dict):
         return {}
     try:
@@ -99,7 +99,10 @@ def unmasked(sent: Any, stored: Any, shown: Any, location: Location = ()) -> Any
 
 
 def _unmasked_list(sent: list[Any], stored: list[Any], shown: list[Any], location: Location) -> list[Any]:
-    """An argument may have moved. It is known by the one before it, which for a secret is its flag."""
+    """A list with its hidden items put back.
+
+    An argument may have moved. It is known by the one before it, which for a secret is its flag.
+    """
     pairs = list(zip([None, *shown], shown, strict=False))
     restored = []
     for place, pair in enumerate(zip([None, *sent], sent, strict=False)):
@@ -112,7 +115,10 @@ def _unmasked_list(sent: list[Any], stored: list[Any], shown: list[Any], locatio
 
 
 def check_entry(entry: dict[str, Any]) -> str | None:
-    """Raises InvalidValue. Imports no agent's code. A variable that is not set here gives only a warning."""
+    """Checks an agent's settings before they are saved.
+
+    Raises InvalidValue. Imports no agent's code. A variable that is not set here gives only a warning.
+    """
     if not isinstance(entry.get("type"), str):
         raise InvalidValue("this key is required", ["type"])
     model = connector_class(entry["type"]).settings_model

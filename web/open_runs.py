@@ -40,7 +40,7 @@ class OpenRuns:
         self._read = lru_cache(_KEPT)(self._read_version)
 
     def get(self, run_id: str) -> OpenRun:
-        """Always as the store has it now. The id is any that `runs show` takes."""
+        """The run of an id. Always as the store has it now. The id is any that `runs show` takes."""
         try:
             version = self._store.build_version(run_id) if len(run_id) == 32 else None
             if not version:

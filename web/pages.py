@@ -43,7 +43,10 @@ async def _page(name: str, request: Request) -> Response:
 
 @cache
 def _preloads(name: str) -> str:
-    """Or a browser would learn of the imports one level at a time, with a round trip for each."""
+    """Links that have the browser fetch the scripts at once.
+
+    It would otherwise learn of the imports one level at a time, with a round trip for each.
+    """
     modules = [STATIC / "scripts" / "main.js", STATIC / "scripts" / "pages" / f"{name}.js"]
     for module in modules:
         imported = ((module.parent / path).resolve() for path in _IMPORT.findall(module.read_text("utf-8")))

@@ -21,7 +21,10 @@ class Pages(NamedTuple):
 
 @contextmanager
 def serving_pages(project: Project, endpoints: Endpoints, suite: Path | None = None) -> Iterator[Pages]:
-    """On an event loop of their own, so that no page or agent holds up an exporter."""
+    """Serves the pages and the API for the length of the block.
+
+    On an event loop of their own, so that no page or agent holds up an exporter.
+    """
     with in_background(_serving(Site(project, endpoints, suite))) as pages:
         yield pages
 

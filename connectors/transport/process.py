@@ -42,7 +42,10 @@ class Exit(NamedTuple):
 
 
 def find_program(name: str, folder: Path, environment: Mapping[str, str]) -> str:
-    """A path is relative to `folder`. A bare name is sought on PATH, then beside our own interpreter."""
+    """The path of a program.
+
+    A path is relative to `folder`. A bare name is sought on PATH, then beside our own interpreter.
+    """
     if os.sep in name:
         path = folder / Path(name).expanduser()
         if path.is_file() and os.access(path, os.X_OK):
@@ -57,7 +60,10 @@ def find_program(name: str, folder: Path, environment: Mapping[str, str]) -> str
 def agent_environment(
     context: Context, configured: Mapping[str, str], *, inherit: bool = True
 ) -> dict[str, str]:
-    """The agent's own settings beat the receiver's address, so that its spans can go elsewhere."""
+    """The variables of an agent's process.
+
+    The agent's own settings beat the receiver's address, so that its spans can go elsewhere.
+    """
     inherited = os.environ if inherit else {"PATH": os.environ.get("PATH", os.defpath)}
     environment = {**inherited, **context.env, **configured}
     if context.traceparent:
@@ -109,7 +115,10 @@ async def run_program(
     on_stdout: Callable[[bytes], None] = lambda chunk: None,
     count: Callable[[int], None] | None = None,
 ) -> Exit:
-    """An exception from `on_stdout` or `count` ends the program, as cancellation does, and propagates."""
+    """Runs a program to its end, and passes on its output as it comes.
+
+    An exception from `on_stdout` or `count` ends the program, as cancellation does, and propagates.
+    """
     program = Path(arguments[0]).name
     try:
         transport, pipes = await asyncio.get_running_loop().subprocess_exec(

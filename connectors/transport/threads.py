@@ -21,14 +21,20 @@ class _Abandoned(BaseException):
 
 
 def _as_exception(error: BaseException) -> Exception:
-    """`sys.exit()` in an agent ends its run, and not spanjudge."""
+    """What an agent raised, as an ordinary exception.
+
+    `sys.exit()` in an agent ends its run, and not spanjudge.
+    """
     if isinstance(error, Exception) and not isinstance(error, StopIteration):  # No future can hold that one.
         return error
     return AgentFailed(f"the function ended with {error!r}")
 
 
 async def in_thread(function: Callable[[], Value]) -> Value:
-    """Unlike `asyncio.to_thread`, cancelling stops the function, as soon as it is back in Python code."""
+    """Calls a function on a thread of its own.
+
+    Unlike `asyncio.to_thread`, cancelling stops the function, as soon as it is back in Python code.
+    """
     outcome: Future[Value] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -57,7 +63,10 @@ _starting = threading.Lock()
 
 
 def _shared_loop() -> asyncio.AbstractEventLoop:
-    """One for the life of the process, because the clients in users' modules bind to their first loop."""
+    """The event loop on which async agents run.
+
+    One for the life of the process, because the clients in users' modules bind to their first loop.
+    """
     global _agents_loop
     with _starting:
         if not _agents_loop:

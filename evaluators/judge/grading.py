@@ -81,7 +81,10 @@ def graded(opinion: Opinion, criteria: Sequence[str], scored: Sequence[Line], sc
 
 
 def majority(scores: Sequence[Score]) -> Score:
-    """A pass needs more than half of all samples. The winners' median speaks for them."""
+    """The score that the samples vote for.
+
+    A pass needs more than half of all samples. The winners' median speaks for them.
+    """
     if len(scores) == 1:
         return scores[0]
     votes = {

@@ -15,14 +15,20 @@ _PIECE = re.compile(
 
 
 def _pieces(text: str) -> str:
-    """Case, spacing, punctuation and JSON's escapes differ between honest copies."""
+    """The words and numbers of a text.
+
+    Case, spacing, punctuation and JSON's escapes differ between honest copies.
+    """
     text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     text = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", text).casefold())
     return " ".join(_PIECE.findall(text))
 
 
 def is_in(quote: str, line: Line) -> bool:
-    """Whole words, in order, with none left out. A scrap counts only if it is all that the step holds."""
+    """Whether a quote stands in a step.
+
+    Whole words, in order, with none left out. A scrap counts only if it is all that the step holds.
+    """
     wanted = _pieces(quote)
     if wanted and wanted == _pieces(line.text):
         return True

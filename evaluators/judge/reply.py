@@ -53,7 +53,10 @@ def criterion_keys(count: int) -> list[str]:
 
 @cache
 def reply_schema(criteria: int) -> dict[str, Any]:
-    """A key for each criterion, so that none can be missed. The lengths stop a model that runs on."""
+    """The JSON schema of the judge's reply.
+
+    A key for each criterion, so that none can be missed. The lengths stop a model that runs on.
+    """
 
     def record(**properties: Any) -> dict[str, Any]:
         return {
@@ -80,7 +83,10 @@ def reply_schema(criteria: int) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)  # A reply is read to decide whether to cache it, and again to grade it.
 def read_opinion(text: str, criteria: int) -> Opinion:
-    """Raises BadInput, saying why the reply is unusable. One object may stand in a code fence or in prose."""
+    """Reads the judge's reply.
+
+    Raises BadInput, saying why the reply is unusable. One object may stand in a code fence or in prose.
+    """
     if thinking := _THINKING.match(text):
         text = text[thinking.end() :]
     try:

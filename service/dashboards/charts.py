@@ -56,7 +56,7 @@ def tiles(title: str, *measures: Measure, query: str = "") -> Chart:
 def table(
     title: str, splits: Sequence[Split], *measures: Measure, query: str = "", source: str = "runs"
 ) -> Chart:
-    """Rows are ordered by the first measure."""
+    """A table of measures, with a row for each group. Rows are ordered by the first measure."""
     params = {
         "perPage": 10,
         "showPartialRows": False,
@@ -84,7 +84,7 @@ def pie(title: str, split: Split, measure: Measure, query: str = "") -> Chart:
 
 
 def over_time(title: str, shape: str, *measures: Measure, by: Split | None = None, query: str = "") -> Chart:
-    """`shape` is `line`, or `histogram` for stacked bars."""
+    """A chart of measures over time. `shape` is `line`, or `histogram` for stacked bars."""
     times = {"field": "time", "interval": "auto", "min_doc_count": 1, "extended_bounds": {}}
     x_axis = {"type": "date_histogram", "schema": "segment", "params": times}
     return _with_axes(title, shape, measures, x_axis, by, query)

@@ -19,7 +19,10 @@ _COLUMNS = 48
 
 
 def ndjson(project: Project, web_url: str) -> str:
-    """An OpenSearch store is asked for its score names and attributes, so that they are fields too."""
+    """The saved objects, as the lines that Dashboards imports.
+
+    An OpenSearch store is asked for its score names and attributes, so that they are fields too.
+    """
     store = project.store
     names: list[str] = []
     charted: Mapping[str, AttributeType] = store.settings.attributes
@@ -31,7 +34,10 @@ def ndjson(project: Project, web_url: str) -> str:
 
 
 class _Objects:
-    """Ids are fixed, so installing again replaces them. They hold the prefix, so stores can share."""
+    """Collects the saved objects.
+
+    Ids are fixed, so installing again replaces them. They hold the prefix, so stores can share.
+    """
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix

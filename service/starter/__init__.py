@@ -8,7 +8,10 @@ _FILES = ("spanjudge.yaml", "suite.yaml", "example_agent.py.stub")
 
 
 def write_starter(folder: Path, store: str | None = None) -> dict[Path, bool]:
-    """Gives each file, with whether it was written. One that exists is left as it is."""
+    """Writes the files of a new project.
+
+    Gives each file, with whether it was written. One that exists is left as it is.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     written = {}
     for name in _FILES:

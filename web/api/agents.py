@@ -70,7 +70,7 @@ class ConnectionTest(BaseModel):
 
 @router.get("/agents")
 def list_agents(site: ThisSite) -> AgentList:
-    """No agent is imported or called."""
+    """The configured agents. None is imported or called."""
     rows = [_row(name, file) for name, file in files_by_agent(site).items()]
     return AgentList(agents=rows, file=str(agent_files(site)[0].path))
 
@@ -93,32 +93,32 @@ def list_connector_types() -> list[ConnectorType]:
 
 @router.get("/agents/{name:path}", dependencies=_ADMIN)
 def read_agent(site: ThisSite, name: str) -> WrittenAgent:
-    """Admin only."""
+    """An agent as its file has it. Admin only."""
     return WrittenAgent.model_construct(name=name, settings=masked(file_of(site, name).agents.entries[name]))
 
 
 @router.post("/agents", dependencies=_ADMIN, status_code=201)
 def add_agent(site: ThisSite, agent: WrittenAgent) -> Saved:
-    """Admin only."""
+    """Adds an agent. Admin only."""
     return _save(site, None, agent)
 
 
 @router.put("/agents/{name:path}", dependencies=_ADMIN)
 def edit_agent(site: ThisSite, name: str, agent: WrittenAgent) -> Saved:
-    """Admin only. Another name in the body renames it."""
+    """Changes an agent. Admin only. Another name in the body renames it."""
     return _save(site, name, agent)
 
 
 @router.delete("/agents/{name:path}", dependencies=_ADMIN, status_code=204)
 def remove_agent(site: ThisSite, name: str) -> None:
-    """Admin only. Its runs stay."""
+    """Removes an agent. Admin only. Its runs stay."""
     with site.editing:
         file_of(site, name).change(name, None)
 
 
 @router.post("/connection-tests", dependencies=_ADMIN)
 async def test_connection(site: ThisSite, test: ConnectionTest) -> Finding:
-    """Admin only. An agent that does not work is a finding, not an error."""
+    """Checks an agent's settings. Admin only. An agent that does not work is a finding, not an error."""
     name = test.name or "unsaved"
     try:
         file, entry = await asyncio.to_thread(_as_stored, site, test.name, test.settings)

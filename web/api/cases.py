@@ -57,7 +57,7 @@ class CaseText(BaseModel):
 
 @router.get("/cases", dependencies=[Depends(admin_only)])
 def list_cases(site: ThisSite, run: str | None = None) -> list[CaseChoice]:
-    """Admin only. Those of the suite, the saved ones, and those of recent experiments or else of `run`."""
+    """The suite's cases, the saved ones, and those of recent experiments or of `run`. Admin only."""
     store = site.project.store
     found = [_choice("suite", case.id, case) for case in suite_cases(site)]
     found += [_choice("saved", case.id, case) for case in saved_cases(site)]
@@ -81,7 +81,7 @@ def preview_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseT
 
 @router.post("/runs/{run_id}/case", dependencies=[Depends(admin_only)], status_code=201)
 def save_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText:
-    """Admin only. Adds that case to the file that `web.cases` names."""
+    """Adds that case to the file that `web.cases` names. Admin only."""
     case, path = _case(site, opened.run, request), _cases_file(site)
     written = _case_text(site, case)
 

@@ -62,7 +62,7 @@ def list_experiments(site: ThisSite) -> list[ExperimentRow]:
 
 @router.get("/experiments/{name:path}")
 def read_experiment(site: ThisSite, name: str) -> ExperimentView:
-    """By its `key`, or by its name, which means the latest launch."""
+    """An experiment by its `key`, or by its name, which means the latest launch."""
     return experiment_view(site.project, _results(site, name))
 
 
