@@ -7,10 +7,12 @@ import dataclasses
 import importlib
 import inspect
 import tempfile
+import tomllib
 from pathlib import Path
 from typing import get_args
 
 import typer.main
+from documented import api_fields, class_attributes, metrics, values, variables
 from pydantic import BaseModel
 from sites import site
 
@@ -61,6 +63,7 @@ def models_in(annotation):
 
 def members(name, kind):
     yield name
+    yield from (f"{name}.{key}" for key in class_attributes(kind))
     if issubclass(kind, BaseModel):
         yield from keys(name, kind)
     elif dataclasses.is_dataclass(kind):
@@ -112,9 +115,11 @@ def routes():
     )
     with tempfile.TemporaryDirectory() as folder, open_project(folder) as project, site(project) as api:
         described = api.get("/api/openapi.json").json()
+        yield from metrics(project)
     for path, operations in described["paths"].items():
-        for method, operation in operations.items():
+        for method, operation in () if path.startswith("/api/ui/") else operations.items():
             yield (name := f"route web {method.upper()} {path}")
+            yield from (f"{name} {field}" for field in api_fields(described, operation))
             yield from (
                 f"{name} ?{p['name']}" + " required" * p["required"]
                 for p in operation.get("parameters", ())
@@ -129,6 +134,8 @@ def surface():
         *keys("key suite", SuiteKeys),
         *keys("key judge", ModelSettings),
     }
+    project = tomllib.loads((LISTED.parents[2] / "pyproject.toml").read_text())
+    lines |= {*values(), *variables(project["tool"]["setuptools"]["package-dir"].values())}
     for kind in connector_types():
         lines |= {*keys(f"key agent {kind}", connector_class(kind).settings_model)}
     for kind in EVALUATORS.names():

@@ -123,7 +123,12 @@ export function transcript(run, signal, onChoose) {
 /** A sub-agent's steps, which may arrive in several chunks. */
 function folded({ first, end, summary, is_open }) {
   const members = [];
-  const heading = h("button.fold", { onclick: () => show(heading.ariaExpanded !== "true") }, icon("down"), summary);
+  const heading = h(
+    "button.folded-steps",
+    { onclick: () => show(heading.ariaExpanded !== "true") },
+    icon("down"),
+    summary,
+  );
   function show(isOpen) {
     heading.ariaExpanded = String(isOpen);
     for (const member of members) member.hidden = !isOpen;
