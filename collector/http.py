@@ -1,6 +1,7 @@
 """OTLP over HTTP, and the endpoints that watch the collector."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -14,14 +15,16 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from ..formats.exports.langfuse import read_posted_scores
 from ..formats.otlp import Decoded
+from ..formats.otlp_json import parse_body
 from .body import Body
 from .captures import read_captures
 from .receiver import SIGNALS, Receiver, Signal
 from .rejection import RETRY_SECONDS, Cause, Rejection
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
-_LANGFUSE_BASE = "/api/public/otel"  # Its SDKs add this to the address that they are given.
+_LANGFUSE = "/api/public"  # Its SDKs add this to the address that they are given.
 _BODY_SECONDS = 60  # A stalled sender must not hold its bytes in flight for ever.
 
 
@@ -38,6 +41,15 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
         if reasons:
             raise Rejection(Cause.INVALID, reasons[0])
         return JSONResponse({})
+
+    async def langfuse_scores(request: Request) -> Response:
+        async with _body(receiver, request, (_JSON,)) as body:
+            reasons = await receiver.accept(
+                "logs", lambda: read_posted_scores(parse_body(body), time.time_ns())
+            )
+        if reasons:
+            raise Rejection(Cause.INVALID, reasons[0])
+        return JSONResponse({"id": "", "message": "Accepted", "successes": [], "errors": []})
 
     async def healthz(request: Request) -> Response:
         return JSONResponse({"status": "ok", "service": "spanjudge"})
@@ -73,10 +85,14 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
     routes = [
         *(
             Route(f"{base}/v1/{signal.name}", partial(export, signal), methods=["POST"])
-            for base in ("", _LANGFUSE_BASE)
+            for base in ("", f"{_LANGFUSE}/otel")
             for signal in SIGNALS
         ),
         Route("/v1/captures", captures, methods=["POST"]),
+        *(
+            Route(f"{_LANGFUSE}/{name}", langfuse_scores, methods=["POST"])
+            for name in ("scores", "ingestion")
+        ),
         Route("/healthz", healthz),
         Route("/readyz", readyz),
         Route("/metrics", show_metrics),

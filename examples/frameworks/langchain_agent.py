@@ -10,4 +10,5 @@ def answer(question: str) -> str:
     tell_the_model = ToolRetryMiddleware(max_retries=0)
     model = ChatOpenAI(model="gpt-4o-mini")
     agent = create_agent(model, [get_weather, convert], name="travel", middleware=[tell_the_model])
-    return agent.invoke({"messages": [("user", question)]})["messages"][-1].text
+    config = {"metadata": {"session_id": "chat-7", "user_id": "ada"}}
+    return agent.invoke({"messages": [("user", question)]}, config)["messages"][-1].text

@@ -2,7 +2,7 @@ import asyncio
 import os
 import sys
 
-import tracing  # noqa: F401
+import tracing
 from google.adk.agents import Agent
 from google.adk.models.anthropic_llm import AnthropicLlm
 from google.adk.runners import InMemoryRunner
@@ -16,5 +16,7 @@ agent = Agent(
     tools=[get_weather, convert],
     on_tool_error_callback=lambda tool, args, tool_context, error: {"error": str(error)},
 )
-events = asyncio.run(InMemoryRunner(agent).run_debug(sys.argv[1], quiet=True))
+runner = InMemoryRunner(agent)
+with tracing.provider.get_tracer("travel").start_as_current_span("turn", attributes={"user.id": "ada"}):
+    events = asyncio.run(runner.run_debug(sys.argv[1], session_id="chat-7", user_id="ada", quiet=True))
 print(events[-1].content.parts[0].text)

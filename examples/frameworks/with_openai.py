@@ -38,7 +38,8 @@ def use_tool(call):
 
 
 client, messages = OpenAI(), [{"role": "user", "content": sys.argv[1]}]
-with tracing.provider.get_tracer("travel").start_as_current_span("travel"):
+ids = {"session.id": "chat-7", "user.id": "ada"}
+with tracing.provider.get_tracer("travel").start_as_current_span("turn", attributes=ids):
     for _ in range(10):
         reply = client.chat.completions.create(
             model="gpt-4o-mini", messages=messages, tools=[*map(schema, TOOLS)]

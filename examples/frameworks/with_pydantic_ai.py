@@ -18,4 +18,4 @@ def convert(amount: float, src: str, dst: str) -> str:
         raise ModelRetry(str(error)) from error
 
 
-print(agent.run_sync(sys.argv[1]).output)
+print(agent.run_sync(sys.argv[1], conversation_id="chat-7", metadata={"user_id": "ada"}).output)

@@ -9,7 +9,7 @@ sdk.start();
 
 let attempts = 0;
 const { text } = await generateText({
-  experimental_telemetry: { isEnabled: true, functionId: "travel" },
+  experimental_telemetry: { isEnabled: true, functionId: "travel", metadata: { sessionId: "chat-7", userId: "ada" } },
   model: openai.chat("gpt-4o-mini"),
   prompt: process.argv[2],
   stopWhen: stepCountIs(10),

@@ -170,4 +170,26 @@ def _score(score: Object, trace: Any) -> list[Log]:
     return [fields.score(fields.trace_id(about), text(score, "name"), at_ns, value, explanation=comment)]
 
 
+def read_posted_scores(posted: Any, received_ns: int) -> Decoded:
+    """What Langfuse's SDKs post: a score, a list of them, or before version 5 a batch of events."""
+    decoded = Decoded()
+    items = posted.get("batch", [posted]) if isinstance(posted, dict) else posted
+    for item in items if isinstance(items, list) else [items]:
+        sent = item if isinstance(item, dict) else {}
+        score = {"timestamp": sent.get("timestamp")} | (mapping(sent, "body") or sent)
+        try:
+            if sent.get("type", "score-create") != "score-create":
+                raise InvalidRecord(
+                    "only scores are taken here. For traces, use version 3 or later of the SDK"
+                )
+            if not text(score, "name") or get(score, "value") is None:
+                raise InvalidRecord("a score needs a name and a value")
+            for log in _score(score, None):
+                log.time_ns = log.time_ns or received_ns
+                decoded.evidence.add(log)
+        except InvalidRecord as problem:
+            decoded.reject(text(sent, "type")[:40] or "score", text(score, "name"), problem)
+    return decoded
+
+
 READER = Reader(_knows, _read)

@@ -159,3 +159,18 @@ def test_the_path_that_langfuses_sdks_add_takes_otlp(tmp_path):
             assert (
                 web.post("/api/public/otel/v1/traces", content=body, headers=PROTOBUF).status_code == status
             )
+
+
+def test_the_scores_of_langfuses_sdks_are_taken_and_its_older_traces_refused(tmp_path):
+    score = {"traceId": "ab" * 16, "name": "helpful", "value": 0.25}
+    with collecting(tmp_path) as client, httpx.Client(base_url=client.url, trust_env=False) as web:
+        for path, body, status, words in (
+            ("scores", score, 200, "Accepted"),
+            ("scores", [score], 200, "Accepted"),
+            ("ingestion", {"batch": [{"type": "score-create", "body": score}]}, 200, "Accepted"),
+            ("ingestion", {"batch": [{"type": "trace-create", "body": {}}]}, 400, "version 3 or later"),
+            ("scores", [{"sessionId": "s", "name": "helpful", "value": 1}], 400, "about no trace"),
+            ("scores", 7, 400, "needs a name"),
+        ):
+            reply = web.post(f"/api/public/{path}", json=body)
+            assert reply.status_code == status and words in reply.text

@@ -15,6 +15,7 @@ from spanjudge.project.project import open_project
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES, INSTALLED = ROOT / "examples" / "frameworks", ROOT / ".venv" / "recipes"
+STORIES = ROOT / "tests" / "senders" / "stories"
 RECIPES = sorted(path.name for path in EXAMPLES.glob("with_*"))
 CALLS = [call for reply in WEATHER_SCRIPT for call in reply.calls]
 
@@ -61,8 +62,10 @@ def test_a_recipe_gives_the_whole_run(recipe, cli, tmp_path):
             ANTHROPIC_BASE_URL=model.url,
             ANTHROPIC_API_KEY="dummy",
             LANGSMITH_ENDPOINT=model.url,
+            OTEL_RESOURCE_ATTRIBUTES="service.version=1.4.0",
         )
         run = collected(cli, [program, recipe, QUESTION], environment)
+    assert (run.conversation_id, run.user_id, run.version) == ("chat-7", "ada", "1.4.0")
     calls, flags_failures = run.tool_calls, recipe != "with_openai.py"
     assert [(call.name, call.arguments) for call in calls] == CALLS
     assert [call.result for call in calls if call is not calls[2]] == [
@@ -92,7 +95,7 @@ def test_the_documented_variables_give_claude_codes_whole_run(cli, tmp_path):
 
 
 def test_every_line_of_code_in_the_manual_is_a_line_of_a_tested_recipe():
-    files = [path for path in EXAMPLES.iterdir() if path.suffix in (".py", ".mjs")]
+    files = [path for path in (*EXAMPLES.iterdir(), *STORIES.iterdir()) if path.suffix in (".py", ".mjs")]
     tested = {line.strip() for path in files for line in path.read_text("utf-8").splitlines()}
     shown = {line.strip() for block in documented("(?:python|js)") for line in block.splitlines()}
     assert len(shown) > 20 and shown <= tested

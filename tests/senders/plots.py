@@ -54,6 +54,7 @@ PLOTS = {
         "haystack_agent.py", f"haystack-ai {OPENINFERENCE}haystack {OTEL}", ONE_AGENT, ASKED_FOR_TOOLS
     ),
     "langfuse-decorators": Plot("langfuse_decorators.py", "langfuse openai", ONE_AGENT, DESK),
+    "langfuse-3": Plot("langfuse_decorators.py", "langfuse openai", ONE_AGENT, DESK),
     "langfuse-error": Plot("langfuse_decorators.py", "langfuse openai", REFUSED, FAILED),
     "langfuse-langgraph": Plot(
         "langfuse_langgraph.py", f"langfuse {LANGCHAIN}", ONE_AGENT, GRAPH, {"LANGFUSE_RELEASE": shop.VERSION}

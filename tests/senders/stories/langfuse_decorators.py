@@ -1,5 +1,5 @@
 import shop
-from langfuse import observe, propagate_attributes
+from langfuse import get_client, observe, propagate_attributes
 from langfuse.openai import OpenAI
 from own_loop import converse
 
@@ -13,11 +13,10 @@ def search(query):
 
 @observe(as_type="agent")
 def front_desk(question):
+    get_client().score_current_trace(name="helpful", value=0.25)
     pages = " ".join(page["content"] for page in search(question))
     return converse(OpenAI(max_retries=0).chat.completions.create, TOOLS, question, pages)
 
 
-with propagate_attributes(
-    session_id="chat-7", user_id="ada", version="1.4.0", tags=["web"], metadata={"plan": "gold"}
-):
+with propagate_attributes(session_id="chat-7", user_id="ada", version="1.4.0", tags=["web"]):
     print(front_desk(shop.QUESTION))
