@@ -1,13 +1,24 @@
-"""The results of Strands, pydantic-ai and LangGraph agents. No framework is imported to recognise them."""
+"""The results of Strands, pydantic-ai, OpenAI Agents and LangGraph. None is imported to tell them."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from ..model.messages import message_steps
+from ..model.run import StopReason
 from ..model.step import Step
 from ..model.values import as_text, plain_json
-from .chat import action, message_steps, tool_result
+from .chat import action, tool_result
+from .pauses import paused, question
 from .result import AgentResult
-from .tokens import read_usage
+from .tokens import read_usage, total
+from .transport.decoding import mapping
+
+STRANDS_STOPS: dict[str, StopReason] = {
+    "interrupt": "paused",
+    "cancelled": "cancelled",
+    "guardrail_intervened": "blocked",
+    "content_filtered": "blocked",
+}
 
 
 def read_framework_result(raw: Any) -> AgentResult | None:
@@ -15,12 +26,16 @@ def read_framework_result(raw: Any) -> AgentResult | None:
         return _strands(raw)
     if _has(raw, "new_messages", "output"):
         return _pydantic_ai(raw)
+    if _has(raw, "final_output", "new_items", "raw_responses"):
+        return _openai_agents(raw)
     return None
 
 
 def graph_state(raw: Any) -> Any:
     """LangGraph's newer `invoke` wraps the state."""
-    return raw.value if _has(raw, "value", "interrupts") else raw
+    if not _has(raw, "value", "interrupts"):
+        return raw
+    return mapping(plain_json(raw.value)) | {"__interrupt__": raw.interrupts} if raw.interrupts else raw.value
 
 
 def _has(value: Any, *names: str) -> bool:
@@ -40,12 +55,17 @@ def _strands(result: Any) -> AgentResult:
     if counts.get("totalTokens"):
         counts["input_tokens"] = counts["totalTokens"] - counts.get("outputTokens", 0)
         counts["cache_read_tokens"] = counts.get("cacheReadInputTokens")
-    return AgentResult(
+        counts["cache_write_tokens"] = counts.get("cacheWriteInputTokens")
+    read = AgentResult(
         output=str(result).strip(),
         trajectory=[step for message in messages for step in message_steps(message)] or None,
         usage=read_usage(counts),
         metadata={"stop_reason": result.stop_reason},
+        stop_reason=STRANDS_STOPS.get(result.stop_reason),
     )
+    if read.stop_reason == "paused":
+        return paused(read, [question(asked.reason) for asked in result.interrupts or ()])
+    return read
 
 
 def _pydantic_ai(result: Any) -> AgentResult:
@@ -56,13 +76,36 @@ def _pydantic_ai(result: Any) -> AgentResult:
         name: getattr(usage, name, None) or None for name in ("cache_read_tokens", "cache_write_tokens")
     }
     steps = [step for message in messages for part in message.parts for step in _pydantic_ai_steps(part)]
-    return AgentResult(
+    read = AgentResult(
         output=as_text(result.output),
         # A structured answer travels as a call of this tool, which is no act of the agent's.
         trajectory=[step for step in steps if not (step.tool_name or "").startswith("final_result")],
         usage=read_usage(counts),
         model=next((m.model_name for m in reversed(messages) if getattr(m, "model_name", None)), None),
     )
+    if _has(result.output, "approvals", "calls"):
+        asked = [
+            question(None, call.tool_call_id) for call in (*result.output.approvals, *result.output.calls)
+        ]
+        return paused(read, asked)
+    return read
+
+
+def _openai_agents(result: Any) -> AgentResult:
+    steps = []
+    for item in result.new_items:
+        if item.type == "tool_approval_item":
+            continue
+        for step in message_steps(mapping(plain_json(item.raw_item))):
+            step.agent = item.agent.name
+            step.kind = "handoff" if item.type == "handoff_call_item" else None
+            steps.append(step)
+    usages = [read_usage(plain_json(response.usage)) for response in result.raw_responses]
+    answer = None if result.final_output is None else as_text(result.final_output)
+    read = AgentResult(output=answer, trajectory=steps, usage=total(usages))
+    if waiting := getattr(result, "interruptions", None):
+        return paused(read, [question(None, getattr(item.raw_item, "call_id", None)) for item in waiting])
+    return read
 
 
 def _pydantic_ai_steps(part: Any) -> Iterator[Step]:
@@ -73,4 +116,6 @@ def _pydantic_ai_steps(part: Any) -> Iterator[Step]:
         yield action(part.tool_name, part.tool_call_id, part.args or {})
     elif kind.endswith("tool-return") or (kind == "retry-prompt" and part.tool_name):
         failed = kind == "retry-prompt" or getattr(part, "outcome", "success") != "success"
-        yield tool_result(part.tool_call_id, plain_json(part.content), failed, part.tool_name)
+        step = tool_result(part.tool_call_id, plain_json(part.content), failed, part.tool_name)
+        step.outcome = "denied" if getattr(part, "outcome", None) == "denied" else None
+        yield step

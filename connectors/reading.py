@@ -2,11 +2,13 @@
 
 from typing import Any, get_args
 
+from ..model.run import StopReason
 from ..model.step import Step, StepType
 from ..model.validation import InvalidValue, validated
 from ..model.values import as_text, plain_json
 from .chat import action, after_prompt, as_messages, is_message, read_messages, text_of, tool_result
 from .frameworks import graph_state, read_framework_result
+from .pauses import graph_questions, paused
 from .result import AgentFailed, AgentResult
 from .tokens import read_usage
 from .transport.decoding import mapping, mappings
@@ -41,6 +43,9 @@ def read_output(raw: Any, prompt: str | None = None) -> AgentResult:
 
 def _read_data(data: Any, prompt: str | None) -> AgentResult:
     fields = mapping(data)
+    if interrupts := fields.get("__interrupt__"):
+        state = {key: value for key, value in fields.items() if key != "__interrupt__"}
+        return paused(_read_data(state, prompt), graph_questions(interrupts))
     if (
         "output" in fields
         or "trajectory" in fields
@@ -63,7 +68,9 @@ def _read_data(data: Any, prompt: str | None) -> AgentResult:
 
 def _is_step(value: Any) -> bool:
     fields = mapping(value)
-    return fields.get("type") in _STEP_TYPES and fields.keys() <= {*Step.model_fields, *_STEP_ALIASES}
+    is_named = fields.get("type") in ("retrieval", "guardrail")
+    known = {*Step.model_fields, *_STEP_ALIASES} - (set() if is_named else {"name"})
+    return fields.get("type") in _STEP_TYPES and fields.keys() <= known
 
 
 def _one_message(message: dict[str, Any]) -> AgentResult:
@@ -96,6 +103,8 @@ def _result(data: dict[str, Any], prompt: str | None) -> AgentResult:
         others["status"] = status
     else:
         others.pop("status", None)
+    if others.get("stop_reason") in get_args(StopReason):
+        result.stop_reason = others.pop("stop_reason")
     result.usage = read_usage(others.pop("usage", None)) or result.usage
     known = {key: others.pop(key) for key, kind in _PLAIN_KEYS.items() if isinstance(others.get(key), kind)}
     known["metadata"] = result.metadata | mapping(others.pop("metadata", None)) | others

@@ -5,6 +5,7 @@ from typing import Any
 from ..model.step import Step, pair_results
 from ..model.values import clean_text
 from .context import Context
+from .pauses import resumed
 from .result import AgentFailed, AgentResult
 
 MAX_STEPS = 50_000
@@ -74,6 +75,12 @@ class Recorder:
         finally:
             self.steps.extend(later)
 
+    def pause(self, questions: list[Step]) -> None:
+        """The agent waits for a person. Each question is an `approval` step."""
+        self.result.stop_reason = "paused"
+        for question in questions if self.result.trajectory is not None else ():
+            self.step(question)
+
     def drop_unfinished_text(self) -> None:
         self._unfinished_text.clear()
 
@@ -115,6 +122,9 @@ class Recorder:
             result.output = text
             if result.trajectory is not None:
                 result.trajectory.append(Step(type="assistant", content=text))
+        previous = self._context.previous
+        if previous and previous.stop_reason == "paused" and result.trajectory is not None:
+            result.trajectory = resumed(result.trajectory, previous.trajectory or [])
         if result.trajectory is not None:
             _name_results(result.trajectory)
             if result.status == "ok":
@@ -138,5 +148,9 @@ def _end_with_response(result: AgentResult, steps: list[Step]) -> None:
     response = next((step for step in reversed(steps) if step.type == "response"), None)
     if response and result.output is None:
         result.output = response.content
-    elif result.output and not response:
+    elif (
+        result.output
+        and not response
+        and all(s.content != result.output for s in steps if s.outcome == "pending")
+    ):
         steps.append(Step(type="response", content=result.output))

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from ..model.lookup import first as first
+from ..model.lookup import label as label
 from ..model.values import parse_json
 
 # Above any real count, and low enough that sums fit the stores' 64 bits.
@@ -11,24 +13,6 @@ _MAX_COUNT = 10**12
 
 # What instrumentations write in place of content that they were told to hide.
 _PLACEHOLDERS = frozenset({"<REDACTED>", "__REDACTED__", "<elided>"})
-
-
-def first(attributes: Mapping[str, Any], *keys: str) -> Any:
-    for key in keys:
-        if (value := attributes.get(key)) is not None:
-            return value
-    return None
-
-
-def label(attributes: Mapping[str, Any], *keys: str) -> str | None:
-    """A name or an id. Senders give some ids as numbers."""
-    for key in keys:
-        if (value := attributes.get(key)) is not None:
-            if type(value) is str and value:
-                return value
-            if type(value) is int:
-                return str(value)
-    return None
 
 
 def content(attributes: Mapping[str, Any], *keys: str) -> Any:

@@ -3,26 +3,30 @@
 from typing import Any
 
 from ..model.capture import Capture
+from ..model.draft import Draft
 from ..model.evidence import Evidence
+from ..model.media import without_bytes
 from ..model.run import Run
-from ..model.telemetry import RUNNER_SCOPE, Attributes, Log, Span
+from ..model.telemetry import RUNNER_SCOPE, Log, Span
 from ..model.values import from_nanos
 from . import gaps
-from .attributes import label
+from .answer import settle_answer
+from .approvals import begins_with_decision, settle_approvals
 from .captures import captured_steps, combined, distinct_captures
-from .draft import Draft
-from .identity import attribute_sets, identities
+from .ending import read_ending
+from .identity import run_identity
 from .merge import merge_steps
-from .metering import add_capture, meter
-from .observation import Observation, error_text
+from .metering import Metering, add_capture, meter
+from .observation import Observation
 from .scores import carried_scores
 from .settings import EnrichSettings
+from .teams import mark_handoffs, name_agents
 from .trajectory import Trajectory, trace_trajectory
 from .tree import build_tree, distinct_logs, distinct_spans
 
 _FROM_CAPTURE = (
     *("agent", "connector", "conversation_id", "user_id", "experiment", "experiment_id", "case", "trial"),
-    *("turn", "input", "output", "diff", "metadata", "stop_reason", "tags"),
+    *("turn", "input", "output", "diff", "stop_reason"),
 )
 _MAX_DISAGREEMENTS = 50
 
@@ -39,13 +43,16 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     if not captures and not any(seen.kind for seen in nodes):
         return None
 
-    failure = _failure(tree.nodes)
-    trajectory = trace_trajectory(tree.nodes, failed=failure is not None)
+    ending = read_ending(tree.nodes)
+    trajectory = trace_trajectory(tree.nodes, ending)
+    settle_answer(trajectory, tree.nodes, ending)
     metering = meter(tree.nodes, settings.prices)
-    fields = _identity(nodes, logs, settings) | _timing(tree.nodes)
-    fields |= {"input": trajectory.input, "output": trajectory.output}
-    if failure is not None:
-        fields |= {"status": "error", "error": failure or None}
+    fields = run_identity(nodes, logs, settings.attributes) | _timing(tree.nodes)
+    fields |= {"input": trajectory.input, "output": trajectory.output, "stop_reason": ending.stop}
+    if trajectory.system_prompt:
+        fields["metadata"]["system_prompt"] = without_bytes(trajectory.system_prompt)
+    if ending.error is not None:
+        fields |= {"status": "error", "error": ending.error or None}
     steps = trajectory.steps
     disagreements: list[str] = []
     if captures:
@@ -53,17 +60,15 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
         steps, disagreements = _merged_steps(captures, capture, trajectory)
         disagreements += add_capture(metering, capture, settings.prices)
         disagreements += _apply_capture(fields, capture, steps)
+    _finish_steps(steps, fields, metering)
 
-    found = gaps.content_gaps(
-        steps,
-        nodes,
-        has_input=fields["input"] is not None,
-        lacks_output=fields["output"] is None and fields.get("status", "ok") == "ok",
-    )
+    stopped = fields.get("status", "ok") != "ok" or fields["stop_reason"]
+    unknown = [
+        name for name in ("input", "output") if fields[name] is None and not (name == "output" and stopped)
+    ]
+    found = gaps.content_gaps(steps, unknown, trajectory, tree)
     if all(capture.steps is None for capture in captures):
-        found += gaps.tool_call_gap(trajectory, nodes)
-        if trajectory.untimed_results:
-            found.append("tool_failures: without tool spans, a failed call looks like any other")
+        found += gaps.tool_call_gaps(trajectory, nodes)
     found += gaps.usage_gaps(metering)
     if not any(seen.span.span_id for seen in nodes):
         found.append(
@@ -101,58 +106,21 @@ def _distinct(names: list[str | None]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name]
 
 
-def _failure(nodes: list[Observation]) -> str | None:
-    """Why the run failed, which may be empty, or None if it did not. Agents recover from failed calls."""
-    if not any(seen.failed for seen in nodes):
-        return None
-    enclosed: dict[Observation | None, bool] = {None: False}
-    outermost = []
-    for seen in nodes:
-        enclosed[seen] = enclosed[seen.parent] or (seen.kind is not None and bool(seen.span.span_id))
-        if seen.kind and not enclosed[seen.parent]:
-            outermost.append(seen)
-    last = max(outermost, key=lambda seen: (seen.end_ns, seen.start_ns), default=None)
-    # A tool's failure goes back to the model, unless the tool is all there is.
-    lone_root = last is not None and last.parent is None and not last.span.parent_span_id
-    failed = last if last and last.failed and (last.kind != "tool" or lone_root) else None
-    roots = [seen for seen in nodes if seen.parent is None and not seen.span.parent_span_id and not seen.kind]
-    failed = failed or next((root for root in roots if root.failed), None)
-    if failed is None:
-        return None
-    causes = sorted((seen for seen in nodes if seen.failed and seen.error), key=lambda seen: -seen.end_ns)
-    return failed.error or next((seen.error for seen in causes), None) or error_text(failed) or ""
-
-
-def _identity(nodes: list[Observation], logs: list[Log], settings: EnrichSettings) -> dict[str, Any]:
-    """Where spans differ, the outermost GenAI span speaks for the run."""
-    ranked = sorted(nodes, key=lambda seen: (seen.kind is None, seen.scope.depth if seen.scope else 0))
-    records: list[Span | Log] = [*(seen.span for seen in ranked), *logs]
-    if not records:
-        return {}
-    sets = attribute_sets(records)
-    ids: dict[str, str] = {}
-    for kind, value in identities(sets):
-        ids.setdefault(kind, value)
-    resource = records[0].resource
-    own = [seen for seen in ranked if seen.kind and seen.scope and not seen.scope.depth]
-    named = next((seen for seen in own if seen.agent), None)
-    service = resource.service
-    function = next((seen.function for seen in own if seen.function and seen.kind == "agent"), None)
-    unnamed_service = service is None or service.startswith("unknown_service")
-    return {
-        "agent": named.agent if named else (function if unnamed_service else None) or service,
-        "service": service,
-        "version": next((seen.version for seen in own if seen.version), None)
-        or label(resource.attributes, "service.version"),
-        "conversation_id": ids.get("conversation"),
-        "user_id": ids.get("user"),
-        "attributes": _listed(settings.attributes, sets),
-    }
-
-
-def _listed(keys: list[str], sets: list[Attributes]) -> dict[str, Any]:
-    found = {key: next((values[key] for values in sets if values.get(key) is not None), None) for key in keys}
-    return {key: value for key, value in found.items() if value is not None}
+def _finish_steps(steps: list[Draft], fields: dict[str, Any], metering: Metering) -> None:
+    """What is the same for all steps, whichever witness gave them."""
+    is_ok = fields.get("status", "ok") == "ok"
+    if settle_approvals(steps, fields["stop_reason"] == "paused") and is_ok:
+        fields["stop_reason"] = fields["stop_reason"] or "paused"
+    name_agents(steps, fields.get("agent"))
+    mark_handoffs(steps)
+    for call in metering.calls:
+        call["agent"] = call["agent"] or fields.get("agent")
+    for step in steps:
+        step.content = step.content and without_bytes(step.content)
+        if step.source != "spans" and type(step.result) is str:
+            step.result = without_bytes(step.result)
+    for name in ("input", "output"):
+        fields[name] = fields[name] and without_bytes(fields[name])
 
 
 def _timing(nodes: list[Observation]) -> dict[str, Any]:
@@ -166,10 +134,10 @@ def _timing(nodes: list[Observation]) -> dict[str, Any]:
 def _merged_steps(
     captures: list[Capture], capture: Capture, trajectory: Trajectory
 ) -> tuple[list[Draft], list[str]]:
-    captured, among_captures = captured_steps(captures, capture)
-    traced, last = trajectory.steps, trajectory.last_request
-    answered = any(step.type == "response" for step in captured)
-    if answered and trajectory.output is None and last and not last.failed and last.span.start_ns:
+    traced, last = trajectory.steps, trajectory.last_call
+    captured, among_captures = captured_steps(captures, capture, resumed=begins_with_decision(traced))
+    answered = any(step.type == "response" for step in captured) and not capture.stop_reason
+    if answered and trajectory.output is None and last and _may_have_answered(last):
         # The last model call gave the answer, though its span does not say what that was.
         agent = last.scope.name if last.scope else None
         timing = {"started_at": from_nanos(last.span.start_ns), "duration_ms": last.span.duration_ns / 1e6}
@@ -178,12 +146,20 @@ def _merged_steps(
     return steps, among_captures + disagreements
 
 
+def _may_have_answered(last: Observation) -> bool:
+    return last.kind == "model" and not last.failed and not last.reply and bool(last.span.start_ns)
+
+
 def _apply_capture(fields: dict[str, Any], capture: Capture, steps: list[Draft]) -> list[str]:
     """Returns where the capture and the spans disagree."""
     own = [step for step in steps if step.source != "spans" and step.content is not None]
     fields["input"] = next((s.content for s in own if s.type == "user" and not s.depth), fields["input"])
     fields["output"] = next((s.content for s in reversed(own) if s.type == "response"), fields["output"])
     fields |= {name: value for name in _FROM_CAPTURE if (value := getattr(capture, name)) is not None}
+    fields["metadata"] = fields.get("metadata", {}) | capture.metadata
+    fields["tags"] = _distinct([*(capture.tags or ()), *fields.get("tags", ())])
+    if fields["stop_reason"] == "cancelled" and capture.status == "ok" and not capture.stop_reason:
+        fields["stop_reason"] = None  # The caller got all that it wanted before it hung up.
     fields["case_id"] = capture.case.id if capture.case else None
     started, ended = capture.started_at, capture.ended_at
     # A connector timed the whole call, as the agent's user would have.

@@ -1,45 +1,74 @@
 """What the evidence does not show, and what would make it."""
 
-from .draft import Draft
+from ..model.draft import Draft, result_places
+from ..model.wording import counted
+from .answer import asks_for_tools
 from .metering import Metering
 from .observation import Observation
 from .trajectory import Trajectory
+from .tree import Tree
 
 _CAPTURE = "send it to /v1/captures"
+_ABSENT = "the evidence does not hold it"
 
 
-def content_gaps(
-    steps: list[Draft], nodes: list[Observation], *, has_input: bool, lacks_output: bool
-) -> list[str]:
-    actions = results = without_arguments = with_results = 0
+def content_gaps(steps: list[Draft], unknown: list[str], trajectory: Trajectory, tree: Tree) -> list[str]:
+    """`unknown` holds `input` and `output`, if the run should have them and does not."""
+    missing = dict.fromkeys(unknown, _ABSENT) | _step_gaps(steps)
+    if not missing:
+        return []
+    advice = _advice(tree, trajectory)
+    for name in unknown:
+        if seen := trajectory.unread.get(name):
+            missing[name] = f"the spans hold {seen}"
+    return [f"{name}: {reason}{advice}" for name, reason in missing.items()]
+
+
+def _step_gaps(steps: list[Draft]) -> dict[str, str]:
+    actions = without_arguments = with_results = searches = without_documents = 0
     for step in steps:
         if step.type == "action":
             actions += 1
             without_arguments += step.arguments is None
         elif step.type == "tool_result":
-            results += 1
-            with_results += (
-                step.result is not None or bool(step.failed and step.error) or step.source != "spans"
-            )
-    missing = []
-    if not has_input:
-        missing.append("input: the evidence does not hold it")
-    if lacks_output:
-        missing.append("output: the evidence does not hold it")
+            with_results += _has_result(step)
+        elif step.type == "retrieval" and not step.failed:
+            searches += 1
+            without_documents += step.documents is None or any(d.content is None for d in step.documents)
+    gaps = {}
     if without_arguments:
-        missing.append(f"tool_arguments: unknown for {without_arguments} of {actions} calls")
+        gaps["tool_arguments"] = f"unknown for {without_arguments} of {actions} calls"
     if with_results < actions:
-        missing.append(f"tool_results: unknown for {actions - with_results} of {actions} calls")
-    if not missing:
-        return []
-    # Where content is on, no setting would help.
-    content_is_on = (
-        has_input and not without_arguments and any(s.source == "spans" and s.content for s in steps)
+        # A call that did not run has no result, and a handoff often has none.
+        lacking = sum(
+            not (steps[at].state or steps[at].kind) and (to is None or not _has_result(steps[to]))
+            for at, to in result_places(steps).items()
+        )
+        if lacking:
+            gaps["tool_results"] = f"unknown for {lacking} of {actions} calls"
+    if without_documents:
+        gaps["documents"] = f"unknown, or without their text, for {without_documents} of {searches} searches"
+    return gaps
+
+
+def _has_result(step: Draft) -> bool:
+    return step.result is not None or bool(step.failed and step.error) or step.source != "spans"
+
+
+def _advice(tree: Tree, trajectory: Trajectory) -> str:
+    """Names a setting only where the evidence points to it."""
+    if limit := tree.length_limit:
+        return f"; values are cut at {limit:,} characters, as by OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+    if any(seen.span.dropped_attributes for seen in tree.nodes if seen.kind):
+        return "; the sender dropped attributes, as by OTEL_ATTRIBUTE_COUNT_LIMIT"
+    setting = _content_setting(tree.nodes)
+    has_content = trajectory.unread or any(
+        step.content or step.arguments or step.result for step in trajectory.steps if step.source != "capture"
     )
-    setting = _content_setting(nodes)
-    if not setting or (content_is_on and "OTEL_LOG_" not in setting):
-        return missing
-    return [f"{gap}; {setting}, or {_CAPTURE}" for gap in missing]
+    # Claude Code has a setting for each kind of content.
+    if not setting or (has_content and "OTEL_LOG_" not in setting):
+        return ""
+    return f"; {setting}, or {_CAPTURE}"
 
 
 def _content_setting(nodes: list[Observation]) -> str | None:
@@ -50,42 +79,64 @@ def _content_setting(nodes: list[Observation]) -> str | None:
     return next((text for text in settings if text.startswith(("set", "unset"))), next(iter(settings), None))
 
 
-def tool_call_gap(trajectory: Trajectory, nodes: list[Observation]) -> list[str]:
+def tool_call_gaps(trajectory: Trajectory, nodes: list[Observation]) -> list[str]:
     """For a run whose captures have no steps. No call seen is not the same as no call made."""
-    if any(seen.kind == "tool" or seen.provider == "autogen" for seen in nodes):
-        return []
-    requests = [seen for seen in nodes if seen.kind == "model" and not seen.failed]
-    if not any(seen.kind == "model" for seen in nodes):
-        return ["tool_calls: the evidence shows no model call and no tool call"]
-    if trajectory.replies_seen >= len(requests):
-        return []
-    reasons = [str(seen.finish_reason or "").lower() for seen in requests if seen.output is None]
-    if any("tool" in reason or "function" in reason for reason in reasons):
-        return ["tool_calls: the model asked for tools, but no span or message says which"]
+    reason = _doubt_about_calls(trajectory, nodes)
+    gaps = [f"tool_calls: {reason}"] if reason else []
+    unflagged = (call for call in trajectory.calls if call.result and call.result.failed is None)
+    if any(not call.executed_by and not call.action.kind for call in unflagged):
+        gaps.append("tool_failures: without tool spans, a failed call looks like any other")
+    return gaps
+
+
+def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str | None:
+    if unnamed := sum(call.action.tool_name is None for call in trajectory.calls):
+        return f"the tool's name is unknown for {counted(unnamed, 'call')}"
+    requests = [seen for seen in nodes if seen.kind == "model"]
+    has_tool_spans = any(seen.kind == "tool" or seen.provider == "autogen" for seen in nodes)
+    if not requests:
+        return None if has_tool_spans else "the evidence shows no model call and no tool call"
+    silent = []
+    for seen in requests:
+        if seen.failed or seen.stop:
+            continue
+        unread = next((draft.content for draft in seen.reply if draft.type == "unread"), None)
+        accounted = seen in trajectory.followed_by_tools
+        if unread and not (
+            unread.startswith("JSON") and (accounted or (seen.finish_reason and not asks_for_tools(seen)))
+        ):
+            return f"a model's reply holds {unread}"
+        if not accounted and asks_for_tools(seen) and all(draft.type != "action" for draft in seen.reply):
+            return "the model asked for tools, but no span or message says which"
+        if not seen.reply and not seen.finish_reason and not accounted:
+            silent.append(seen)
     # A framework that gives its agent a span gives its tools spans too.
-    if all(reasons) or any(seen.kind == "agent" for seen in nodes):
-        return []
-    return ["tool_calls: there are no tool spans, and the model's replies are not recorded"]
+    if not silent or has_tool_spans or any(seen.kind == "agent" for seen in nodes):
+        return None
+    return "there are no tool spans, and the model's replies are not recorded"
 
 
 def usage_gaps(metering: Metering) -> list[str]:
-    calls = (
-        [] if metering.llm_calls is not None else ["llm_calls: the evidence does not show the model calls"]
-    )
-    return calls + _token_gaps(metering)
-
-
-def _token_gaps(metering: Metering) -> list[str]:
-    gaps = []
-    if metering.tokens is None:
-        gaps.append("tokens: nothing reports them")
-    elif metering.uncounted:
-        gaps.append(f"tokens: the totals lack {metering.uncounted} model calls that report none")
+    gaps = [] if metering.llm_calls is not None else ["llm_calls: the evidence does not show the model calls"]
+    if reason := _token_gap(metering):
+        gaps.append(f"tokens: {reason}")
     if metering.cost_usd is not None:
         return gaps
-    if gaps:
+    if reason:
         return [*gaps, "cost: the tokens are unknown"]
     if not all(metering.unpriced):
-        return ["cost: the model is not named"]
+        return [*gaps, "cost: the model is not named"]
     models = ", ".join(metering.unpriced[:5])[:200]
-    return [f"cost: no price is known for {models}; add it to `prices` in the settings"]
+    return [*gaps, f"cost: no price is known for {models}; add it to `prices` in the settings"]
+
+
+def _token_gap(metering: Metering) -> str | None:
+    if metering.unexplained:
+        return f"the reported totals differ from their parts by {abs(metering.unexplained):,}"
+    if metering.uncounted and any("input_tokens" in call for call in metering.calls):
+        return f"unknown for {counted(metering.uncounted, 'model call')}"
+    if metering.tokens is None:
+        return "nothing reports them"
+    if metering.tokens.input is None or (metering.tokens.output is None and metering.llm_calls):
+        return "only the input or only the output is reported"
+    return None

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
+from ..model.draft import Draft, result_places
 from ..model.wording import brief
 from .agreement import same_arguments, same_content
-from .draft import Draft, result_places
+from .approvals import is_denial
 from .pairing import Results, pair_steps
+
+_DETAILS = ("kind", "state", "name", "outcome", "documents", "media")
 
 
 def merge_steps(captured: list[Draft], traced: list[Draft], witness: str) -> tuple[list[Draft], list[str]]:
@@ -78,7 +81,9 @@ def _differences(ours: Draft, theirs: Draft) -> list[tuple[str, Any, Any]]:
         if not same_arguments(ours.arguments, theirs.arguments):
             found.append((f"arguments of {call}", ours.arguments, theirs.arguments))
     elif ours.type == "tool_result":
-        if {ours.failed, theirs.failed} == {True, False}:
+        if is_denial(ours) or is_denial(theirs):
+            pass
+        elif {ours.failed, theirs.failed} == {True, False}:
             outcomes = ["a failure" if step.failed else "a success" for step in (ours, theirs)]
             found.append((f"outcome of {call}", *outcomes))  # type: ignore[arg-type]
         elif not (ours.failed or theirs.failed or same_content(ours.result, theirs.result)):
@@ -88,6 +93,9 @@ def _differences(ours: Draft, theirs: Draft) -> list[tuple[str, Any, Any]]:
             ours.content, theirs.content
         ):
             found.append(("input", ours.content, theirs.content))
+    elif ours.type in ("approval", "retrieval", "guardrail"):
+        if ours.outcome and theirs.outcome and ours.outcome != theirs.outcome:
+            found.append((f"outcome of the {ours.type}", ours.outcome, theirs.outcome))
     elif not same_content(ours.content, theirs.content):
         found.append(("output", ours.content, theirs.content))
     return found
@@ -98,7 +106,7 @@ def disagreement(what: str, captured: Any, witness: str, other: Any) -> str:
 
 
 def _combine(ours: Draft, theirs: Draft) -> None:
-    for name in ("content", "tool_name", "tool_call_id", "arguments", "result", "failed", "error"):
+    for name in ("content", "tool_name", "tool_call_id", "arguments", "result", "failed", "error", *_DETAILS):
         if getattr(ours, name) is None:
             setattr(ours, name, getattr(theirs, name))
     if theirs.failed:  # Many protocols cannot flag a failure, so one witness of it is enough.

@@ -1,11 +1,12 @@
 """Tokens and cost, each token counted once however many spans repeat it."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..model.capture import Capture
 from ..model.values import from_nanos, to_nanos
+from .agents import agent_of, scope_of
 from .observation import Observation, TokenCounts, error_text
 from .prices import listed_cost, own_cost
 from .settings import Price
@@ -19,6 +20,8 @@ _TOKEN_FIELDS = (
 )
 _NO_TOKENS = TokenCounts(0, 0)
 
+Charge = tuple[Observation, TokenCounts]
+
 
 @dataclass(slots=True)
 class Metering:
@@ -26,13 +29,14 @@ class Metering:
     llm_calls: int | None = None
     tokens: TokenCounts | None = None
     cost_usd: float | None = None
-    uncounted: int = 0  # Model calls that the totals lack.
+    uncounted: int = 0  # Model calls whose tokens are unknown.
+    unexplained: int = 0  # Tokens by which reported totals differ from their parts.
     unpriced: list[str] = field(default_factory=list)
     model: str | None = None
 
     def usage(self) -> dict[str, Any]:
         """The fields of `Usage`."""
-        counts = dict(zip(_TOKEN_FIELDS, self.tokens, strict=True)) if self.tokens else {}
+        counts = dict(zip(_TOKEN_FIELDS, self.tokens, strict=False)) if self.tokens else {}
         return counts | {"llm_calls": self.llm_calls, "cost_usd": self.cost_usd}
 
 
@@ -51,25 +55,63 @@ class _Subtotal:
 
 def meter(nodes: list[Observation], prices: dict[str, Price]) -> Metering:
     metering = Metering()
+    for seen in nodes:
+        if seen.tokens and not (seen.tokens.input or seen.tokens.output) and not seen.failed:
+            seen.tokens = None  # No answer is free of tokens. A stream that was not asked for them says 0.
     calls = [seen for seen in nodes if seen.kind == "model" or (seen.kind == "embedding" and seen.tokens)]
     calls.sort(key=lambda seen: seen.start_ns)
     # A request that failed and reports no usage was not served.
     charges = [(seen, seen.tokens or _NO_TOKENS) for seen in calls if seen.tokens or seen.failed]
     metering.uncounted = len(calls) - len(charges)
-    if any(seen.tokens and seen.kind in ("agent", "workflow") for seen in nodes):
+    totals = [
+        seen for seen in nodes if seen.kind in ("agent", "workflow") and (seen.tokens or seen.billed_usd)
+    ]
+    if totals:
         remainders, metering.uncounted = _remainders(nodes)
         charges += remainders
-    costs = [_cost(seen, tokens, prices) for seen, tokens in charges]
-    metering.tokens = _total([tokens for _, tokens in charges])
-    unpriced = {seen.model or "" for (seen, _), cost in zip(charges, costs, strict=True) if cost is None}
-    metering.unpriced = sorted(unpriced)
-    if charges and not unpriced and not metering.uncounted:
-        metering.cost_usd = round(sum(cost or 0.0 for cost in costs), 12)
-    cost_of = {seen: cost for (seen, _), cost in zip(charges, costs, strict=True)}
+    metering.unexplained = sum(abs(tokens.unexplained) for _, tokens in charges)
+    cost_of = {seen: _cost(seen, tokens, prices) for seen, tokens in charges}
+    if not metering.uncounted and not metering.unexplained:
+        metering.tokens = _total(charges)
+    metering.unpriced = sorted({seen.model or "" for seen, cost in cost_of.items() if cost is None})
+    if charges and not metering.unpriced and not metering.uncounted:
+        metering.cost_usd = round(sum(cost or 0.0 for cost in cost_of.values()), 12)
+    if any(seen.billed_usd for seen in totals):
+        metering.cost_usd = _stated_cost(nodes, charges, metering, prices)
     metering.calls = [_call_fields(seen, cost_of.get(seen)) for seen in calls]
     metering.llm_calls = sum(seen.kind == "model" for seen in calls) or None
-    metering.model = _main_model(seen for seen in nodes if seen.model and seen.kind != "embedding")
+    metering.model = _main_model(
+        [seen for seen in nodes if seen.model and seen.kind not in (None, "embedding")]
+    )
     return metering
+
+
+def _stated_cost(
+    nodes: list[Observation], charges: list[Charge], metering: Metering, prices: dict[str, Price]
+) -> float | None:
+    """The cost on the outermost agents' spans, where they hold all the calls and no better figure is known.
+
+    A total that counts other tokens than the run's is one that keeps growing from run to run.
+    """
+    billed: dict[Observation | None, Observation | None] = {None: None}
+    for seen in nodes:
+        states = seen.kind in ("agent", "workflow") and seen.billed_usd
+        billed[seen] = billed[seen.parent] or (seen if states else None)
+    agents = {agent for agent in billed.values() if agent}
+    outside = any(seen.kind == "model" and billed[seen] is None for seen in nodes)
+    known = [
+        own_cost(prices, (seen.model, seen.requested_model), tokens) is not None
+        or (seen.kind == "model" and seen.billed_usd is not None)
+        for seen, tokens in charges
+    ]
+    counted = sum(tokens.output or 0 for seen, tokens in charges if billed[seen])
+    grows = sum(agent.tokens.output or 0 for agent in agents if agent.tokens) > counted
+    if outside or grows or (metering.cost_usd is not None and all(known)):
+        return metering.cost_usd
+    beside = [_cost(seen, tokens, prices) for seen, tokens in charges if billed[seen] is None]
+    if None in beside:
+        return None
+    return round(math.fsum([*(agent.billed_usd or 0.0 for agent in agents), *filter(None, beside)]), 12)
 
 
 def add_capture(metering: Metering, capture: Capture, prices: dict[str, Price]) -> list[str]:
@@ -82,8 +124,8 @@ def add_capture(metering: Metering, capture: Capture, prices: dict[str, Price]) 
     counted, disagreements = metering.tokens, []
     if tokens.input is None and tokens.output is None:
         pass
-    elif counted is None or metering.uncounted:
-        metering.tokens, metering.uncounted = tokens, 0
+    elif counted is None or None in counted[:2]:
+        metering.tokens, metering.uncounted, metering.unexplained = tokens, 0, 0
         model, at_ns = (
             capture.model or metering.model,
             to_nanos(capture.started_at) if capture.started_at else 0,
@@ -103,7 +145,7 @@ def add_capture(metering: Metering, capture: Capture, prices: dict[str, Price]) 
     return disagreements
 
 
-def _remainders(nodes: list[Observation]) -> tuple[list[tuple[Observation, TokenCounts]], int]:
+def _remainders(nodes: list[Observation]) -> tuple[list[Charge], int]:
     """What agents report beyond their model calls, and how many calls still lack a count.
 
     An agent's total is believed only where its own calls are missing or uncounted: some frameworks
@@ -140,20 +182,35 @@ def _remainders(nodes: list[Observation]) -> tuple[list[tuple[Observation, Token
 
 def _beyond(tokens: TokenCounts, below: _Subtotal) -> TokenCounts:
     counted = (below.input, below.output, below.cached, below.cache_written, 0)
-    pairs = zip(tokens, counted, strict=True)
-    return TokenCounts(*(None if whole is None else max(0, whole - part) for whole, part in pairs))
+    rest = [
+        None if whole is None else max(0, whole - part) for whole, part in zip(tokens, counted, strict=False)
+    ]
+    return TokenCounts(rest[0], rest[1], rest[2], rest[3], rest[4], tokens.unexplained)
 
 
-def _total(counts: list[TokenCounts]) -> TokenCounts | None:
-    if not counts:
+def _total(charges: list[Charge]) -> TokenCounts | None:
+    """A model call always has input and output, so their sums are unknown if one lacks them."""
+    if not charges:
         return None
-    known = ([count for count in column if count is not None] for column in zip(*counts, strict=True))
-    return TokenCounts(*(sum(column) if column else None for column in known))
+    sums: list[Any] = []
+    for place, column in enumerate(zip(*(tokens for _, tokens in charges), strict=True)):
+        known = [count for count in column if count is not None]
+        lacking = (
+            place < 2 and len(known) < len(column) and any(_is_partial(*charge, place) for charge in charges)
+        )
+        sums.append(sum(known) if known and not lacking else None)
+    return TokenCounts(*sums)
+
+
+def _is_partial(seen: Observation, tokens: TokenCounts, place: int) -> bool:
+    return tokens[place] is None and not (seen.kind == "embedding" and place) and not seen.failed
 
 
 def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> float | None:
     if tokens is _NO_TOKENS:
         return 0.0
+    if tokens.unexplained or _is_partial(seen, tokens, 0) or _is_partial(seen, tokens, 1):
+        return seen.billed_usd if tokens is seen.tokens else None
     cost = own_cost(prices, (seen.model, seen.requested_model), tokens)
     if cost is None and tokens is seen.tokens:
         cost = seen.billed_usd
@@ -166,9 +223,9 @@ def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> f
 
 def _call_fields(seen: Observation, cost: float | None) -> dict[str, Any]:
     span = seen.span
-    fields: dict[str, Any] = dict(zip(_TOKEN_FIELDS, seen.tokens, strict=True)) if seen.tokens else {}
+    fields: dict[str, Any] = dict(zip(_TOKEN_FIELDS, seen.tokens, strict=False)) if seen.tokens else {}
     fields["model"], fields["span_id"] = seen.model, span.span_id or None
-    fields["agent"] = (seen.scope and seen.scope.name) or seen.agent
+    fields["agent"] = agent_of(seen)
     fields["cost_usd"] = cost and round(cost, 12)
     if span.start_ns:
         fields["started_at"], fields["duration_ms"] = from_nanos(span.start_ns), span.duration_ns / 1e6
@@ -177,12 +234,17 @@ def _call_fields(seen: Observation, cost: float | None) -> dict[str, Any]:
     return fields
 
 
-def _main_model(named: Iterable[Observation]) -> str | None:
-    """The model that the run's own agent called most."""
-    weights: dict[str | None, list[int]] = {}
+def _main_model(named: list[Observation]) -> str | None:
+    """The model that the run's own agent called most. In a team, that is the agent that spoke last."""
+    if len({seen.model for seen in named}) < 2:
+        return named[0].model if named else None
+    own = [seen for seen in named if seen.kind == "model" and not seen.aside and not scope_of(seen).depth]
+    speaker = agent_of(max(own, key=lambda seen: seen.start_ns)) if own else None
+    weights: dict[str | None, list[int]] = {seen.model: [0, 0, 0] for seen in named}
+    for seen in own:
+        weights[seen.model][0] += agent_of(seen) == speaker
     for seen in named:
-        weight = weights.setdefault(seen.model, [0, 0, 0])
         if seen.kind == "model":
-            weight[1 if seen.scope and seen.scope.depth else 0] += 1
-            weight[2] += (seen.tokens and seen.tokens.input) or 0
-    return max(weights, key=weights.__getitem__, default=None)
+            weights[seen.model][1] += 1
+            weights[seen.model][2] += (seen.tokens and seen.tokens.input) or 0
+    return max(weights, key=weights.__getitem__)

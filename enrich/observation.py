@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from ..model.draft import Draft
 from ..model.run import StopReason
 from ..model.step import Document, Outcome
 from ..model.telemetry import STATUS_ERROR, Event, Log, Span
@@ -14,6 +15,15 @@ from .attributes import label
 # `workflow` is any other step of a framework. An `evaluation` judges the run, and is no part of it.
 Kind = Literal["agent", "workflow", "model", "embedding", "tool", "retrieval", "guardrail", "evaluation"]
 IdKind = Literal["conversation", "user", "run", "metadata"]
+
+_RAISED = re.compile(r"([A-Z][\w.]{0,80})(?:\(|: |$)")
+_CANCELLATIONS = frozenset(
+    {
+        *("CancelledError", "GeneratorExit", "KeyboardInterrupt", "ClientDisconnect", "AbortError"),
+        *("ResponseAborted", "APIUserAbortError", "OperationCanceledException", "CancellationException"),
+        *("context canceled", "This operation was aborted", "The operation was aborted."),
+    }
+)
 
 
 class TokenCounts(NamedTuple):
@@ -24,6 +34,7 @@ class TokenCounts(NamedTuple):
     cache_read: int | None = None
     cache_write: int | None = None
     reasoning: int | None = None
+    unexplained: int = 0  # By how much the reported total differs from these.
 
 
 class Approval(NamedTuple):
@@ -33,6 +44,7 @@ class Approval(NamedTuple):
     text: str | None = None
     tool_name: str | None = None
     call_id: str | None = None
+    at_ns: int = 0  # When a decision was made, if later than its span began.
 
 
 class Observation(msgspec.Struct, eq=False):
@@ -45,7 +57,7 @@ class Observation(msgspec.Struct, eq=False):
 
     agent: str | None = None
     function: str | None = None  # Names the steps as `agent` does, but is too weak a name for the run.
-    team: str | None = None  # The name of the team, graph or workflow that this span runs.
+    team: str | None = None  # The name of the team, graph or workflow that it runs. Empty if it has none.
     version: str | None = None
     metadata: Mapping[str, Any] | None = None
     tags: Sequence[str] = ()
@@ -90,6 +102,9 @@ class Observation(msgspec.Struct, eq=False):
     scope: "AgentScope | None" = None
     start_ns: int = 0
     end_ns: int = 0
+    reply: Sequence[Draft] = ()  # A model call's `output`, parsed.
+    guardrail: "Observation | None" = None  # The one that it runs within.
+    aside: bool = False  # It serves a guardrail, a retriever or a side task, and does not speak to the user.
 
 
 class AgentScope(msgspec.Struct, eq=False):
@@ -98,6 +113,7 @@ class AgentScope(msgspec.Struct, eq=False):
     name: str | None = None
     depth: int = 0
     entered: bool = False  # False between a tool's span and the span of the agent that it runs.
+    works: bool = False  # It calls models or tools itself, and is no mere team.
 
 
 class Dialect(NamedTuple):
@@ -112,6 +128,7 @@ class Dialect(NamedTuple):
     # before their children and `parent` set.
     relate: Callable[[list[Observation]], None] | None = None
     denials: tuple[str, ...] = ()  # How the result begins that the model gets for a call that was refused.
+    own_prompts: tuple[str, ...] = ()  # How the messages begin that the framework writes in the user's role.
 
 
 def token_counts(
@@ -122,15 +139,23 @@ def token_counts(
     reasoning: int | None = None,
     total: int | None = None,
 ) -> TokenCounts | None:
-    """A part larger than its whole shows a sender that counts them apart, as Anthropic and Gemini do."""
+    """Counts with their parts inside them. Anthropic and Gemini count some parts apart.
+
+    The reported `total` shows which. Without one, only a part that is larger than its whole does.
+    """
     if input is None and output is None:
         return None
-    cached = (cache_read or 0) + (cache_write or 0)
-    if input is not None and cached > input:
+    cached, thought = (cache_read or 0) + (cache_write or 0), reasoning or 0
+    if input is None or output is None:
+        return TokenCounts(input, output, cache_read, cache_write, reasoning)
+    extra = (total or input + output) - input - output
+    # Some senders add the cache to the input and not to the total.
+    explained = extra in (0, cached, thought, cached + thought, -cached, -(cache_write or 0))
+    if cached > input or (extra and extra in (cached, cached + thought)):
         input += cached
-    if output is not None and reasoning and reasoning > output:
-        output += reasoning
-    return TokenCounts(input, output, cache_read, cache_write, reasoning)
+    if thought > output or (extra and extra != cached and extra in (thought, cached + thought)):
+        output += thought
+    return TokenCounts(input, output, cache_read, cache_write, reasoning, 0 if explained else extra)
 
 
 def fetched(content: Any) -> Any:
@@ -142,15 +167,30 @@ def log_name(log: Log) -> str:
 
 
 def read_failure(seen: Observation) -> None:
-    """An exception that the code handled is no failure."""
+    """Reads how the span ended. An exception that the code handled is no failure, nor is a cancellation."""
     span = seen.span
-    if span.status_code != STATUS_ERROR and not span.attributes.get("error.type"):
+    error_type = span.attributes.get("error.type")
+    failed = span.status_code == STATUS_ERROR or bool(error_type)
+    if not failed and not seen.events:
         return
-    seen.failed = True
     raised = next((event.attributes for event in reversed(seen.events) if event.name == "exception"), {})
     message = label(raised, "exception.message") or span.status_message
-    if message and message != span.attributes.get("error.type"):
-        seen.error = _without_traceback(message)
+    kind = label(raised, "exception.type") or label(span.attributes, "error.type")
+    if kind in (None, "Exception", "Error", "_OTHER") and (named := _RAISED.match(message)):
+        kind = named[1]
+    seen.raised = kind and kind.rpartition(".")[2]
+    if seen.raised in _CANCELLATIONS or (failed and message in _CANCELLATIONS):
+        seen.stop = "cancelled"
+    elif failed:
+        seen.failed = True
+        if message and message != error_type:
+            seen.error = _without_traceback(message)
+
+
+def raised_text(seen: Observation) -> str:
+    """The message of the span's exception, as it was sent."""
+    messages = (label(event.attributes, "exception.message") for event in reversed(seen.events))
+    return next(filter(None, messages), seen.span.status_message)
 
 
 def error_text(seen: Observation) -> str | None:

@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from itertools import islice
 
+from ..model.draft import Draft
 from .agreement import fingerprint, same_arguments
-from .draft import Draft
 
 Key = Callable[[Draft], Hashable]
 Results = dict[int, int | None]  # The place of each action, with the place of its result.
@@ -21,6 +21,7 @@ def pair_steps(ours: list[Draft], theirs: list[Draft], results: tuple[Results, R
     pairing.pair_actions()
     pairing.pair_results(*results)
     pairing.pair_words()
+    pairing.pair_others()
     return pairing.pairs
 
 
@@ -88,6 +89,11 @@ class _Pairing:
         for stretches in (self._stretches(words), None):
             self._match(words, _by_words, lambda ours, theirs: True, stretches=stretches)
         self._pair_ends("user", 0)
+
+    def pair_others(self) -> None:
+        kinds = ("approval", "retrieval", "guardrail")
+        self._match(kinds, _by_words, lambda ours, theirs: True)
+        self._match(kinds, lambda step: (step.type, step.outcome == "pending"), self._may_be_one)
 
     def _pair_ends(self, kind: str, end: int) -> None:
         """A run has one question and one answer, however each side words them."""

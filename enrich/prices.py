@@ -1,5 +1,6 @@
 """What tokens cost: the operator's prices, else those of the genai-prices package. Nothing is fetched."""
 
+import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,11 @@ from .settings import Price
 # Prices change by the date, and a few by the half hour of the day.
 _PERIOD_NS = 1800 * 10**9
 _LONGEST_NAME = 256
+_LOCAL_SERVERS = ("ollama", "ollama_chat", "vllm", "hosted_vllm", "llama.cpp", "lm_studio", "lmstudio")
+# Such as global.anthropic.claude-sonnet-4-6, which may be the end of an ARN.
+_BEDROCK_ID = re.compile(
+    r"(?<![^/:])(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen|writer)\.[^/]+$"
+)
 _RATE_NAMES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 
 # Each rate is a list of (input tokens above which it applies, dollars per million), highest first.
@@ -89,7 +95,10 @@ def _listed_model(model: str, provider: str | None) -> Any:
     # Senders name a framework as the provider, or call any compatible server "openai".
     prefix, _, bare = model.replace(":", "/", 1).rpartition("/")
     attempts = [(model, provider), (model, None), *([(bare, prefix), (bare, None)] if prefix else [])]
-    for name, seller in attempts[:1] if provider in ("ollama", "vllm") else attempts:
+    if bedrock := _BEDROCK_ID.search(model):
+        attempts.insert(0, (bedrock[0], "aws"))
+    is_local = provider in _LOCAL_SERVERS or prefix.partition("/")[0] in _LOCAL_SERVERS
+    for name, seller in [] if is_local else attempts:
         try:
             return get_snapshot().find_provider_model(name, None, seller, None)[1]
         except LookupError:

@@ -8,16 +8,15 @@ from functools import lru_cache
 import msgspec
 
 from ..model.telemetry import RUNNER_SCOPE, Log, Span
+from .agents import assign_agents
+from .chat import read_messages
+from .cuts import length_limit, without_cut_values
 from .dialects import DIALECTS
-from .observation import AgentScope, Dialect, Observation, TokenCounts, fetched, read_failure
+from .folding import fold_repeated_calls
+from .observation import Dialect, Observation, fetched, read_failure
+from .side_tasks import mark_side_tasks
 
 _MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
-_CALL_FACTS = (
-    *("model", "requested_model", "provider", "response_id", "finish_reason", "tokens", "billed_usd"),
-    *("tool_name", "call_id", "arguments", "result", "output"),
-)
-# Some clocks tick in milliseconds.
-_CLOCK_TICK_NS = 2_000_000
 
 
 @dataclass(slots=True)
@@ -26,6 +25,7 @@ class Tree:
 
     nodes: list[Observation]
     orphans: int  # Spans whose parent has not arrived.
+    length_limit: int | None  # At which the sender cut its attributes.
 
 
 def distinct_spans(spans: Iterable[Span]) -> list[Span]:
@@ -50,23 +50,33 @@ def distinct_logs(logs: Iterable[Log]) -> list[Log]:
 
 
 def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
-    observed = [_observe(span) for span in spans]
+    limit = length_limit(spans)
+    if limit:
+        spans = [without_cut_values(span, limit) for span in spans]
+    marks = [_MARKS.intersection(span.attributes) for span in spans]
+    observed = [_observe(span, own) for span, own in zip(spans, marks, strict=True)]
     for dialect in DIALECTS:
         if dialect.read_logs:
             observed += dialect.read_logs(logs, observed)
     nodes, orphans = _link(observed)
-    _fold_nested_calls(nodes)
-    _fold_twin_requests(nodes)
-    _assign_agents(nodes)
-    return Tree(nodes, orphans)
+    for dialect in _dialects_of(frozenset().union(*marks)):
+        if dialect.relate:
+            dialect.relate(nodes)
+    for seen in nodes:
+        if seen.kind == "model" and seen.output is not None:
+            seen.reply = read_messages(fetched(seen.output), "assistant")
+    fold_repeated_calls(nodes)
+    nodes = assign_agents(nodes)
+    mark_side_tasks(nodes)
+    return Tree(nodes, orphans, limit)
 
 
-def _observe(span: Span) -> Observation:
+def _observe(span: Span, marks: frozenset[str]) -> Observation:
     seen = Observation(span, span.events)
     if span.scope.name == RUNNER_SCOPE:  # It only frames the call: the agent below it is no sub-agent.
         return seen
     read_failure(seen)
-    for dialect in _dialects_of(_MARKS.intersection(span.attributes)):
+    for dialect in _dialects_of(marks):
         if dialect.read:
             dialect.read(seen)
     return seen
@@ -115,87 +125,3 @@ def _place(seen: Observation, parent: Observation | None) -> None:
     if parent is not None and parent.span.start_ns:
         seen.start_ns = parent.start_ns + max(0, span.start_ns - parent.span.start_ns)
     seen.end_ns = seen.start_ns + span.duration_ns
-
-
-def _fold_nested_calls(nodes: list[Observation]) -> None:
-    """A framework and the client beneath it may each give one call a span."""
-    nearest: dict[Observation | None, Observation | None] = {None: None}
-    inner: defaultdict[Observation, list[Observation]] = defaultdict(list)
-    for seen in nodes:
-        outer = nearest[seen.parent]
-        if outer is not None and outer.kind == seen.kind and seen.kind != "agent":
-            inner[outer].append(seen)
-        nearest[seen] = seen if seen.kind not in (None, "workflow") else outer
-    for outer in reversed(nodes) if inner else ():
-        within = [seen for seen in inner.get(outer, ()) if seen.kind == outer.kind]
-        if outer.kind == "tool":
-            for seen in within:
-                if _same_tool_call(outer, seen):
-                    _absorb(outer, seen)
-        elif len(within) == 1 and len(inner[outer]) == 1:
-            _absorb(outer, within[0])
-        elif inner.get(outer):  # Retries, or a loop that the client runs: the inner ones are the requests.
-            last = inner[outer][-1]
-            last.output = outer.output if last.output is None else last.output
-            outer.kind = "workflow"
-
-
-def _same_tool_call(outer: Observation, inner: Observation) -> bool:
-    if outer.call_id and inner.call_id:
-        return outer.call_id == inner.call_id
-    if outer.tool_name != inner.tool_name:
-        return False
-    unknown = outer.arguments is None or inner.arguments is None
-    return unknown or outer.arguments == inner.arguments or outer.span.scope.name != inner.span.scope.name
-
-
-def _absorb(kept: Observation, twin: Observation) -> None:
-    if kept.tokens and twin.tokens:  # A wrapper may lack the details, or report zeros.
-        pairs = zip(kept.tokens, twin.tokens, strict=True)
-        kept.tokens = TokenCounts(*(theirs if theirs or ours is None else ours for ours, theirs in pairs))
-    for name in _CALL_FACTS:
-        if getattr(kept, name) is None:
-            setattr(kept, name, getattr(twin, name))
-    if callable(kept.input) or kept.input is None:
-        kept.input = fetched(kept.input) or twin.input
-    if twin.failed and (kept.failed or kept.kind == "tool"):
-        kept.failed, kept.error = True, kept.error or twin.error
-    twin.kind = twin.tokens = None
-
-
-def _fold_twin_requests(nodes: list[Observation]) -> None:
-    """Two instrumentations that do not share a context give one request two spans, side by side."""
-    calls = [seen for seen in nodes if seen.kind == "model"]
-    if len({seen.span.scope.name for seen in calls}) < 2:
-        return
-    latest: dict[object, Observation] = {}
-    for seen in sorted(calls, key=lambda seen: (seen.start_ns, -seen.end_ns)):
-        keys = [key for key in (seen.response_id, seen.tokens and seen.tokens[:2]) if key]
-        outer = next((latest[key] for key in keys if key in latest and _wraps(latest[key], seen)), None)
-        if outer is None:
-            latest.update(dict.fromkeys(keys, seen))
-        else:
-            _absorb(outer, seen)
-
-
-def _wraps(outer: Observation, inner: Observation) -> bool:
-    if outer.response_id and inner.response_id and outer.response_id != inner.response_id:
-        return False
-    during = inner.start_ns < outer.end_ns and inner.end_ns <= outer.end_ns + _CLOCK_TICK_NS
-    return during and outer.span.scope.name != inner.span.scope.name
-
-
-def _assign_agents(nodes: list[Observation]) -> None:
-    """Whatever runs inside a tool, or inside an agent of another name, is one level deeper."""
-    beneath: dict[Observation | None, AgentScope] = {None: AgentScope()}
-    for seen in nodes:
-        scope = beneath[seen.parent]
-        if seen.kind == "agent":
-            name = seen.agent or seen.function
-            if scope.entered and scope.name and name and name != scope.name:
-                scope = AgentScope(name, scope.depth + 1, True)
-            elif not scope.entered or (name and not scope.name):
-                scope = AgentScope(name or scope.name, scope.depth, True)
-        seen.scope = beneath[seen] = scope
-        if seen.kind == "tool":
-            beneath[seen] = AgentScope(seen.function or scope.name, scope.depth + 1)

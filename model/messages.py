@@ -1,62 +1,252 @@
-"""OpenAI-style chat messages as steps."""
+"""The one parser of chat messages.
 
-from collections.abc import Iterable, Iterator, Mapping
+Transcripts, agents' replies and telemetry all pass on whatever a vendor or a framework wrote. Known here:
+OpenTelemetry, OpenAI (chat and responses), Anthropic, Bedrock, Gemini, Vercel AI, LangChain and AG-UI.
+"""
+
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .draft import Draft, step_of
+from .lookup import first, label
+from .message_parts import (
+    answered,
+    flagged_failure,
+    is_result,
+    part_text,
+    read_call,
+    read_part,
+    spoken,
+    unread,
+)
 from .step import Step
 from .values import as_text, parse_json
+from .wording import brief
+
+_ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython"), "tool"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    "reasoning": "reasoning",
+}
+_CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call")
+_BODIES = ("parts", "content", "contents", "blocks")
+_SAID = frozenset({*_BODIES, *_CALL_LISTS})
+# Keys under which requests, replies and graph states hold their messages.
+_HOLDERS = ("messages", "generations", "choices", "candidates", "contents", "message", "replies")
+_WORDS = ("user", "assistant", "system", "thinking")
+_MAX_NESTING = 8
 
 
-def message_text(content: Any) -> str | None:
-    """The text of a message's `content`, which is a string or a list of parts."""
-    if not isinstance(content, list):
-        return None if content is None else as_text(content)
-    texts = [part.get("text") if isinstance(part, Mapping) else part for part in content]
-    return "\n".join(text for text in texts if isinstance(text, str)) or None
+def known_role(role: Any) -> str | None:
+    """`user`, `assistant`, `tool`, `system` or `reasoning`, for any of their names in any letter case."""
+    if not isinstance(role, str):
+        return None
+    return _ROLES.get(role) or _ROLES.get(
+        role.strip().lower().rpartition(".")[2].removesuffix("chunk").removesuffix("message")
+    )
+
+
+def as_message(value: Any) -> tuple[str, dict[str, Any]] | None:
+    """The role and the fields of a chat message, or None for other data. An unknown role is kept as it is."""
+    if not isinstance(value, dict):
+        return None
+    if isinstance(role := value.get("role"), str):
+        return known_role(role) or role, value
+    kind = value.get("type")
+    if kind == "constructor" and isinstance(path := value.get("id"), list) and path:
+        kind, value = path[-1], value.get("kwargs")
+    elif isinstance(value.get("data"), dict):
+        value = value["data"]
+    if isinstance(value, dict) and not _SAID.isdisjoint(value):
+        role = known_role(kind)
+        return (role, value) if role and role != "reasoning" else None
+    return None
+
+
+def message_drafts(value: Any, role: str) -> list[Draft]:
+    """All that is said in a message, a list of them, or a request or reply that holds them.
+
+    `role` speaks wherever the value names nobody. Data that holds no message gives nothing.
+    """
+    drafts: list[Draft] = []
+    _collect(value, role, drafts, _MAX_NESTING)
+    return drafts
+
+
+def message_steps(message: Mapping[str, Any]) -> list[Step]:
+    """The steps of one message. A system message gives none."""
+    return [
+        step_of(draft)
+        for draft in message_drafts(dict(message), "assistant")
+        if draft.type not in ("system", "unread")
+        and (draft.type not in _WORDS or (draft.content or "").strip())
+    ]
 
 
 def steps_from_messages(messages: Iterable[Mapping[str, Any]]) -> list[Step]:
-    """System messages give no step. The assistant's last words are the response, unless it then acted."""
-    steps = [step for message in messages for step in _steps(message)]
+    """A whole conversation. The assistant's last words are the response, unless it then acted."""
+    steps = [step for message in messages for step in message_steps(message)]
+    agents = {step.agent for step in steps if step.type != "user"} - {None}
+    for step in steps:
+        if step.type == "user" and step.agent in agents:  # In a team, each hears the others as users.
+            step.type = "assistant"
+        elif step.type == "user":
+            step.agent = None
+        elif step.type == "tool_result":
+            step.failed = bool(step.failed)
     last = next((step for step in reversed(steps) if step.type != "user"), None)
     if last and last.type == "assistant":
         last.type = "response"
     return steps
 
 
-def _steps(message: Mapping[str, Any]) -> Iterator[Step]:
-    role, text = message.get("role"), message_text(message.get("content"))
-    if role == "user":
-        yield Step(type="user", content=text)
-    elif role in ("tool", "function"):
-        failed = message.get("status") == "error"
-        yield Step(
-            type="tool_result",
-            tool_name=_optional_text(message.get("name")),
-            tool_call_id=_optional_text(message.get("tool_call_id")),
-            result=message.get("content") if text is None else text,
-            failed=failed,
-            error=text if failed else None,
-        )
-    elif role == "assistant":
-        if reasoning := message.get("reasoning_content") or message.get("reasoning"):
-            yield Step(type="thinking", content=message_text(reasoning))
-        if text := text or _optional_text(message.get("refusal")):
-            yield Step(type="assistant", content=text)
-        calls = message.get("tool_calls") or [message.get("function_call")]
-        yield from (_action(call) for call in calls if isinstance(call, Mapping))
-
-
-def _action(call: Mapping[str, Any]) -> Step:
-    function = call["function"] if isinstance(call.get("function"), Mapping) else call
-    arguments = function.get("arguments")
-    return Step(
-        type="action",
-        tool_name=_optional_text(function.get("name")),
-        tool_call_id=_optional_text(call.get("id")),
-        arguments={} if arguments == "" else parse_json(arguments),
+def message_text(content: Any) -> str | None:
+    """The words in a message's `content`, without its reasoning, calls and pictures."""
+    if not isinstance(content, list):
+        return None if content is None else as_text(content)
+    kinds = ("text", "input_text", "output_text")
+    return _joined(
+        [part_text(p) for p in content if not isinstance(p, dict) or p.get("type", "text") in kinds]
     )
 
 
-def _optional_text(value: Any) -> str | None:
-    return None if value is None or value == "" else as_text(value)
+def _collect(value: Any, role: str, drafts: list[Draft], nesting: int) -> None:
+    if not nesting:
+        return
+    if isinstance(value, list):
+        if len(value) == 2 and (speaker := known_role(value[0])):  # ("user", "Hello")
+            _message(speaker, {"content": value[1]}, drafts)
+            return
+        for item in value:
+            _collect(item, role, drafts, nesting - 1)
+    elif message := as_message(value):
+        _message(*message, drafts)
+    elif isinstance(value, dict):
+        _collect_held(value, role, drafts, nesting)
+    elif isinstance(value, str) and value:
+        drafts.append(spoken(value, role))
+    elif isinstance(value, Draft):
+        drafts.append(value)
+
+
+def _collect_held(holder: dict[str, Any], role: str, drafts: list[Draft], nesting: int) -> None:
+    held = first(holder, *_HOLDERS)
+    if held is None:
+        held = next((holder[key] for key in ("content", "output") if as_message(holder.get(key))), None)
+    if held is None and holder.get("object") == "response":
+        held = holder.get("output")
+    if held is None and "model" in holder and isinstance(holder.get("input"), (list, str)):
+        held = holder["input"]
+    if held is None:
+        parts = read_part(holder, role)
+        # Among items, one of an unknown type is unread. Alone, it is just data.
+        is_item = nesting < _MAX_NESTING and "type" in holder
+        if is_item or ((len(holder) == 1 or "type" in holder) and all(p.type != "unread" for p in parts)):
+            drafts += parts
+        return
+    if system := first(holder, "system", "instructions", "system_instruction", "systemInstruction"):
+        _message("system", system if isinstance(system, dict) else {"content": system}, drafts)
+    alternatives = isinstance(held, list) and ("choices" in holder or "candidates" in holder)
+    _collect(held[:1] if alternatives else held, role, drafts, nesting - 1)
+
+
+def _message(role: str, message: dict[str, Any], drafts: list[Draft]) -> None:
+    body = first(message, *_BODIES)
+    if role == "tool" and not _holds_tool_parts(body):
+        drafts.append(_tool_message(message, body))
+        return
+    if role == "reasoning":
+        drafts.append(Draft("thinking", message_text(body)))
+        return
+    if role not in _ROLES:
+        drafts.append(unread(f"a message with the role {brief(role, 60)}", role))
+        return
+    start = len(drafts)
+    extras = message
+    if isinstance(more := message.get("additional_kwargs"), dict):
+        extras = more | {key: value for key, value in message.items() if value}
+    if thought := extras.get("reasoning_content") or extras.get("reasoning"):
+        drafts += [Draft("thinking", message_text(thought))] if isinstance(thought, (str, list)) else []
+    if body := body or extras.get("refusal"):
+        _parts(body if isinstance(body, list) else [_as_part(body)], role, drafts)
+    if role == "user" and len(drafts) == start:  # The turn was taken, whatever it held.
+        drafts.append(Draft("user"))
+    for key in _CALL_LISTS:
+        if calls := extras.get(key):
+            _add_calls(calls, drafts, start)
+    if name := label(message, "name", "agent_name", "sender"):
+        for draft in drafts[start:]:
+            draft.agent = None if draft.type == "tool_result" else name
+
+
+def _as_part(body: Any) -> Any:
+    """Content that is neither text nor a part is data, such as a structured answer."""
+    if isinstance(body, dict) and all(draft.type != "unread" for draft in read_part(body, "assistant")):
+        return body
+    return body if isinstance(body, str) else as_text(body)
+
+
+def _holds_tool_parts(body: Any) -> bool:
+    return isinstance(body, list) and any(
+        isinstance(part, dict) and (is_result(part) or "approval" in str(part.get("type"))) for part in body
+    )
+
+
+def _tool_message(message: dict[str, Any], body: Any) -> Draft:
+    if isinstance(body, list) and "parts" in message:
+        body = message_text(body)
+    call_id = label(message, "tool_call_id", "toolCallId", "call_id", "id")
+    result = answered(call_id, label(message, "name"), body, flagged_failure(message))
+    if message.get("error") not in (None, "", "error", True, False):
+        result.error = as_text(message["error"])
+    return result
+
+
+def _add_calls(calls: Any, drafts: list[Draft], start: int) -> None:
+    """LangChain lists some calls twice: as content and as `tool_calls`."""
+    known = {(d.tool_call_id, d.tool_name): d for d in drafts[start:] if d.type == "action"}
+    names = {name for _, name in known}
+    calls = parse_json(calls)
+    for item in calls if isinstance(calls, list) else [calls]:
+        if not isinstance(fields := parse_json(item), dict):
+            drafts.append(unread(f"a tool call written as {brief(item, 60)}", "assistant"))
+            continue
+        call = read_call(fields)
+        if twin := known.get((call.tool_call_id, call.tool_name)):
+            twin.arguments = call.arguments or twin.arguments
+        elif call.tool_call_id or call.tool_name not in names:
+            drafts.append(call)
+
+
+def _parts(parts: list[Any], role: str, drafts: list[Draft]) -> None:
+    """Neighbouring pieces of text are one step."""
+    pieces: list[Draft] = []
+    for part in parts:
+        for draft in read_part(part, role) if isinstance(part, dict) else [spoken(part_text(part), role)]:
+            if draft.content == "":
+                continue
+            if pieces and draft.type != pieces[0].type:
+                drafts.append(_as_one(pieces))
+                pieces = []
+            (pieces if draft.type in _WORDS else drafts).append(draft)
+    if pieces:
+        drafts.append(_as_one(pieces))
+
+
+def _as_one(pieces: list[Draft]) -> Draft:
+    whole = pieces[0]
+    if len(pieces) > 1:
+        whole.content = _joined([piece.content for piece in pieces])
+        whole.media = [media for piece in pieces for media in piece.media or ()] or None
+    return whole
+
+
+def _joined(pieces: list[str | None]) -> str | None:
+    """Citations split a sentence into parts. Other parts are paragraphs."""
+    texts: list[str] = []
+    for piece in filter(None, pieces):
+        goes_on = not texts or texts[-1][-1].isspace() or piece[0].isspace() or piece[0] in ".,;:!?)"
+        texts.append(piece if goes_on else "\n" + piece)
+    return "".join(texts) or None

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 from .values import Text, Time
 
 # Both stores keep counts as 64-bit integers.
-Count = Annotated[int, Field(ge=0, lt=2**63)]
+_LARGEST = 2**63 - 1
+Count = Annotated[int, Field(ge=0, le=_LARGEST)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -40,7 +41,15 @@ class ModelCall(Tokens):
     error: Text | None = None
 
 
+# Senders leave these out where there are none.
+_DETAILS = ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
+
+
 def summed_usage(parts: Sequence[Usage]) -> Usage:
-    """A total is unknown if any of its parts is."""
-    columns = {name: [getattr(part, name) for part in parts] for name in Usage.model_fields}
-    return Usage(**{name: sum(values) for name, values in columns.items() if None not in values})
+    """The totals. One is unknown if any of its parts is, but a part may lack cache and reasoning tokens."""
+    totals = {}
+    for name in Usage.model_fields:
+        known = [value for part in parts if (value := getattr(part, name)) is not None]
+        if len(known) == len(parts) or (known and name in _DETAILS):
+            totals[name] = min(sum(known), _LARGEST)
+    return Usage(**totals)

@@ -10,9 +10,11 @@ from typing import Any, Literal
 import jsonpatch
 import jsonpointer
 
+from ...model.messages import message_steps
 from ...model.step import Step
 from ...model.values import as_text, parse_json
-from ..chat import Message, action, after_prompt, message_steps, text_of, tool_result
+from ..chat import Message, action, after_prompt, text_of, tool_result
+from ..pauses import question
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..tokens import read_usage, total
@@ -86,6 +88,8 @@ class AgUiRun:
         }
         if questions := [text for asked in self._interrupts if (text := string(asked.get("message")))]:
             result.output = "\n".join(questions)
+        if self._interrupts:
+            self._recorder.pause([question(i.get("message"), i.get("toolCallId")) for i in self._interrupts])
 
     def _streamed(self, kind: Kind, phase: str, event: Event) -> None:
         speaker = (kind, string(event.get("subagentRunId")))
@@ -148,6 +152,7 @@ class AgUiRun:
         self._take_usage(event)
         outcome = mapping(event.get("outcome"))
         if outcome.get("type") == "cancelled":
+            self._recorder.result.stop_reason = "cancelled"
             raise AgentFailed("the agent's server cancelled the run")
         metadata = self._recorder.result.metadata
         if outcome.get("interrupts"):
@@ -168,7 +173,7 @@ class AgUiRun:
 
     def _take_usage(self, event: Event) -> None:
         usages = mappings(event.get("usage"))
-        self._recorder.result.usage = total(map(read_usage, usages))
+        self._recorder.result.usage = total([*map(read_usage, usages)])
         self._recorder.result.model = next((string(usage.get("model")) for usage in usages), None)
 
     def _subagent_started(self, event: Event) -> None:
@@ -196,6 +201,7 @@ class AgUiRun:
                 entry.opening["error"] = True
                 if entry.step:
                     entry.step.failed, entry.step.error = True, as_text(entry.step.result)
+                    entry.step.outcome = "denied" if outcome == "denied" else None
 
     def _messages_snapshot(self, event: Event) -> None:
         self._snapshot = mappings(event.get("messages"))

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from ...model.messages import message_steps
 from ...model.usage import Usage
 from ...model.values import as_text
-from ..chat import message_steps, text_of
+from ..chat import text_of
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..tokens import read_usage, total
-from ..transport.decoding import decode_json, mapping, string
+from ..transport.decoding import decode_json, mapping, mappings, string
 
 
 class ClaudeCodeStream:
@@ -73,6 +74,10 @@ class ClaudeCodeStream:
     def _result(self, event: dict[str, Any]) -> None:
         result, self._has_result = self._recorder.result, True
         self._keep(event, "num_turns", "terminal_reason", "permission_denials", "deferred_tool_use")
+        refused = {string(denial.get("tool_use_id")) for denial in mappings(event.get("permission_denials"))}
+        for step in result.trajectory or () if refused - {None} else ():
+            if step.type == "action" and step.tool_call_id in refused:
+                step.state = "denied"
         # Only the figures by model take in sub-agents. Those of the whole session take in earlier turns too.
         by_model = mapping(event.get("model_usage_since_last_result"))
         if by_model:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from ...model.messages import message_steps
 from ...model.step import Step
 from ...model.values import as_text
-from ..chat import Message, after_prompt, as_messages, message_steps, read_messages, role_of, text_of
+from ..chat import Message, after_prompt, as_messages, read_messages, role_of, text_of
+from ..pauses import graph_questions
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..templates import require
@@ -75,10 +77,7 @@ class GraphRun:
         nodes = [part.partition(":")[0] for part in namespace.split("|") if ":" in part]
         for step in message_steps(message):
             if nodes:
-                step.agent, step.depth = (
-                    (role_of(message) == "assistant" and string(message.get("name"))) or nodes[-1],
-                    len(nodes),
-                )
+                step.agent, step.depth = step.agent or nodes[-1], len(nodes)
             self._last_steps[key] = step
             self._recorder.step(step)
 
@@ -95,9 +94,9 @@ class GraphRun:
         self._recorder.drop_unfinished_text()
         if self.interrupts:
             result.metadata["interrupts"] = self.interrupts
-            result.output = "\n".join(
-                as_text(mapping(asked).get("value", asked)) for asked in self.interrupts
-            )
+            questions = graph_questions(self.interrupts)
+            result.output = "\n".join(filter(None, (asked.content for asked in questions)))
+            self._recorder.pause(questions)
         elif output_path:
             result.output = as_text(require(output_path, self.state, "output_path"))
         elif state.get("structured_response") is not None:

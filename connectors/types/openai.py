@@ -6,10 +6,11 @@ from typing import Any
 import httpx
 from pydantic import Field
 
+from ...model.messages import message_steps
 from ...model.step import Step
 from ...model.values import Json
 from ...model.wording import brief
-from ..chat import message_steps, text_of
+from ..chat import text_of
 from ..context import Context, chat_messages, function_schemas
 from ..recorder import Recorder
 from ..result import AgentFailed
@@ -144,8 +145,11 @@ class Completion:
             self._recorder.text(text_of(part.get("content") or part.get("refusal")))
             for call in mappings(part.get("tool_calls")):
                 self._add_to_call(call, whole=key == "message")
+            if legacy := mapping(part.get("function_call")):
+                self._add_to_call({"function": legacy}, whole=key == "message")
             if reason := string(choice.get("finish_reason")):
                 result.metadata["finish_reason"], self.finished = reason, True
+                result.stop_reason = "blocked" if reason == "content_filter" else None
 
     def _add_to_call(self, piece: dict[str, Any], whole: bool) -> None:
         """Some servers give every call index 0, or none, and tell them apart by id alone."""

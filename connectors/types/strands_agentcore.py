@@ -4,14 +4,17 @@ from typing import Any
 
 import httpx
 
+from ...model.messages import message_steps
 from ...model.values import as_text, parse_json
-from ..chat import is_message, message_steps
+from ..chat import is_message
+from ..frameworks import STRANDS_STOPS
+from ..pauses import question
 from ..reading import read_output
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..templates import require
 from ..tokens import read_usage, total
-from ..transport.decoding import decode_json, mapping, string
+from ..transport.decoding import decode_json, mapping, mappings, string
 from ..transport.web import error_message, is_event_stream, read_events, read_json, read_text
 
 
@@ -47,14 +50,26 @@ class _Stream:
             if not self._structured:
                 self._recorder.text(item)
             return
-        self._structured = self._structured or bool(item.keys() & {"init_event_loop", "event", "message"})
+        agent = None
+        # A graph or a swarm wraps each event of its members.
+        while item.get("type") == "multiagent_node_stream" and isinstance(item.get("event"), dict):
+            agent, item = string(item.get("node_id")), item["event"]
+        known = item.keys() & {"init_event_loop", "event", "message"}
+        self._structured = (
+            self._structured or bool(known) or as_text(item.get("type")).startswith("multiagent_")
+        )
         if item.get("error") or item.get("force_stop"):
             cause = item.get("error") or item.get("force_stop_reason")
             raise AgentFailed(f"the agent reported an error: {error_message(parse_json(cause))}")
         if is_message(item.get("message")):
             self._in_message = False
             for step in message_steps(item["message"]):
+                step.agent = agent or step.agent
                 self._recorder.step(step)
+        elif interrupts := mappings(
+            mapping(item.get("tool_interrupt_event")).get("interrupts") or item.get("interrupts")
+        ):
+            self._recorder.pause([question(asked.get("reason")) for asked in interrupts])
         elif event := mapping(item.get("event")):
             self._in_message = self._in_message or "messageStart" in event
             self._in_message = self._in_message and "messageStop" not in event
@@ -63,9 +78,12 @@ class _Stream:
             )
             if usage := read_usage(mapping(event.get("metadata")).get("usage")):
                 self._calls += 1
+                before = self._recorder.result.usage
                 self._recorder.result.usage = total(
-                    [self._recorder.result.usage, usage], llm_calls=self._calls
+                    [before, usage] if before else [usage], llm_calls=self._calls
                 )
+            if reason := string(mapping(event.get("messageStop")).get("stopReason")):
+                self._recorder.result.stop_reason = STRANDS_STOPS.get(reason)
         elif not self._structured:
             self._recorder.text(string(item.get("data")) or "")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from ...model.step import Step
+from ...model.step import Document, Step
 from ...model.usage import Usage
 from ...model.values import parse_json
 from ..chat import action, text_of, tool_result
@@ -99,6 +99,8 @@ class _Completion:
             metadata["failure"] = self._failure = text_of(failure.get("failureReason"))
         if mapping(trace.get("guardrailTrace")).get("action") == "INTERVENED":
             metadata["guardrail"] = trace["guardrailTrace"]
+            self._recorder.result.stop_reason = "blocked"
+            self._recorder.step(Step(type="guardrail", outcome="blocked", agent=collaborator, depth=depth))
         for phase in _PHASES:
             for step in self._steps(mapping(trace.get(phase)), collaborator, depth):
                 step.agent, step.depth = collaborator, depth
@@ -110,7 +112,10 @@ class _Completion:
             result.model = result.model or model
         if output := mapping(part.get("modelInvocationOutput")):
             self._usages.append(read_usage(mapping(output.get("metadata")).get("usage")))
-            result.usage = total([result.usage, self._usages[-1]], llm_calls=len(self._usages))
+            result.usage = total(
+                [result.usage, self._usages[-1]] if self._usages[1:] else self._usages,
+                llm_calls=len(self._usages),
+            )
         reasoning = mapping(mapping(output.get("reasoningContent")).get("reasoningText"))
         for thought in (reasoning, mapping(part.get("rationale"))):
             if text := string(thought.get("text")):
@@ -126,7 +131,10 @@ class _Completion:
             else:
                 self._final_response = final
         elif (outcome := _outcome(observation)) and awaiting:
-            steps.append(tool_result(None, *outcome, name=awaiting.pop(0).tool_name))
+            asked = awaiting.pop(0)
+            if "knowledgeBaseLookupOutput" in observation:
+                steps.append(_retrieval(mapping(asked.arguments), mappings(outcome[0])))
+            steps.append(tool_result(None, *outcome, name=asked.tool_name))
         return steps
 
     def _return_control(self, event: Fields) -> None:
@@ -135,9 +143,10 @@ class _Completion:
         self._recorder.result.metadata["return_control"] = event
         traced = [step for steps in self._awaiting.values() for step in steps]
         for wanted in mappings(event.get("invocationInputs")):
-            call = _action_group_call(
-                mapping(wanted.get("functionInvocationInput") or wanted.get("apiInvocationInput"))
-            )
+            invocation = mapping(wanted.get("functionInvocationInput") or wanted.get("apiInvocationInput"))
+            call = _action_group_call(invocation)
+            if text_of(invocation.get("actionInvocationType")).startswith("USER_CONFIRMATION"):
+                self._recorder.result.stop_reason = "paused"
             same = next(
                 (s for s in traced if (s.tool_name, s.arguments) == (call.tool_name, call.arguments)), None
             )
@@ -159,6 +168,18 @@ def _call(invocation: Fields) -> Step | None:
             other.get("agentCollaboratorName"), None, {"input": mapping(other.get("input")).get("text")}
         )
     return None
+
+
+def _retrieval(lookup: Fields, references: list[Fields]) -> Step:
+    documents = []
+    for reference in references:
+        places = mappings([*mapping(reference.get("location")).values()])
+        source = next((string(place.get("uri") or place.get("url")) for place in places), None)
+        documents.append(
+            Document(content=string(mapping(reference.get("content")).get("text")), source=source)
+        )
+    name, query = string(lookup.get("knowledgeBaseId")), string(lookup.get("text"))
+    return Step(type="retrieval", name=name, content=query, documents=documents)
 
 
 def _action_group_call(call: Fields) -> Step:

@@ -4,16 +4,23 @@ from . import (
     claude_code,
     crewai,
     genai,
+    genai_logs,
     google_adk,
+    haystack,
+    langchain,
     langfuse,
     langsmith,
     litellm,
     livekit,
+    llama_index,
     mlflow,
+    openai_agents,
     openinference,
     openllmetry,
     pydantic_ai,
+    smolagents,
     spring_ai,
+    strands,
     vercel,
 )
 
@@ -21,8 +28,10 @@ from . import (
 # correct it.
 DIALECTS = (
     genai.DIALECT,
+    genai_logs.DIALECT,
     pydantic_ai.DIALECT,
     google_adk.DIALECT,
+    openinference.LABELS,
     openinference.DIALECT,
     openllmetry.DIALECT,
     langsmith.DIALECT,
@@ -34,4 +43,11 @@ DIALECTS = (
     spring_ai.DIALECT,
     langfuse.DIALECT,
     mlflow.DIALECT,
+    # These frameworks are sent in the dialects above.
+    langchain.DIALECT,
+    openai_agents.DIALECT,
+    llama_index.DIALECT,
+    smolagents.DIALECT,
+    haystack.DIALECT,
+    strands.DIALECT,
 )

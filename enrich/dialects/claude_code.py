@@ -21,6 +21,7 @@ def _read(seen: Observation) -> None:
     seen.content_setting = _CONTENT_SETTING
     if kind == "interaction":
         seen.kind, seen.input = "agent", _said("user", content(attributes, "user_prompt"))
+        seen.from_user = True
     elif kind == "llm_request":
         seen.kind = "model"
         _read_request(seen, attributes)
@@ -65,8 +66,8 @@ def _read_outcome(seen: Observation, attributes: Attributes) -> None:
     if attributes.get("success") in (False, "false"):
         seen.failed = True
         seen.error = seen.error or label(attributes, "error", "error_type", "error_class")
-    elif attributes.get("decision") == "reject":
-        seen.failed, seen.error = True, seen.error or "permission was refused"
+    if attributes.get("decision") == "reject":
+        seen.denied = True
 
 
 def _read_logs(logs: list[Log], observed: list[Observation]) -> list[Observation]:
@@ -143,6 +144,7 @@ def _prompts(events: dict[str, list[Log]], own: list[Observation]) -> list[Obser
     for log in events["user_prompt"]:
         if (interaction := interactions.get(log.span_id)) is None:
             added.append(interaction := _logged(log, "agent"))
+        interaction.from_user = True
         interaction.input = interaction.input or _said("user", content(log.attributes, "prompt"))
     return added
 
@@ -160,4 +162,9 @@ def _add_replies(replies: list[Log], calls: list[Observation]) -> None:
             call.output = (call.output if isinstance(call.output, list) else []) + said
 
 
-DIALECT = Dialect(marks=frozenset({"span.type"}), read=_read, read_logs=_read_logs)
+DIALECT = Dialect(
+    marks=frozenset({"span.type"}),
+    read=_read,
+    read_logs=_read_logs,
+    denials=("The user doesn't want to proceed with this tool use", "Claude requested permissions to "),
+)

@@ -1,14 +1,12 @@
-"""OpenTelemetry's GenAI conventions: the current attributes, the older events, and content sent as logs."""
+"""OpenTelemetry's GenAI conventions: the attributes of a span."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
-from ...model.telemetry import Attributes, Event, Log, Span
-from ..attributes import amount, content, count, first, label, mapping, structure
+from ...model.telemetry import Attributes
+from ..attributes import amount, content, count, label, mapping, structure
 from ..chat import read_messages, returned, tool_arguments
-from ..observation import Dialect, Kind, Observation, fetched, log_name, read_failure, token_counts
+from ..observation import Dialect, Kind, Observation, token_counts
+from .genai_events import CHOICE, DETAILS, read_events
 
 _KINDS: dict[str | None, Kind | None] = {
     "chat": "model",
@@ -18,13 +16,15 @@ _KINDS: dict[str | None, Kind | None] = {
     "embeddings": "embedding",
     "execute_tool": "tool",
     "invoke_agent": "agent",
+    "retrieval": "retrieval",
+    "retrieve": "retrieval",
+    "vector_db_retrieve": "retrieval",
+    "guardrail": "guardrail",
+    "apply_guardrail": "guardrail",
     "evaluation": "evaluation",
     "create_agent": None,  # Setting an agent up is no run of it.
 }
-_DETAILS = "gen_ai.client.inference.operation.details"
-_CHOICE = "gen_ai.choice"
-_MESSAGE_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-_CONTENT_EVENTS = {_DETAILS, _CHOICE, *_MESSAGE_ROLES, "gen_ai.content.prompt", "gen_ai.content.completion"}
+_NO_REQUESTS = ("agent", "workflow", "invoke", "execute", "task", "chain", "memory")
 _CONTENT_SETTING = "turn on content capture, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _CACHE_READ = (
     "gen_ai.usage.cache_read.input_tokens",
@@ -43,15 +43,18 @@ _REASONING = (
     "gen_ai.usage.reasoning.output_tokens",
     "gen_ai.usage.reasoning_tokens",
     "gen_ai.usage.details.reasoning_tokens",
+    "gen_ai.usage.details.thoughts_tokens",
+    "llm.usage.reasoning_tokens",
 )
-_COST = "gen_ai.usage.cost"
-_USAGE_DETAILS = frozenset({*_CACHE_READ, *_CACHE_WRITE, *_REASONING, _COST})
+_TOTAL = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens")
+_COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost")
+_USAGE_DETAILS = frozenset({*_CACHE_READ, *_CACHE_WRITE, *_REASONING, *_TOTAL, *_COST})
 
 
-def _read(seen: Observation) -> None:
+def read_span(seen: Observation) -> None:
     attributes = seen.span.attributes
     for event in seen.events:
-        if event.name == _DETAILS:
+        if event.name == DETAILS:
             attributes = event.attributes | attributes
     seen.kind = _kind(attributes)
     seen.content_setting = _CONTENT_SETTING
@@ -62,16 +65,34 @@ def _read(seen: Observation) -> None:
     if seen.kind == "tool":
         _read_tool(seen, attributes)
         return
-    if seen.kind == "agent" and not seen.agent and seen.span.name.startswith("invoke_agent "):
-        seen.function = seen.span.name.removeprefix("invoke_agent ")
+    seen.instructions = attributes.get("gen_ai.system_instructions")
+    if seen.kind != "model":
+        _read_container(seen, attributes)
     _read_request(seen, attributes)
     if seen.events:
-        _read_events(seen)
+        read_events(seen)
+
+
+def _read_container(seen: Observation, attributes: Attributes) -> None:
+    if attributes.get("gen_ai.operation.name") == "invoke_workflow":
+        seen.team = (
+            label(attributes, "gen_ai.workflow.name")
+            or seen.span.name.partition("invoke_workflow ")[2]
+            or None
+        )
+    elif seen.kind == "retrieval":
+        seen.name = label(attributes, "gen_ai.data_source.id")
+        seen.input = content(attributes, "gen_ai.retrieval.query.text") or seen.input
+        seen.output = content(attributes, "gen_ai.retrieval.documents") or seen.output
+    elif seen.kind == "agent" and not seen.agent and seen.span.name.startswith("invoke_agent "):
+        seen.function = seen.span.name.removeprefix("invoke_agent ")
 
 
 def _kind(attributes: Attributes) -> Kind | None:
     if operation := label(attributes, "gen_ai.operation.name"):
-        return _KINDS.get(operation, "workflow")
+        return _KINDS[operation] if operation in _KINDS else _kind_of_other(operation.lower(), attributes)
+    if attributes.get("mcp.method.name") == "tools/call":
+        return "tool"
     if "gen_ai.evaluation.name" in attributes and "gen_ai.request.model" not in attributes:
         return None
     if "gen_ai.tool.name" in attributes:
@@ -83,6 +104,18 @@ def _kind(attributes: Attributes) -> Kind | None:
     return "model" if any(key.startswith("gen_ai.usage.") for key in attributes) else "workflow"
 
 
+def _kind_of_other(operation: str, attributes: Attributes) -> Kind:
+    """Clients name a request after their own function, as LiteLLM does with `acompletion`."""
+    if "gen_ai.request.model" not in attributes or any(word in operation for word in _NO_REQUESTS):
+        return "workflow"
+    if "embed" in operation:
+        return "embedding"
+    answered = any(
+        key.startswith(("gen_ai.usage.", "gen_ai.output.", "gen_ai.completion")) for key in attributes
+    )
+    return "model" if answered or "completion" in operation or "chat" in operation else "workflow"
+
+
 def _read_request(seen: Observation, attributes: Attributes) -> None:
     seen.requested_model = label(attributes, "gen_ai.request.model")
     seen.model = label(attributes, "gen_ai.response.model") or seen.requested_model
@@ -91,23 +124,24 @@ def _read_request(seen: Observation, attributes: Attributes) -> None:
     seen.finish_reason = attributes.get("gen_ai.response.finish_reasons")
     read = count(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
     written = count(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+    seen.streamed = attributes.get("gen_ai.request.stream") is True
     if _USAGE_DETAILS.isdisjoint(attributes):
         seen.tokens = token_counts(read, written)
         return
-    seen.billed_usd = amount(attributes, _COST)
-    details = (count(attributes, *keys) for keys in (_CACHE_READ, _CACHE_WRITE, _REASONING))
+    seen.billed_usd = amount(attributes, *_COST)
+    details = (count(attributes, *keys) for keys in (_CACHE_READ, _CACHE_WRITE, _REASONING, _TOTAL))
     seen.tokens = token_counts(read, written, *details)
 
 
 def _read_tool(seen: Observation, attributes: Attributes) -> None:
-    seen.tool_name = label(attributes, "gen_ai.tool.name") or seen.span.name.removeprefix("execute_tool ")
+    seen.tool_name = label(attributes, "gen_ai.tool.name") or _named_by_span(seen.span.name)
     seen.call_id = label(attributes, "gen_ai.tool.call.id")
     arguments = content(attributes, "gen_ai.tool.call.arguments")
     result = content(attributes, "gen_ai.tool.call.result")
-    for event in seen.events:  # Strands writes a call as a little chat.
+    for event in seen.events:  # A call written as a little chat.
         if event.name == "gen_ai.tool.message" and arguments is None:
             arguments = content(event.attributes, "content")
-        elif event.name == _CHOICE and result is None:
+        elif event.name == CHOICE and result is None:
             result = content(event.attributes, "message")
     if arguments is None and seen.input is not None:
         arguments = next((d.arguments for d in _tool_parts(seen.input) if d.type == "action"), None)
@@ -118,126 +152,17 @@ def _read_tool(seen: Observation, attributes: Attributes) -> None:
     seen.failed = seen.failed or failed or attributes.get("gen_ai.tool.status") == "error"
 
 
+def _named_by_span(name: str) -> str | None:
+    if name in ("execute_tool", "tools/call"):
+        return None
+    return name.removeprefix("execute_tool ").removeprefix("tools/call ") or None
+
+
 def _tool_parts(messages: Any) -> list[Any]:
     listed = structure(messages)
     if not isinstance(listed, list):
         return []
     return read_messages([mapping(message) | {"role": "assistant"} for message in listed], "assistant")
-
-
-def _read_events(seen: Observation) -> None:
-    for event in seen.events:
-        if seen.input is None and event.name in _MESSAGE_ROLES:
-            seen.input = partial(_event_messages, seen.events)
-        elif seen.output is None and event.name == _CHOICE and not event.attributes.get("index"):
-            seen.output = [_event_message("assistant", event.attributes)]
-            seen.finish_reason = seen.finish_reason or event.attributes.get("finish_reason")
-        elif seen.input is None and "gen_ai.prompt" in event.attributes:
-            seen.input = content(event.attributes, "gen_ai.prompt")
-        elif seen.output is None and "gen_ai.completion" in event.attributes:
-            seen.output = content(event.attributes, "gen_ai.completion")
-
-
-def _event_messages(events: Sequence[Event]) -> list[Attributes]:
-    return [_event_message(_MESSAGE_ROLES[e.name], e.attributes) for e in events if e.name in _MESSAGE_ROLES]
-
-
-def _event_message(role: str, fields: Attributes) -> Attributes:
-    if "gen_ai.event.content" in fields:  # Semantic Kernel puts the whole body there, as JSON.
-        fields = mapping(fields["gen_ai.event.content"])
-    message = structure(fields.get("message"))
-    if isinstance(message, dict) and not message.keys().isdisjoint(("role", "content", "tool_calls")):
-        fields = message
-    body = content(fields, "content", "message")
-    blocks = structure(body)
-    if isinstance(blocks, dict) and "parts" in blocks:
-        return {"role": role} | blocks
-    # JSON text is content blocks only if it reads as such. Otherwise it is what was said.
-    if isinstance(blocks, list) and all(isinstance(block, dict) for block in blocks):
-        body = blocks if read_messages(blocks, role) else body
-    return {"role": role, "content": body, "id": fields.get("id"), "tool_calls": fields.get("tool_calls")}
-
-
-def _read_logs(logs: list[Log], observed: list[Observation]) -> list[Observation]:
-    written: defaultdict[tuple[str, str], list[Log]] = defaultdict(list)
-    for log in logs:
-        if log_name(log) in _CONTENT_EVENTS:
-            written[log.trace_id, log.span_id].append(log)
-    if not written:
-        return []
-    for seen in observed:
-        if seen.kind in ("model", "tool") and (
-            own := written.pop((seen.span.trace_id, seen.span.span_id), [])
-        ):
-            _add_events(seen, [_event(log) for log in own])
-    # What is left was written under an agent's span, under a span that has not arrived, or under none.
-    unspoken = [seen for seen in observed if seen.kind == "model" and seen.output is None]
-    by_response = {seen.response_id: seen for seen in unspoken if seen.response_id}
-    spans = {(seen.span.trace_id, seen.span.span_id): seen for seen in observed}
-    children: defaultdict[tuple[str, str], list[Observation]] = defaultdict(list)
-    for seen in reversed(observed):
-        if seen.kind == "model":
-            children[seen.span.trace_id, seen.span.parent_span_id].append(seen)
-    calls = []
-    for place, own in written.items():
-        for call in map(_logged_call, _requests(own)):
-            owner = spans.get(place)
-            twin = by_response.get(call.response_id or "")
-            if twin is None and children[place]:
-                twin = children[place].pop()
-            if twin:
-                _add_events(twin, call.events)
-            elif owner and owner.kind == "agent" and not call.tokens:
-                _add_events(owner, call.events)
-            else:
-                calls.append(call)
-    return calls
-
-
-def _add_events(seen: Observation, events: Sequence[Event]) -> None:
-    """Another dialect may have read this span, so only what is still unknown is filled in."""
-    logged = Observation(seen.span, [*seen.events, *events])
-    _read(logged)
-    for name in ("input", "output", "model", "tokens", "finish_reason", "arguments", "result"):
-        if getattr(seen, name) is None or (name in ("input", "output") and not fetched(getattr(seen, name))):
-            setattr(seen, name, getattr(logged, name))
-
-
-def _event(log: Log) -> Event:
-    return Event(log_name(log), log.timestamp_ns, log.attributes | mapping(log.body))
-
-
-def _requests(logs: list[Log]) -> Iterator[list[Log]]:
-    """A request's logs end with the model's reply."""
-    request: list[Log] = []
-    for log in logs:
-        if log_name(log) == _CHOICE and mapping(log.body).get("index"):
-            continue
-        request.append(log)
-        replied = first(log.attributes, "gen_ai.output.messages", "gen_ai.completion") is not None
-        if replied or log_name(log) == _CHOICE or (log_name(log) == _DETAILS and len(log.attributes) > 2):
-            yield request
-            request = []
-    if request:
-        yield request
-
-
-def _logged_call(logs: list[Log]) -> Observation:
-    last = logs[-1]
-    span = Span(
-        last.trace_id,
-        "",
-        last.span_id,
-        start_ns=logs[0].timestamp_ns,
-        end_ns=last.timestamp_ns,
-        attributes={"gen_ai.operation.name": "chat"} | last.attributes,
-        resource=last.resource,
-        scope=last.scope,
-    )
-    seen = Observation(span, [_event(log) for log in logs])
-    read_failure(seen)
-    _read(seen)
-    return seen
 
 
 DIALECT = Dialect(
@@ -251,11 +176,12 @@ DIALECT = Dialect(
             "gen_ai.agent.name",
             "gen_ai.tool.name",
             "gen_ai.input.messages",
+            "gen_ai.retrieval.documents",
             "gen_ai.usage.input_tokens",
             "gen_ai.usage.prompt_tokens",
         }
     ),
-    read=_read,
+    read=read_span,
     ids={
         "gen_ai.conversation.id": "conversation",
         "gen_ai.thread.id": "conversation",
@@ -264,5 +190,4 @@ DIALECT = Dialect(
         "user.id": "user",
         "enduser.id": "user",
     },
-    read_logs=_read_logs,
 )

@@ -1,11 +1,12 @@
 """What Google's Agent Development Kit adds to the standard."""
 
 from ...model.values import as_text
-from ..attributes import mapping
+from ..attributes import count, mapping
 from ..chat import returned
-from ..observation import Dialect, Observation
+from ..observation import Dialect, Observation, token_counts
 
 _PREFIX = "gcp.vertex.agent."
+_ASKS_FOR_CONFIRMATION = "This tool call requires confirmation, please approve or reject."
 
 
 def _read(seen: Observation) -> None:
@@ -24,6 +25,22 @@ def _read(seen: Observation) -> None:
     elif seen.kind == "model":
         seen.input = seen.input or _sent(attributes.get(_PREFIX + "llm_request"))
         seen.output = seen.output or _sent(attributes.get(_PREFIX + "llm_response"))
+        _read_thoughts(seen, attributes.get(_PREFIX + "llm_response"))
+
+
+def _read_thoughts(seen: Observation, response: object) -> None:
+    """Gemini counts thinking beside the output, and some versions leave it out of the attributes."""
+    if isinstance(response, str) and "thoughts_token_count" in response:
+        usage = mapping(mapping(response).get("usage_metadata"))
+        names = ("prompt", "tool_use_prompt", "candidates", "cached_content", "thoughts", "total")
+        read, for_tools, written, cached, thought, total = (
+            count(usage, f"{name}_token_count") for name in names
+        )
+        if read is not None and thought:
+            read, written = read + (for_tools or 0), written or 0
+            seen.tokens = token_counts(
+                read, written, cached, None, thought, total or read + written + thought
+            )
 
 
 def _sent(value: object) -> object:
@@ -35,8 +52,21 @@ def _unwrap_result(seen: Observation) -> None:
         return
     if seen.result.get("result") is not None:  # Unwrapped, a null would read as unknown.
         seen.result = seen.result["result"]
+    elif seen.result.get("error") == _ASKS_FOR_CONFIRMATION:
+        seen.stop, seen.failed, seen.result = "paused", False, None
     elif seen.result.get("error"):
         seen.failed, seen.error = True, as_text(seen.result["error"])
+
+
+def _relate(nodes: list[Observation]) -> None:
+    """The span of a tool that gave no response has none of the marks."""
+    for seen in nodes:
+        if seen.kind == "tool" and seen.call_id == "<not specified>":
+            is_long_running = seen.span.attributes.get("gen_ai.tool.type") == "LongRunningFunctionTool"
+            seen.call_id, seen.stop = (
+                None,
+                None if seen.failed else "paused" if is_long_running else "cancelled",
+            )
 
 
 DIALECT = Dialect(
@@ -44,5 +74,8 @@ DIALECT = Dialect(
         {_PREFIX + key for key in ("event_id", "invocation_id", "llm_request", "tool_call_args")}
     ),
     read=_read,
+    relate=_relate,
     ids={_PREFIX + "session_id": "conversation", _PREFIX + "invocation_id": "run"},
+    denials=("This tool call is rejected.",),
+    own_prompts=("For context:",),
 )

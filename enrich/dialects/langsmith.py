@@ -1,11 +1,14 @@
 """LangSmith's OpenTelemetry export: LangChain's own JSON, in `gen_ai.prompt` and `gen_ai.completion`."""
 
+from ...model.run import StopReason
 from ..attributes import content, count, label, mapping, structure
 from ..chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation, token_counts
 
-_KINDS: dict[str, Kind] = {"llm": "model", "embedding": "embedding", "tool": "tool"}
+_KINDS: dict[str, Kind] = {"llm": "model", "embedding": "embedding", "tool": "tool", "retriever": "retrieval"}
 _METADATA = "langsmith.metadata."
+_PARAMETERS = {"model", "model_name", "stream", "stop", "temperature", "max_tokens", "_type", "tools"}
+_STOPS: dict[str | None, StopReason] = {"cancelled": "cancelled", "interrupted": "paused"}
 
 
 def _read(seen: Observation) -> None:
@@ -20,8 +23,29 @@ def _read(seen: Observation) -> None:
         _read_tool(seen)
     elif seen.kind == "model":
         _read_request(seen)
-    elif attributes.get(_METADATA + "lc_agent_name") == seen.span.name:
-        seen.kind, seen.agent = "agent", seen.span.name
+    _read_labels(seen)
+
+
+def _read_labels(seen: Observation) -> None:
+    attributes = seen.span.attributes
+    seen.tags = (label(attributes, "langsmith.span.tags") or "").split(", ")
+    # A model's span lists the request's parameters among them.
+    seen.metadata = {
+        name: value
+        for key, value in attributes.items()
+        if (name := key.removeprefix(_METADATA)) != key and not (seen.kind == "model" and name in _PARAMETERS)
+    }
+    if stop := _STOPS.get(label(attributes, _METADATA + "ls_run_status")):
+        seen.stop, seen.failed = stop, False
+
+
+def _relate(nodes: list[Observation]) -> None:
+    """A span that was cancelled may be sent with no output and no error."""
+    if any(seen.kind == "model" and seen.output is not None for seen in nodes):
+        for seen in nodes:
+            unfinished = seen.kind == "tool" and seen.span.attributes.get("gen_ai.completion") == "{}"
+            if unfinished and not seen.failed:
+                seen.stop = seen.stop or "cancelled"
 
 
 def _read_tool(seen: Observation) -> None:
@@ -48,6 +72,7 @@ def _read_request(seen: Observation) -> None:
         count(read, "cache_read"),
         count(read, "cache_creation"),
         count(written, "reasoning"),
+        count(usage, "total_tokens"),
     )
     seen.tokens = counted or seen.tokens
 
@@ -55,6 +80,7 @@ def _read_request(seen: Observation) -> None:
 DIALECT = Dialect(
     marks=frozenset({"langsmith.span.kind"}),
     read=_read,
+    relate=_relate,
     ids={
         _METADATA + "thread_id": "conversation",
         _METADATA + "session_id": "conversation",

@@ -3,46 +3,63 @@
 from functools import partial
 from typing import Any
 
-from ...model.telemetry import Attributes
+from ...model.draft import Draft
+from ...model.message_parts import unread
+from ...model.messages import as_message
+from ...model.telemetry import Attributes, Span
 from ..attributes import amount, content, count, label, mapping, structure, unflatten
-from ..chat import as_message, returned, tool_arguments
+from ..chat import read_messages, returned, tool_arguments
+from ..documents import read_documents
 from ..observation import Dialect, Kind, Observation, token_counts
 
+MARK = "openinference.span.kind"
 _KINDS: dict[str, Kind] = {
     "LLM": "model",
     "EMBEDDING": "embedding",
     "TOOL": "tool",
     "AGENT": "agent",
+    "RETRIEVER": "retrieval",
+    "RERANKER": "retrieval",
+    "GUARDRAIL": "guardrail",
     "EVALUATOR": "evaluation",
+}
+# A span that reaches the limit on attributes may lose its kind.
+_KIND_MARKS: dict[str, Kind] = {
+    "llm.model_name": "model",
+    "llm.token_count.prompt": "model",
+    "llm.output_messages.0.message.role": "model",
+    "retrieval.documents.0.document.content": "retrieval",
 }
 
 
 def _read(seen: Observation) -> None:
     attributes = seen.span.attributes
-    seen.kind = _KINDS.get(str(attributes["openinference.span.kind"]).upper(), "workflow")
+    if attributes.get(MARK) is not None:
+        seen.kind = _KINDS.get(str(attributes[MARK]).upper(), "workflow")
+    elif seen.kind is None:
+        seen.kind = next((kind for key, kind in _KIND_MARKS.items() if key in attributes), "workflow")
     seen.content_setting = "unset the OPENINFERENCE_HIDE_* variables"
     given, produced = content(attributes, "input.value"), content(attributes, "output.value")
     if seen.kind == "tool":
         _read_tool(seen, given, produced)
-    elif seen.kind in ("model", "embedding"):
-        _read_request(seen)
-        seen.input = partial(_messages, attributes, "llm.input_messages.", seen.input or given)
-        seen.output = _messages(attributes, "llm.output_messages.", seen.output or produced)
-    else:
-        _read_request(seen)
-        seen.input, seen.output = seen.input or given, seen.output or produced
-        _name_agent(seen)
-
-
-def _name_agent(seen: Observation) -> None:
-    attributes = seen.span.attributes
-    metadata = attributes.get("metadata")
-    if isinstance(metadata, str) and ("langgraph" in metadata or "lc_agent_name" in metadata):
-        # Any step with "agent" in its name is marked as an agent. The real ones are named in the metadata.
-        is_agent = mapping(metadata).get("lc_agent_name") == seen.span.name
-        seen.kind, seen.agent = ("agent", seen.span.name) if is_agent else ("workflow", None)
+        return
+    _read_request(seen)
+    if seen.kind in ("model", "embedding"):
+        seen.input = partial(_history, seen.span, seen.input or given)
+        seen.output = _reply(seen.span, seen.output or produced) or None
+        return
+    seen.input, seen.output = seen.input or given, seen.output or produced
+    if seen.kind == "retrieval":
+        _read_retrieval(seen)
     elif seen.kind == "agent":
         seen.agent = seen.agent or label(attributes, "agent.name", "graph.node.id")
+
+
+def _read_labels(seen: Observation) -> None:
+    attributes = seen.span.attributes
+    seen.metadata = mapping(attributes.get("metadata")) or seen.metadata
+    if isinstance(tags := structure(attributes.get("tag.tags")), list):
+        seen.tags = tags
 
 
 def _read_tool(seen: Observation, given: Any, produced: Any) -> None:
@@ -54,18 +71,38 @@ def _read_tool(seen: Observation, given: Any, produced: Any) -> None:
     seen.call_id = (
         seen.call_id
         or label(attributes, "tool.id", "tool_call.id")
-        or label(mapping(attributes.get("metadata")), "lc_tool_call_id")
+        or label(seen.metadata or {}, "lc_tool_call_id")
         or label(message[1] if message else {}, "tool_call_id")
     )
     if seen.arguments is None:
-        seen.arguments = tool_arguments(given)
-        # smolagents and LlamaIndex record the Python call.
-        call = seen.arguments
-        if isinstance(call, dict) and isinstance(call.get("kwargs"), dict) and not call.get("args"):
-            seen.arguments = call["kwargs"]
+        seen.arguments = _out_of_python_call(tool_arguments(given))
     if seen.result is None:
         seen.result, failed = returned(produced)
         seen.failed = seen.failed or failed
+
+
+def _out_of_python_call(call: Any) -> Any:
+    """Several instrumentations record the call of the function: its `args` and `kwargs`."""
+    if not isinstance(call, dict) or not isinstance(named := call.get("kwargs"), dict):
+        return call
+    positional = call.get("args")
+    if not positional:
+        return named
+    return positional[0] if isinstance(positional, list) and len(positional) == 1 and not named else call
+
+
+def _read_retrieval(seen: Observation) -> None:
+    attributes = seen.span.attributes
+    seen.input = content(attributes, "reranker.query") or seen.input
+    flattened = unflatten(attributes, "retrieval.documents.") or unflatten(
+        attributes, "reranker.output_documents."
+    )
+    listed, whole = read_documents(_unwrapped(flattened, "document")), read_documents(seen.output)
+    if whole and listed and len(whole) > len(listed) and all(found.content for found in whole):
+        listed = whole
+    elif seen.span.dropped_attributes and not whole:
+        listed = None
+    seen.documents = listed or whole
 
 
 def _read_request(seen: Observation) -> None:
@@ -74,20 +111,77 @@ def _read_request(seen: Observation) -> None:
     seen.provider = label(attributes, "llm.provider", "llm.system") or seen.provider
     seen.finish_reason = attributes.get("llm.finish_reason") or seen.finish_reason
     seen.billed_usd = amount(attributes, "llm.cost.total") or seen.billed_usd
+    seen.streamed = seen.streamed or '"stream": true' in (
+        label(attributes, "llm.invocation_parameters") or ""
+    )
     counted = token_counts(
         count(attributes, "llm.token_count.prompt"),
         count(attributes, "llm.token_count.completion"),
         count(attributes, "llm.token_count.prompt_details.cache_read"),
         count(attributes, "llm.token_count.prompt_details.cache_write"),
         count(attributes, "llm.token_count.completion_details.reasoning"),
+        count(attributes, "llm.token_count.total"),
     )
     seen.tokens = counted or seen.tokens
 
 
-def _messages(attributes: Attributes, prefix: str, otherwise: Any) -> Any:
+def _history(span: Span, raw: Any) -> list[Draft]:
+    """The messages are sent twice: as the client had them, and flattened, which may leave some out."""
+    attributes = span.attributes
+    whole = read_messages(raw, "user")
+    if _is_whole(whole) and not isinstance(structure(raw), str) and any(d.type == "user" for d in whole):
+        return whole
+    flattened = read_messages(_flattened(attributes, "llm.input_messages.", "user"), "user")
+    orders = [draft for draft in flattened if draft.type == "system"]
+    if len(orders) < len(flattened):
+        if span.dropped_attributes or _has_holes(attributes):
+            return [*orders, unread("a history from which attributes were dropped", "user")]
+        return flattened
+    prompts = attributes.get("llm.prompts") or content(attributes, "llm.prompts.0.prompt.text")
+    return orders + (read_messages(prompts, "user")[-1:] or whole)
+
+
+def _has_holes(attributes: Attributes) -> bool:
+    """Whether the last message lost its role, or the one before it is missing."""
+    places = [key.split(".", 3)[2] for key in attributes if key.startswith("llm.input_messages.")]
+    last = max((int(place) for place in places if place.isdecimal() and len(place) < 10), default=0)
+    return last > 0 and f"llm.input_messages.{last}.message.role" not in attributes
+
+
+def _reply(span: Span, raw: Any) -> list[Draft]:
+    """Hosted calls are often left out of the flattened messages."""
+    whole = read_messages(raw, "assistant")
+    flattened = read_messages(_flattened(span.attributes, "llm.output_messages.", "assistant"), "assistant")
+    if not flattened:
+        return whole
+    if (
+        whole
+        and _is_whole(whole)
+        and not isinstance(structure(raw), str)
+        and _size(whole) >= _size(flattened)
+    ):
+        return whole
+    if not isinstance(structure(raw), str):  # A part that we do not know may be a call.
+        flattened[:0] = [
+            draft for draft in whole if (draft.content or "").startswith("a part") and draft.type == "unread"
+        ]
+    if span.dropped_attributes:
+        flattened.insert(0, unread("only the attributes that the sender did not drop", "assistant"))
+    return flattened
+
+
+def _is_whole(drafts: list[Draft]) -> bool:
+    return all(draft.type != "unread" for draft in drafts)
+
+
+def _size(drafts: list[Draft]) -> tuple[int, int]:
+    return sum(draft.type == "action" for draft in drafts), len({draft.type for draft in drafts})
+
+
+def _flattened(attributes: Attributes, prefix: str, role: str) -> list[dict[str, Any]]:
     messages = _unwrapped(unflatten(attributes, prefix), "message")
     for message in messages:
-        message.setdefault("role", "assistant" if "output" in prefix else "user")
+        message["role"] = message.get("role") or role
         message["tool_calls"] = _unwrapped(message.get("tool_calls"), "tool_call")
         for call in message["tool_calls"]:
             if isinstance(function := call.get("function"), dict):
@@ -100,7 +194,7 @@ def _messages(attributes: Attributes, prefix: str, otherwise: Any) -> Any:
                 "name": name,
                 "arguments": message.get("function_call_arguments_json"),
             }
-    return messages or otherwise
+    return messages
 
 
 def _unwrapped(items: Any, key: str) -> list[dict[str, Any]]:
@@ -108,4 +202,6 @@ def _unwrapped(items: Any, key: str) -> list[dict[str, Any]]:
     return [item[key] for item in listed if isinstance(item, dict) and isinstance(item.get(key), dict)]
 
 
-DIALECT = Dialect(marks=frozenset({"openinference.span.kind"}), read=_read, ids={"metadata": "metadata"})
+# Its `using_attributes` labels any span, also one that is not about GenAI.
+LABELS = Dialect(marks=frozenset({"metadata", "tag.tags"}), read=_read_labels, ids={"metadata": "metadata"})
+DIALECT = Dialect(marks=frozenset({MARK, *_KIND_MARKS}), read=_read)

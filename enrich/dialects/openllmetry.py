@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Any
 
-from ..attributes import content, count, first, label, structure, unflatten
-from ..chat import returned
+from ...model.message_parts import unread
+from ...model.telemetry import Span
+from ..attributes import content, first, label, mapping, structure, unflatten
+from ..chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation
 
 _KINDS: dict[str | None, Kind] = {
@@ -12,6 +14,7 @@ _KINDS: dict[str | None, Kind] = {
     "tool": "tool",
     "workflow": "workflow",
     "task": "workflow",
+    "guardrail": "guardrail",
 }
 _REQUESTS: dict[str | None, Kind] = {"chat": "model", "completion": "model", "embedding": "embedding"}
 _PROPERTY = "traceloop.association.properties."
@@ -23,14 +26,19 @@ def _read(seen: Observation) -> None:
     entity = _KINDS.get(label(attributes, "traceloop.span.kind"))
     if "gen_ai.operation.name" not in attributes:
         seen.kind = _REQUESTS.get(label(attributes, "llm.request.type")) or entity or seen.kind
+    labels = {key[len(_PROPERTY) :]: value for key, value in attributes.items() if key.startswith(_PROPERTY)}
+    seen.metadata = labels or seen.metadata
+    seen.streamed = seen.streamed or first(attributes, "llm.is_streaming", "gen_ai.is_streaming") is True
     if seen.kind == "tool":
         _read_tool(seen)
     elif entity:
-        name = label(attributes, "traceloop.entity.name")
-        if name and name == attributes.get(_PROPERTY + "lc_agent_name"):  # A sub-agent is sent as a task.
-            seen.kind, seen.agent = "agent", name
-        elif entity == "agent":
+        name = seen.name = label(attributes, "traceloop.entity.name")
+        if entity == "agent":
             seen.agent = seen.agent or name
+        elif attributes["traceloop.span.kind"] == "workflow":
+            seen.team = name
+            tags = mapping(attributes.get("traceloop.entity.input")).get("tags")
+            seen.tags = tags if isinstance(tags, list) else ()
         seen.input = seen.input or partial(_given, content(attributes, "traceloop.entity.input"))
         seen.output = seen.output or partial(_produced, content(attributes, "traceloop.entity.output"))
     elif seen.kind == "model":
@@ -41,8 +49,13 @@ def _read_tool(seen: Observation) -> None:
     attributes = seen.span.attributes
     seen.tool_name = label(attributes, "gen_ai.tool.name", "traceloop.entity.name") or seen.span.name
     seen.call_id = seen.call_id or label(attributes, _PROPERTY + "lc_tool_call_id")
-    seen.arguments = _given(content(attributes, "traceloop.entity.input", "gen_ai.tool.call.arguments"))
+    given = _given(content(attributes, "traceloop.entity.input", "gen_ai.tool.call.arguments"))
     produced = _produced(content(attributes, "traceloop.entity.output", "gen_ai.tool.call.result"))
+    if isinstance(given, dict) and given.keys() == {"tool_name", "arguments"}:  # Its MCP instrumentation.
+        seen.tool_name, given = label(given, "tool_name") or seen.tool_name, given["arguments"] or {}
+        if isinstance(produced, dict) and [*produced] == ["result"]:
+            produced = produced["result"]
+    seen.arguments = tool_arguments(given) if isinstance(given, str) and given.startswith("{") else given
     seen.result, failed = returned(produced)
     seen.failed = seen.failed or failed
 
@@ -51,12 +64,17 @@ def _read_flattened_chat(seen: Observation) -> None:
     """Before it took up the standard's messages, it wrote `gen_ai.prompt.0.content` and the like."""
     attributes = seen.span.attributes
     if "gen_ai.prompt.0.content" in attributes or "gen_ai.prompt.0.role" in attributes:
-        seen.input = lambda: _spoken(unflatten(attributes, "gen_ai.prompt."), "user")
+        seen.input = partial(_flattened_history, seen.span)
     if replies := unflatten(attributes, "gen_ai.completion."):
         seen.output = _spoken(replies[:1], "assistant")
         seen.finish_reason = seen.finish_reason or attributes.get("gen_ai.completion.0.finish_reason")
-    if seen.tokens and (reasoning := count(attributes, "llm.usage.reasoning_tokens")):
-        seen.tokens = seen.tokens._replace(reasoning=reasoning)
+
+
+def _flattened_history(span: Span) -> list[Any]:
+    history = _spoken(unflatten(span.attributes, "gen_ai.prompt."), "user")
+    if span.dropped_attributes:
+        history.append(unread("a history from which attributes were dropped", "user"))
+    return history
 
 
 def _spoken(messages: list[Any], role: str) -> list[Any]:
@@ -73,6 +91,8 @@ def _given(value: Any) -> Any:
     envelope = structure(value)
     if not isinstance(envelope, dict) or "kwargs" not in envelope:
         return envelope
+    if "query" in envelope and "metadata" in envelope:
+        return envelope["query"]
     if "inputs" in envelope or "input_str" in envelope:
         return structure(first(envelope, "inputs", "input_str"))
     positional = envelope.get("args")

@@ -6,7 +6,7 @@ from typing import Any
 from ...model.telemetry import Attributes
 from ...model.values import as_text, parse_json
 from ..attributes import content, count, first, label, mapping, structure
-from ..chat import tool_arguments, tool_output
+from ..chat import read_messages, returned, tool_arguments
 from ..observation import Dialect, Observation, token_counts
 
 _METADATA = "ai.telemetry.metadata."
@@ -14,21 +14,25 @@ _METADATA = "ai.telemetry.metadata."
 
 def _read(seen: Observation) -> None:
     attributes = seen.span.attributes
-    operation = str(attributes["ai.operationId"])
+    operation = label(attributes, "ai.operationId") or seen.span.name.partition(" ")[0]
+    seen.metadata = {key[len(_METADATA) :]: v for key, v in attributes.items() if key.startswith(_METADATA)}
+    seen.tags = tags if isinstance(tags := seen.metadata.pop("tags", ()), list) else ()
     seen.content_setting = "set recordInputs and recordOutputs in experimental_telemetry"
     if operation == "ai.toolCall":
         seen.kind = "tool"
         seen.tool_name = label(attributes, "ai.toolCall.name")
         seen.call_id = label(attributes, "ai.toolCall.id")
         seen.arguments = tool_arguments(first(attributes, "ai.toolCall.args", "ai.toolCall.input"))
-        result = parse_json(first(attributes, "ai.toolCall.result", "ai.toolCall.output"))
-        seen.result = tool_output(result)
+        seen.result, failed = returned(
+            parse_json(first(attributes, "ai.toolCall.result", "ai.toolCall.output"))
+        )
+        seen.failed = seen.failed or failed
         return
     _read_request(seen)
     if operation.startswith(("ai.embed", "ai.rerank")):
         seen.kind = "embedding" if operation.endswith(".doEmbed") else "workflow"
     elif operation.endswith((".doGenerate", ".doStream")):
-        seen.kind = "model"
+        seen.kind, seen.streamed = "model", operation.endswith(".doStream")
         seen.input = content(attributes, "ai.prompt.messages")
         seen.output = _reply(attributes)
     else:
@@ -50,12 +54,15 @@ def _read_request(seen: Observation) -> None:
         count(attributes, "ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"),
         count(attributes, "ai.usage.inputTokenDetails.cacheWriteTokens"),
         count(attributes, "ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"),
+        count(attributes, "ai.usage.totalTokens"),
     )
     seen.tokens = counted or seen.tokens
 
 
 def _prompt(value: Any) -> Any:
     prompt = first(mapping(value), "messages", "prompt")
+    if prompt is None and isinstance(value, str) and not mapping(value):
+        return [draft for draft in read_messages(value, "user") if draft.type == "unread"]
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
 
 
@@ -65,13 +72,15 @@ def _reply(attributes: Attributes) -> list[Any] | None:
         parts.append({"type": "reasoning", "text": reasoning})
     if text := content(attributes, "ai.response.text", "ai.response.object"):
         parts.append({"type": "text", "text": as_text(text)})
-    if isinstance(calls := structure(attributes.get("ai.response.toolCalls")), list):
+    calls = structure(attributes.get("ai.response.toolCalls"))
+    if isinstance(calls, list):
         parts += [mapping(call) | {"type": "tool-call"} for call in calls]
-    return [{"role": "assistant", "content": parts}] if parts else None
+    message = [{"role": "assistant", "content": parts}] if parts else []
+    return [*message, *(read_messages(calls, "assistant") if isinstance(calls, str) else ())] or None
 
 
 DIALECT = Dialect(
-    marks=frozenset({"ai.operationId"}),
+    marks=frozenset({"ai.operationId", "ai.model.id", "ai.toolCall.name"}),
     read=_read,
     ids={
         _METADATA + "sessionId": "conversation",

@@ -147,8 +147,9 @@ def test_langgraph_answers_an_interrupt_with_the_next_turn(graph, stream):
 @pytest.mark.parametrize("stream", [True, False])
 def test_langgraph_answers_parallel_interrupts_with_data(graph, stream):
     asked, done = converse(graph | {"assistant": "approving", "stream": stream}, ["Go.", '{"ok": true}'])
+    assert (asked.stop_reason, done.trajectory[0].type, done.stop_reason) == ("paused", "approval", None)
     assert sorted(asked.output.split()) == ["One?", "Two?"]
-    assert [text for _, text in outline(done)] == ["One: True", "Two: True"], done.error
+    assert [text for _, text in outline(done)[1:]] == ["One: True", "Two: True"], done.error
 
 
 def test_ag_ui_answers_an_interrupt_with_the_next_turn(ag_ui):

@@ -27,9 +27,12 @@ def test_an_agents_total_serves_where_its_calls_report_none():
     assert totals(root) == (None, 300, 60) and built(root).gap("llm_calls")
 
 
-def test_a_total_that_lacks_a_call_says_so_and_has_no_cost():
+def test_a_total_that_lacks_a_call_is_unknown_and_says_so():
     run = built(root := agent(), chat(root, 1), chat(root, 3, tokens=(None, None)))
-    assert (run.usage.input_tokens, run.usage.cost_usd) == (100, None) and "1 model call" in run.gap("tokens")
+    assert (run.usage.input_tokens, run.usage.cost_usd) == (None, None) and "1 model call" in run.gap(
+        "tokens"
+    )
+    assert [call.input_tokens for call in run.model_calls] == [100, None]
 
 
 def test_a_request_with_two_instrumentations_counts_once_nested_or_side_by_side():

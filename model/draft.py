@@ -7,13 +7,17 @@ from typing import Any, Literal, cast
 
 import msgspec
 
-from ..model.step import Document, Media, Outcome, Source, Step, StepType, pair_results
+from .step import Document, Media, Outcome, Source, Step, StepType, pair_results
+
+# These two never become steps. `system` is a system prompt. `unread` is evidence that was not understood:
+# its `content` says what was seen, and its `name` is the role that it came from.
+DraftType = StepType | Literal["system", "unread"]
 
 
 class Draft(msgspec.Struct, gc=False):
     """Has the fields of `Step`, and is several times cheaper to make and to change."""
 
-    type: StepType
+    type: DraftType
     content: str | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
@@ -42,6 +46,10 @@ def draft_of(step: Step) -> Draft:
     draft = Draft(*_fields_of(step))
     draft.source = "capture"
     return draft
+
+
+def step_of(draft: Draft) -> Step:
+    return Step.model_validate(msgspec.structs.asdict(draft) | {"source": "capture"})
 
 
 def result_places(drafts: Sequence[Draft]) -> dict[int, int | None]:

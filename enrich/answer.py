@@ -1,0 +1,155 @@
+"""Which words are the answer: what the caller got."""
+
+import re
+
+from ..model.draft import Draft
+from ..model.values import as_text
+from .agents import scope_of
+from .agreement import same_arguments
+from .attributes import structure
+from .calls import Call
+from .ending import Ending
+from .exchange import answer_in
+from .observation import Observation, fetched
+from .side_tasks import last_words, own_exchanges
+from .trajectory import Trajectory
+
+_NOT_WORDS = re.compile(r"\\+[nrt]|[\W_]+")
+_COMPARED = 40
+_MOST_COMPARED = 20
+
+
+def settle_answer(trajectory: Trajectory, nodes: list[Observation], ending: Ending) -> None:
+    """Sets the output and its `response` step, or says in `unread` why there is none."""
+    carried = _without_answer_tools(trajectory)
+    if ending.stop in ("paused", "cancelled") or ending.error is not None:
+        return
+    last, printed = trajectory.last_call, None
+    for seen in sorted(trajectory.speakers, key=lambda seen: -seen.end_ns):
+        if seen.output is None or seen.failed or (last and seen.end_ns < last.start_ns):
+            continue
+        answer = answer_in(fetched(seen.output))
+        if answer.text:
+            _respond(trajectory, answer.text, seen)
+            return
+        printed = printed or answer.printed
+        if answer.unread:
+            trajectory.unread.setdefault("output", answer.unread)
+    if ending.stop == "blocked" and any(s.outcome == "blocked" for s in trajectory.steps):
+        return
+    step = carried or _quoted(trajectory.steps, printed) or _last_said(trajectory, nodes)
+    if step is not None:
+        step.type, trajectory.output = "response", step.content
+        trajectory.unread.pop("output", None)
+
+
+def _without_answer_tools(trajectory: Trajectory) -> Draft | None:
+    """Turns each call that only carries an answer into words. Returns them, if the run ended so."""
+    carriers = [call for call in trajectory.calls if call.executed_by and call.executed_by.answers]
+    for call in carriers:
+        data = call.action.arguments
+        lone = isinstance(data, dict) and [*data] == ["answer"]
+        call.action.type = "assistant"
+        call.action.content = None if data is None else as_text(data["answer"] if lone else data)
+        call.action.tool_name = call.action.tool_call_id = call.action.arguments = None
+    if not carriers:
+        return None
+    _remove(trajectory, carriers, keep_actions=True)
+    last = carriers[-1]
+    return last.action if last.executed_by is trajectory.last_call and last.action.content else None
+
+
+def _remove(trajectory: Trajectory, calls: list[Call], keep_actions: bool = False) -> None:
+    gone = {id(call.result) for call in calls} | {id(call.action) for call in calls if not keep_actions}
+    kept: list[Draft] = []
+    for step in trajectory.steps:
+        silent = step.type == "assistant" and step.content is None
+        echo = kept and step.type == kept[-1].type == "assistant" and step.content == kept[-1].content
+        if id(step) not in gone and not silent and not echo:
+            kept.append(step)
+    trajectory.steps = kept
+    removed = set(calls)
+    trajectory.calls = [call for call in trajectory.calls if call not in removed]
+
+
+def _respond(trajectory: Trajectory, answer: str, seen: Observation) -> None:
+    # Structured output is asked for as a call of a tool that does not exist.
+    data = structure(answer)
+    if isinstance(data, dict) and trajectory.calls:
+        last = trajectory.calls[-1]
+        arguments = last.action.arguments
+        if (
+            last.executed_by is None
+            and isinstance(arguments, dict)
+            and arguments
+            and same_arguments(arguments, data)
+        ):
+            name = last.action.tool_name
+            _remove(
+                trajectory, [c for c in trajectory.calls if c.action.tool_name == name and not c.executed_by]
+            )
+    wanted = answer.strip()
+    for step in reversed(trajectory.steps):
+        if step.type == "assistant" and _is_same_or_cut(wanted, (step.content or "").strip(), data):
+            step.type, trajectory.output = "response", step.content
+            return
+        if step.type not in ("assistant", "guardrail", "thinking"):
+            break
+    agent = scope_of(seen).name
+    trajectory.steps.append(Draft("response", answer, span_id=seen.span.span_id or None, agent=agent))
+    trajectory.output = answer
+
+
+def _is_same_or_cut(answer: str, said: str, data: object) -> bool:
+    """An instrumentation that shortens a value ends it with dots."""
+    start = answer.removesuffix("...").removesuffix("…")
+    if answer == said or (start != answer and len(start) > _COMPARED and said.startswith(start)):
+        return True
+    return isinstance(data, dict) and structure(said) == data
+
+
+def _quoted(steps: list[Draft], printed: str | None) -> Draft | None:
+    """The latest words that a printed object holds, unless it is cut or holds a whole conversation."""
+    if printed is None or printed.endswith("...") or not printed.endswith((")", "}", "]", "'", '"')):
+        return None
+    letters = _NOT_WORDS.sub("", printed)
+    said = [step for step in steps if step.type == "assistant" and not step.depth][-_MOST_COMPARED:]
+    found = (
+        s
+        for s in reversed(said)
+        if (start := _NOT_WORDS.sub("", s.content or "")[:_COMPARED]) and start in letters
+    )
+    step = next(found, None)
+    return step if step is not None and step is not said[-1] and len(step.content or "") > _COMPARED else None
+
+
+def _last_said(trajectory: Trajectory, nodes: list[Observation]) -> Draft | None:
+    """The model's last words, unless something casts doubt on their being the answer."""
+    last = trajectory.last_call
+    if last is None or last.kind != "model" or last.failed:
+        return None
+    if unread := next((draft for draft in last.reply if draft.type == "unread"), None):
+        trajectory.unread["output"] = unread.content or ""
+    if not last_words(last) or asks_for_tools(last):
+        return None
+    if _follows_an_answer(last, trajectory, nodes):
+        trajectory.unread["output"] = "an answer and then a separate model call, and either may be the output"
+        return None
+    return last.reply[-1]
+
+
+def asks_for_tools(seen: Observation) -> bool:
+    """By its finish reason. A reply that ends with words after a hosted call does not."""
+    reason = str(seen.finish_reason or "").lower()
+    return ("tool" in reason or "function" in reason) and not seen.answers
+
+
+def _follows_an_answer(last: Observation, trajectory: Trajectory, nodes: list[Observation]) -> bool:
+    """Whether a call outside any agent follows an agent, or a loop of tools, that had answered."""
+    if scope_of(last).entered or scope_of(last).depth or len(exchanges := own_exchanges(nodes)) < 2:
+        return False
+    before = exchanges[-2]
+    if len(exchanges[-1]) > 1 or not last_words(before[-1]):
+        return False
+    turns = sum(step.type == "user" for step in trajectory.steps)
+    return turns < 2 and (scope_of(before[-1]).entered or any(d.type == "action" for d in before[0].reply))

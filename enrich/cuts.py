@@ -1,0 +1,50 @@
+"""Values that the sender cut short. Half a value is treated as none."""
+
+from msgspec.structs import replace
+
+from ..model.telemetry import Attributes, Event, Span
+from ..model.values import parse_json
+
+_JSON_STARTS = ('{"', '[{"', '["', "[[", '{\n  "', "[\n  {")
+# Below this, names and ids are cut too, and a length says little.
+_SHORTEST_LIMIT = 32
+
+
+def is_cut_json(text: str) -> bool:
+    """For text that did not parse. Text that ends as JSON does is more likely several values, or prose."""
+    return text.startswith(_JSON_STARTS) and (
+        not text.rstrip().endswith(("}", "]"))
+        or text.count("{") + text.count("[") > text.count("}") + text.count("]")
+    )
+
+
+def length_limit(spans: list[Span]) -> int | None:
+    """The length at which an SDK cut every value. It shows where the longest value of a trace is cut JSON."""
+    longest = _SHORTEST_LIMIT
+    texts: list[str] = []
+    for span in spans:
+        owners: list[Span | Event] = [span, *span.events]
+        for owner in owners:
+            for value in owner.attributes.values():
+                if type(value) is str and len(value) >= longest:
+                    if len(value) > longest:
+                        longest, texts = len(value), []
+                    texts.append(value)
+    return longest if any(is_cut_json(text) and parse_json(text) is text for text in texts) else None
+
+
+def without_cut_values(span: Span, limit: int) -> Span:
+    events = [replace(event, attributes=_whole(event.attributes, limit)) for event in span.events]
+    return replace(span, attributes=_whole(span.attributes, limit), events=events)
+
+
+def _whole(attributes: Attributes, limit: int) -> Attributes:
+    """Cut JSON stays, because it shows that there was content. It is never read as text."""
+    return {
+        key: None if _is_cut_text(value, limit) and not key.startswith("exception.") else value
+        for key, value in attributes.items()
+    }
+
+
+def _is_cut_text(value: object, limit: int) -> bool:
+    return isinstance(value, str) and len(value) == limit and not value.startswith(_JSON_STARTS)

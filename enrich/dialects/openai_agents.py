@@ -1,0 +1,44 @@
+"""The OpenAI Agents SDK: its trace's name, tripwires, and calls that wait for approval."""
+
+import re
+
+from ..observation import Dialect, Observation
+from .openinference import MARK
+
+_TRIPWIRE = re.compile(r"""Guardrail tripwire triggered(?:.{0,20}guardrail['"]: ['"]([^'"]+))?""")
+
+
+def _relate(nodes: list[Observation]) -> None:
+    own = [seen for seen in nodes if "openai_agents" in seen.span.scope.name]
+    tripped = set()
+    for seen in own:
+        message = seen.span.status_message
+        if seen.kind == "agent" and not seen.agent and not (seen.parent and seen.parent.kind):
+            name = seen.span.name  # Of the trace, which holds the agents.
+            seen.kind, seen.team = "workflow", None if name.lower() == "agent workflow" else name
+        elif tripwire := _TRIPWIRE.match(message):
+            seen.failed, seen.stop = False, "blocked"
+            tripped.add(tripwire[1])
+        elif message.startswith("Function span cancelled"):
+            seen.failed, seen.stop = False, "cancelled"
+    last_request = max((seen.start_ns for seen in own if seen.kind == "model"), default=0)
+    for seen in own:
+        if seen.kind == "guardrail" and not seen.failed and None not in tripped:
+            seen.outcome = seen.outcome or ("blocked" if seen.span.name in tripped else "passed")
+        elif seen.kind == "tool" and seen.start_ns >= last_request and _did_not_run(seen):
+            seen.stop = "paused"
+
+
+def _did_not_run(seen: Observation) -> bool:
+    """A call that needs approval gets a span with its input and nothing else."""
+    attributes = seen.span.attributes
+    if seen.failed or seen.stop or seen.hands_off or seen.span.dropped_attributes:
+        return False
+    return "input.value" in attributes and "output.value" not in attributes
+
+
+DIALECT = Dialect(
+    marks=frozenset({MARK, "traceloop.span.kind"}),
+    relate=_relate,
+    denials=("Tool execution was not approved.",),
+)

@@ -1,0 +1,114 @@
+"""Model calls that serve the application and not its user: a chat's title, a check of the answer."""
+
+import re
+from collections.abc import Sequence
+
+from .chat import read_messages
+from .observation import Observation, fetched
+
+Exchange = list[Observation]  # The model calls of one agent, up to a reply that asks for no tool.
+
+_WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.-]")
+_NAMED_ANYWHERE = re.compile(r"\b(?:titles?|guardrails?|moderation)\b")
+_NAMED_AFTERWARDS = re.compile(
+    r"\b(?:judge|evals?|evaluator|grader|critic|guard|follow ?ups|follow ?up questions|suggestions|tags)\b"
+)
+_CHAT = r"\b(?:chat|conversation|thread|dialogue|first message)"
+_ASKS_FOR_TITLE = re.compile(rf"\b(?:title|tags)\b[^.]{{0,100}}{_CHAT}|{_CHAT}[^.]{{0,60}}\btitle\b")
+_ASKS_FOR_FOLLOW_UPS = re.compile(r"\b(?:suggest|generate)[^.]{0,40}follow.?up questions")
+_ASKS_FOR_VERDICT = re.compile(
+    r"\b(?:you are|act as) an? (?:\w+ ){0,3}(?:judge|evaluator|grader|moderator)\b"
+    r"|\b(?:evaluate|rate|grade|score|judge) (?:[\w']+ ){0,4}(?:answer|response|reply)\b"
+)
+_VERDICT = re.compile(
+    r"""\W*(?:(?:un)?safe|pass(?:ed)?|fail(?:ed)?|yes|no|true|false|ok|(?:in)?correct|[\d./ ]+)\W*$"""
+    r"""|\{.{0,400}"\w*(?:score|verdict|pass|safe|flagged|violat|policy|rating|grade)\w*":""",
+    re.DOTALL,
+)
+_MOST_SIDE_TASKS = 4
+_READ_OF_PROMPT = 600
+
+
+def mark_side_tasks(nodes: list[Observation]) -> None:
+    """Sets `aside` on those before and after the exchange with the user, and on their agents' spans."""
+    exchanges = own_exchanges(nodes)
+    if len(exchanges) < 2:
+        return
+    side: list[Exchange] = []
+    if _is_lone_reply(exchanges[0]) and _is_side_task_anywhere(exchanges[0][0]):
+        side.append(exchanges.pop(0))
+    while len(exchanges) > 1 and len(side) < _MOST_SIDE_TASKS and _is_lone_reply(exchanges[-1]):
+        earlier = [exchange[-1] for exchange in exchanges[-_MOST_SIDE_TASKS - 1 : -1]]
+        if not _is_side_task_after(exchanges[-1][0], earlier):
+            break
+        side.append(exchanges.pop())
+    scopes = {exchange[0].scope for exchange in side} - {exchange[0].scope for exchange in exchanges}
+    calls = {exchange[0] for exchange in side}
+    for seen in nodes if side else ():
+        own_agent = seen.kind == "agent" and seen.scope in scopes and not _holds(seen, exchanges[-1][-1])
+        seen.aside = seen.aside or own_agent or seen in calls or bool(seen.parent and seen.parent.aside)
+
+
+def own_exchanges(nodes: list[Observation]) -> list[Exchange]:
+    """Those of the run's own agents, in order of time."""
+    calls = [s for s in nodes if s.kind == "model" and not s.aside and s.scope and not s.scope.depth]
+    exchanges: list[Exchange] = []
+    for seen in sorted(calls, key=lambda seen: seen.start_ns):
+        last = exchanges[-1][-1] if exchanges else None
+        if last is None or last.scope is not seen.scope or last_words(last):
+            exchanges.append([])
+        exchanges[-1].append(seen)
+    return exchanges
+
+
+def last_words(seen: Observation) -> str | None:
+    """The text that a model's reply ends with."""
+    return seen.reply[-1].content if seen.reply and seen.reply[-1].type == "assistant" else None
+
+
+def _holds(outer: Observation, inner: Observation | None) -> bool:
+    while inner is not None and inner is not outer:
+        inner = inner.parent
+    return inner is outer
+
+
+def _is_lone_reply(exchange: Exchange) -> bool:
+    return len(exchange) == 1 and all(draft.type != "action" for draft in exchange[0].reply)
+
+
+def _is_side_task_anywhere(seen: Observation) -> bool:
+    return bool(_NAMED_ANYWHERE.search(_names(seen)) or _ASKS_FOR_TITLE.search(_prompt(seen)[0]))
+
+
+def _is_side_task_after(seen: Observation, earlier: Sequence[Observation]) -> bool:
+    if any(draft.type == "action" for draft in earlier[-1].reply) and not last_words(earlier[-1]):
+        return False  # It was handed the conversation.
+    if _is_side_task_anywhere(seen) or _NAMED_AFTERWARDS.search(_names(seen)):
+        return True
+    instructions, whole, continues = _prompt(seen)
+    if _ASKS_FOR_FOLLOW_UPS.search(instructions) and not continues:
+        return True
+    if continues:
+        return False
+    if not seen.streamed and any(call.streamed for call in earlier):  # The user was watching that one.
+        return True
+    quotes = any((words := last_words(call)) and words.strip()[:60] in whole for call in earlier)
+    verdict = _VERDICT.match((last_words(seen) or "").strip().lower()[:_READ_OF_PROMPT])
+    return quotes and bool(verdict or _ASKS_FOR_VERDICT.search(instructions))
+
+
+def _names(seen: Observation) -> str:
+    """Those of the call's agent and of the span around it, as words."""
+    parent = seen.parent if seen.parent and seen.parent.parent and seen.parent.kind != "agent" else None
+    names = (seen.scope and seen.scope.name, seen.agent, seen.span.name, parent and parent.span.name)
+    return _WORD_STARTS.sub(" ", " ".join(name[:100] for name in names if name)).lower()
+
+
+def _prompt(seen: Observation) -> tuple[str, str, bool]:
+    """How the instructions and the last message begin, all the text, and whether it is a longer chat."""
+    drafts = read_messages(fetched(seen.instructions), "system") + read_messages(fetched(seen.input), "user")
+    orders = [draft for draft in drafts if draft.type == "system"][:1]
+    orders = orders or [draft for draft in drafts if draft.type == "user"][-1:]
+    instructions = " ".join((draft.content or "")[:_READ_OF_PROMPT] for draft in orders).lower()
+    continues = any(draft.type in ("assistant", "action") for draft in drafts)
+    return instructions, "\n".join(draft.content or "" for draft in drafts), continues
