@@ -4,7 +4,7 @@ import math
 
 from charset_normalizer import from_bytes
 
-# Only text with zero bytes is tried as unmarked UTF-16: almost any short file is valid Chinese in it.
+# Only text that opens with a zero byte is tried as unmarked UTF-16: almost any short file is valid Chinese in it.
 _WITH_ZEROS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _WITHOUT_ZEROS = ["utf_8", "utf_16", "cp1252"]
 
@@ -20,7 +20,7 @@ class NotText(ValueError):
 
 def encoding_of(raw: bytes) -> str | None:
     """UTF-8, UTF-16, UTF-32 or Windows-1252. None if `raw` is none of them."""
-    candidates = _WITH_ZEROS if b"\0" in raw else _WITHOUT_ZEROS
+    candidates = _WITH_ZEROS if b"\0" in raw[:4] else _WITHOUT_ZEROS
     # With no threshold, text is not refused for looking odd, as code and emoji do.
     found = from_bytes(raw, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
     possible = [match.encoding for match in found]
@@ -41,5 +41,5 @@ def decode_text(raw: bytes) -> str:
         stray = f"the byte 0x{raw[error.start]:02x} is not UTF-8, though other text in the file is"
         raise NotText(stray, raw[: error.start]) from None
     if "\0" in text:
-        raise NotText("this is not a text file")
+        raise NotText("this is not a text file: it has a NUL character", text[: text.index("\0")].encode())
     return text.removeprefix("\ufeff")

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -39,6 +40,11 @@ def get(record: Object, *keys: str) -> Any:
 def text(record: Object, *keys: str) -> str:
     value = get(record, *keys)
     return "" if value is None else as_text(value)
+
+
+def word(record: Object, *keys: str) -> str:
+    """A keyword, in lower case and without what may stand around it."""
+    return unicodedata.normalize("NFKC", text(record, *keys)).strip(" .").lower()
 
 
 def mapping(record: Object, *keys: str) -> Object:
@@ -132,7 +138,7 @@ def score(
     if not isinstance(number, int | float) or not -math.inf < number < math.inf:
         number, label = None, value if label is None else label
     fields = {
-        "gen_ai.evaluation.name": as_text(name),
+        "gen_ai.evaluation.name": as_text(name or "unnamed"),
         "gen_ai.evaluation.score.value": number,
         "gen_ai.evaluation.score.label": None if label is None else as_text(label),
         "gen_ai.evaluation.explanation": as_text(explanation) if explanation else None,

@@ -7,27 +7,28 @@ from ..otlp import Decoded, InvalidRecord
 from ..otlp_json import read_attributes
 from ..span_documents import read_span_documents
 from . import fields
-from .fields import Object, Reader, get, mapping, nanos, objects, text
+from .fields import Object, Reader, get, mapping, nanos, objects, text, word
 
-_KINDS = {"INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
-_STATUSES = {"OK": 1, "ERROR": STATUS_ERROR}
+_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
+_STATUSES = {"": 0, "unset": 0, "ok": 1, "success": 1, "error": STATUS_ERROR, "failed": STATUS_ERROR}
 _START = ("startTimeUnixNano", "startTime", "timestamp")
 
 
 def read_span(record: Object, depth: int) -> Span:
     trace, span = _ids(record)
     status, start = mapping(record, "status"), nanos(record, *_START)
-    code = get(status, "code", "statusCode") if status else get(record, "statusCode", "status")
+    code = word(status, "code", "statusCode") or word(record, "statusCode")
+    code = code or ("" if status or record.get("status") == {} else word(record, "status"))
     parent = get(record, "parentSpanId", "parentId") or get(mapping(record, "parentSpanContext"), "spanId")
     return Span(
         fields.trace_id(trace),
         fields.span_id(span),
         fields.span_id(parent, required=False),
         name=text(record, "name", "spanName"),
-        kind=_code(get(record, "kind", "spanKind"), _KINDS),
+        kind=_code(word(record, "kind", "spanKind"), _KINDS) or 0,
         start_ns=start,
         end_ns=nanos(record, "endTimeUnixNano", "endTime") or start,
-        status_code=_code(code, _STATUSES),
+        status_code=_status(code),
         status_message=text(status, "message", "description") or text(record, "statusMessage"),
         attributes=_attributes(record, depth, "attributes", "spanAttributes"),
         events=[_event(event, depth) for event in objects(record, "events", "spanEvents")],
@@ -48,10 +49,17 @@ def _count(value: Any) -> int:
     return value if type(value) is int and 0 <= value < 2**32 else 0
 
 
-def _code(value: Any, names: dict[str, int]) -> int:
-    """A number, or a name such as `ERROR`, `STATUS_CODE_ERROR` or `StatusCode.ERROR`."""
-    word = str(value).upper().replace(".", "_").rpartition("_")[2]
-    return next((code for name, code in names.items() if word in (name, str(code))), 0)
+def _code(name: str, names: dict[str, int]) -> int | None:
+    """The number for itself, or for a name such as `error`, `status_code_error` or `statuscode.error`."""
+    last = name.removesuffix(".0").replace(".", "_").rpartition("_")[2]
+    return next((code for known, code in names.items() if last in (known, str(code))), None)
+
+
+def _status(name: str) -> int:
+    """A status that is not understood might be a failure, so it is not taken for none."""
+    if (code := _code(name, _STATUSES)) is None:
+        raise InvalidRecord(f"its status {name[:40]!r} is not OK, ERROR or UNSET")
+    return code
 
 
 def _attributes(record: Object, depth: int, *keys: str) -> Attributes:

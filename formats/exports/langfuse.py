@@ -6,7 +6,7 @@ from ...model.telemetry import STATUS_ERROR, Log, Resource, Scope, Span
 from ...model.values import parse_json
 from ..otlp import Decoded, InvalidRecord
 from . import fields
-from .fields import Object, Reader, get, mapping, objects, text
+from .fields import Object, Reader, get, mapping, objects, text, word
 
 _OWN = "langfuse.observation."
 # Where Langfuse keeps what it has no column for.
@@ -57,11 +57,11 @@ def _read(record: Object, decoded: Decoded, depth: int) -> None:
 def _span(observation: Object, trace: Any, depth: int) -> Span:
     metadata = mapping(observation, "metadata")
     scope, start = mapping(metadata, "scope"), fields.nanos(observation, "startTime")
-    failed = text(observation, "level").upper() == "ERROR"
+    failed = word(observation, "level") == "error"
     values = {
         # What another instrumentation sent is read in its own dialect again.
         **{key: _as_sent(value) for key, value in mapping(metadata, "attributes").items()},
-        _OWN + "type": text(observation, "type").lower() or "span",
+        _OWN + "type": word(observation, "type") or "span",
         _OWN + "input": _content(observation, "input"),
         _OWN + "output": _content(observation, "output"),
         _OWN + "metadata": _metadata(metadata),
@@ -158,14 +158,14 @@ def _cost(observation: Object) -> Object:
 
 def _score(score: Object, trace: Any) -> list[Log]:
     """Free text and corrected answers are kept among Langfuse's scores, but judge nothing."""
-    subject, kind = mapping(score, "subject"), text(score, "dataType").upper()
-    own = get(subject, "id") if text(subject, "kind").lower() == "trace" else get(subject, "traceId")
+    subject, kind = mapping(score, "subject"), word(score, "dataType")
+    own = get(subject, "id") if word(subject, "kind") == "trace" else get(subject, "traceId")
     if not (about := get(score, "traceId") or own or trace):
         raise InvalidRecord("this score is about no trace")
-    if kind in ("TEXT", "CORRECTION"):
+    if kind in ("text", "correction"):
         return []
     # A category's number is only its place in a list.
-    value = get(score, "stringValue", "value") if kind == "CATEGORICAL" else get(score, "value")
+    value = get(score, "stringValue", "value") if kind == "categorical" else get(score, "value")
     at_ns, comment = fields.nanos(score, "timestamp", "createdAt"), get(score, "comment")
     return [fields.score(fields.trace_id(about), text(score, "name"), at_ns, value, explanation=comment)]
 

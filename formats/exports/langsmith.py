@@ -6,7 +6,7 @@ from typing import Any
 from ...model.telemetry import STATUS_ERROR, Log, Scope, Span
 from ..otlp import Decoded, InvalidRecord
 from . import fields
-from .fields import Object, Reader, get, mapping, objects, text
+from .fields import Object, Reader, get, mapping, objects, text, word
 
 _SCOPE = Scope("langsmith")
 _UUID_LENGTH = 36
@@ -41,7 +41,7 @@ def _span(run: Object, parent: Span | None, depth: int) -> Span:
         name=text(run, "name"),
         start_ns=start,
         end_ns=fields.nanos(run, "endTime") or start,
-        status_code=STATUS_ERROR if error or run.get("status") == "error" else 0,
+        status_code=STATUS_ERROR if error or word(run, "status") == "error" else 0,
         status_message=error,
         attributes=fields.attributes(_attributes(run), depth),
         scope=_SCOPE,
@@ -49,7 +49,7 @@ def _span(run: Object, parent: Span | None, depth: int) -> Span:
 
 
 def _attributes(run: Object) -> Object:
-    kind, extra = text(run, "runType").lower(), mapping(run, "extra")
+    kind, extra = word(run, "runType"), mapping(run, "extra")
     metadata = mapping(run, "metadata", "customMetadata") | mapping(extra, "metadata")
     if run.get("status") in ("cancelled", "interrupted"):
         metadata["ls_run_status"] = run["status"]
@@ -77,7 +77,7 @@ def _request(run: Object, metadata: Object) -> Object:
     usage = next((place for place in places if get(place, "promptTokens", "inputTokens")), {})
     read, written = mapping(run, "promptTokenDetails"), mapping(run, "completionTokenDetails")
     return {
-        "gen_ai.operation.name": "chat" if text(run, "runType").lower() == "llm" else "embeddings",
+        "gen_ai.operation.name": "chat" if word(run, "runType") == "llm" else "embeddings",
         "gen_ai.request.model": get(metadata, "lsModelName") or get(asked, "model", "modelName"),
         "gen_ai.response.model": get(reply, "modelName") or get(outputs, "model"),
         "gen_ai.usage.input_tokens": get(usage, "promptTokens", "inputTokens"),

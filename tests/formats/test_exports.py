@@ -101,6 +101,14 @@ def test_an_id_in_any_spelling(trace_id):
     assert read({"spans": [{"traceId": trace_id, "spanId": SPAN}]})[0].trace_ids() == {TRACE}
 
 
+@pytest.mark.parametrize(
+    "status", [" Error ", "STATUS_CODE_ERROR", {"code": 2}, {"status_code": "StatusCode.ERROR"}]
+)
+def test_a_failure_in_any_spelling(status):
+    (span,) = read({"trace_id": TRACE, "span_id": SPAN, "status": status})[0].spans
+    assert span.status_code == 2
+
+
 def test_ids_that_are_only_names_still_tie_a_child_to_its_parent():
     root, child = read(
         {"trace_id": "t1", "span_id": "a", "parent_span_id": None},
@@ -114,6 +122,7 @@ def test_ids_that_are_only_names_still_tie_a_child_to_its_parent():
     ("fault", "cause"),
     [
         ({"start_time": "01/02/2026 10:00"}, "startTime '01/02/2026 10:00' is not a time"),
+        ({"status": {"code": "broken"}}, "status 'broken' is not OK"),
         ({"trace_id": None}, "trace id is empty"),
         ({"attributes": "{'a': 1}"}, "attributes are neither"),
         ({"attributes": {"a": json.loads("[" * 40 + "]" * 40)}}, "nested deeper"),

@@ -40,3 +40,9 @@ def test_utf_8_with_one_stray_byte_is_refused_at_its_line(tmp_path, stray, encod
 def test_a_picture_is_not_text(tmp_path):
     with pytest.raises(BadInput, match="not a text file"):
         saved(tmp_path, b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+
+
+@pytest.mark.parametrize("padding", [b"", b" "])
+def test_a_nul_character_is_named_and_not_taken_for_utf_16(tmp_path, padding):
+    with pytest.raises(BadInput, match=r"file:2: .*NUL"):
+        saved(tmp_path, b"input\nHello\0\n" + padding)
