@@ -63,7 +63,7 @@ class Calls:
             reraise=True,
         )
         try:
-            return await after_failures(while_throttled.wraps(self._request), request)
+            return await after_failures(while_throttled.__call__, self._request, request)
         except FailedRequest as failure:
             if not failure.may_pass:
                 raise
@@ -71,6 +71,10 @@ class Calls:
             if failure.is_throttling and not self._pace.is_patient:
                 tried = f" (throttled for over {PATIENCE_SECONDS // 60} minutes)"
             raise Unreachable(self._described(failure) + tried) from None
+        finally:
+            # Each refers to itself, and would pile up during bulk work, which seldom looks for cycles.
+            while_throttled.iter_state.reset()
+            after_failures.iter_state.reset()
 
     def _waits_out(self, error: BaseException) -> bool:
         is_throttling = isinstance(error, FailedRequest) and error.is_throttling
