@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from ..model.capture import Capture
 from ..model.case import Case
-from ..model.messages import message_text, steps_from_messages
+from ..model.messages import known_role, message_drafts, message_text, steps_from_messages
 from ..model.run import RunStatus, StopReason
 from ..model.score import PASS_MARK, Score
 from ..model.usage import Usage
@@ -14,8 +14,6 @@ from ..model.validation import InvalidValue, choices
 from ..model.values import Json, Text, Time, as_text, parse_json
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-# Other vendors' ways to write a call. Read as OpenAI's, the call would vanish without a word.
-_FOREIGN_PARTS = ("tool_use", "tool_result", "tool_call", "tool-call", "tool-result")
 
 
 def _unquoted(value: Any) -> Any:
@@ -107,7 +105,11 @@ class ReportedRun(BaseModel):
         if self.messages is not None:
             _check(self.messages)
             fields["steps"] = steps_from_messages(self.messages)
-            system = [message_text(m.get("content")) for m in self.messages if m["role"] in _ROLES[:2]]
+            system = [
+                message_text(m.get("content", m.get("parts")))
+                for m in self.messages
+                if known_role(m["role"]) == "system"
+            ]
             if any(system):
                 fields["metadata"] = {"system_prompt": "\n".join(filter(None, system))} | self.metadata
         return Capture.model_validate(fields | more)
@@ -115,12 +117,12 @@ class ReportedRun(BaseModel):
 
 def _check(messages: list[dict[str, Any]]) -> None:
     for place, message in enumerate(messages):
-        role, content, calls = message.get("role"), message.get("content"), message.get("tool_calls")
-        if role not in _ROLES:
-            raise InvalidValue(f"not an OpenAI role; {choices(role, _ROLES)}", ("messages", place, "role"))
+        role, calls = message.get("role"), message.get("tool_calls")
+        if not known_role(role):
+            raise InvalidValue(f"not a known role; {choices(role, _ROLES)}", ("messages", place, "role"))
         if calls and not (isinstance(calls, list) and all(isinstance(call, dict) for call in calls)):
             raise InvalidValue("should be a list of calls", ("messages", place, "tool_calls"))
-        parts = content if isinstance(content, list) else []
-        if "parts" in message or any(isinstance(p, dict) and p.get("type") in _FOREIGN_PARTS for p in parts):
-            problem = "not an OpenAI-style message; use content, tool_calls and the role 'tool'"
-            raise InvalidValue(problem, ("messages", place))
+        # What the assistant sent in a form that is not known may be a call, and must not vanish.
+        drafts = message_drafts(message, "assistant") if known_role(role) == "assistant" else ()
+        if unread := next((draft for draft in drafts if draft.type == "unread"), None):
+            raise InvalidValue(f"cannot be read: it holds {unread.content}", ("messages", place))

@@ -6,8 +6,9 @@ from typing import Any
 from ..attributes import content, label, mapping, structure
 from ..observation import Dialect, Observation
 
-# An unnamed crew or flow is called after its class and its id.
-_NAME = re.compile(r"(.+?)(?:_[0-9a-f-]{36})?\.kickoff(?:_async)?")
+_KICKOFF = re.compile(r"(.+)\.kickoff(?:_async)?")
+_UNNAMED = re.compile(r"(?:[Cc]rew|Flow)(?:_[0-9a-f-]{36})?")
+_DELEGATIONS = ("delegateworktocoworker", "askquestiontocoworker")
 
 
 def _read(seen: Observation) -> None:
@@ -17,8 +18,9 @@ def _read(seen: Observation) -> None:
     produced = mapping(content(attributes, "output.value"))
     if "raw" in produced:
         seen.output = produced.get("json_dict") or produced.get("pydantic") or produced["raw"]
-    if named := _NAME.fullmatch(seen.span.name):
-        seen.kind, seen.team, seen.input = "workflow", named[1], _asked(seen)
+    if named := _KICKOFF.fullmatch(seen.span.name):
+        seen.kind, seen.input = "workflow", _asked(seen)
+        seen.team = "" if _UNNAMED.fullmatch(named[1]) else named[1]
     elif "task_key" in attributes:
         seen.kind, seen.input = "agent", None  # Its input is the agent's settings.
         role = label(attributes, "graph.node.id") or label(produced, "agent")
@@ -44,8 +46,12 @@ def _relate(nodes: list[Observation]) -> None:
         if key.startswith("llm.output_messages.") and key.endswith("function.name") and isinstance(name, str)
     }
     for seen in nodes:
-        if seen.kind == "tool" and seen.tool_name and seen.tool_name not in asked_for.values():
+        if seen.kind != "tool" or not seen.tool_name:
+            continue
+        if seen.tool_name not in asked_for.values():
             seen.tool_name = asked_for.get(_letters(seen.tool_name), seen.tool_name)
+        if _letters(seen.tool_name) in _DELEGATIONS:  # The coworker gets no span of its own.
+            seen.function = label(mapping(seen.arguments), "coworker")
 
 
 def _letters(name: str) -> str:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ...model.telemetry import Attributes
+from ...model.telemetry import Attributes, Event
 from ...model.values import parse_json
 from ..attributes import amount, content, count, label, mapping, structure
 from ..chat import returned, tool_arguments
@@ -33,13 +33,15 @@ _MORE_INPUT = ("input_", "cached_modality_", "cache_read_input_tokens", "cache_c
 
 def _read(seen: Observation) -> None:
     attributes, is_foreign = seen.span.attributes, seen.kind is not None
-    seen.metadata = {**_metadata(attributes, _TRACE), **_metadata(attributes, _OWN), **(seen.metadata or {})}
-    tags = structure(attributes.get(_TRACE + "tags") or attributes.get("langfuse.tags"))
-    seen.tags = [tag for tag in tags if isinstance(tag, str)] if isinstance(tags, list) else seen.tags
+    metadata = {**_metadata(attributes, _TRACE), **_metadata(attributes, _OWN), **(seen.metadata or {})}
+    own_tags = metadata.pop("tags", None)  # The LangChain handler's.
+    tags = structure(attributes.get(_TRACE + "tags") or attributes.get("langfuse.tags")) or own_tags
+    seen.metadata, seen.tags = metadata, tags if isinstance(tags, list) else seen.tags
     seen.version = seen.version or label(attributes, "langfuse.version", "langfuse.release")
-    if label(attributes, _OWN + "level") == "ERROR":
-        seen.failed, seen.error = True, seen.error or label(attributes, _OWN + "status_message")
+    _read_ending(seen)
     _read_kind(seen)
+    if seen.kind == "workflow" and not seen.span.parent_span_id and "ls_integration" not in metadata:
+        seen.name = seen.name or label(attributes, _TRACE + "name")
     if seen.kind is None:
         return
     if not is_foreign:
@@ -55,6 +57,17 @@ def _read(seen: Observation) -> None:
         # What was set for the whole trace is what its user asked and got.
         seen.input = _passed(content(attributes, _TRACE + "input")) or seen.input or _passed(given)
         seen.output = content(attributes, _TRACE + "output") or seen.output or produced
+
+
+def _read_ending(seen: Observation) -> None:
+    message = label(seen.span.attributes, _OWN + "status_message")
+    if message and message.startswith(
+        ("(Interrupt(", "[Interrupt(")
+    ):  # A LangGraph pause is only a remark here.
+        seen.raised = "GraphInterrupt"
+        seen.events = [*seen.events, Event("exception", seen.span.end_ns, {"exception.message": message})]
+    elif label(seen.span.attributes, _OWN + "level") == "ERROR" and not seen.stop:
+        seen.failed, seen.error = True, seen.error or message
 
 
 def _read_kind(seen: Observation) -> None:

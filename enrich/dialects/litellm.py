@@ -1,15 +1,18 @@
 """LiteLLM's `otel` callback."""
 
-import ast
 from collections import defaultdict
 from typing import Any
 
-from ...model.values import plain_json
 from ..attributes import amount, count, label, mapping, structure, unflatten
+from ..chat import python_literal
 from ..observation import Dialect, Observation, token_counts
 
 _RAW = "raw_gen_ai_request"
-_LONGEST_LITERAL = 2**20  # Python's parser needs about a hundred times a text's size.
+# Those whose raw requests are in OpenAI's or Anthropic's format.
+_PROVIDERS = (
+    *("openai", "azure", "azure_ai", "anthropic", "groq", "mistral", "deepseek", "openrouter", "xai"),
+    *("together_ai", "fireworks_ai", "hosted_vllm", "litellm_proxy"),
+)
 
 
 def _read(seen: Observation) -> None:
@@ -33,16 +36,18 @@ def _read(seen: Observation) -> None:
 def _relate(nodes: list[Observation]) -> None:
     """LiteLLM writes the attributes of every call onto its caller's span, where only one call's remain.
 
-    Only the spans of the raw requests then tell the calls apart.
+    If that span has ended, none do. Only the spans of the raw requests then tell the calls apart.
     """
     requests: defaultdict[Observation, list[Observation]] = defaultdict(list)
     for seen in nodes:
         if seen.span.name == _RAW and seen.parent:
             requests[seen.parent].append(seen)
     for shared, own in requests.items():
-        if len(own) > 1:
-            for seen in own:
-                _read_raw(seen)
+        if len(own) == 1 and shared.kind == "model":
+            continue
+        for seen in own:
+            _read_raw(seen)
+        if shared.kind == "model":
             shared.kind = "agent" if shared.agent else "workflow"
             shared.input = shared.output = shared.tokens = shared.billed_usd = shared.finish_reason = None
             shared.model = shared.requested_model = shared.response_id = None
@@ -57,6 +62,7 @@ def _read_raw(seen: Observation) -> None:
             sent[name] = value
     seen.kind, seen.model, seen.response_id = "model", label(sent, "model"), label(sent, "id")
     seen.content_setting = "set USE_OTEL_LITELLM_REQUEST_SPAN=true"
+    seen.instructions, seen.finish_reason = _literal(sent.get("system")), sent.get("stop_reason")
     seen.input = lambda: _literal(sent.get("messages"))
     if choices := _literal(sent.get("choices")):
         seen.output = {"choices": choices}
@@ -76,16 +82,13 @@ def _read_raw(seen: Observation) -> None:
 
 
 def _literal(printed: Any) -> Any:
-    if not isinstance(printed, str) or len(printed) > _LONGEST_LITERAL:
-        return None
-    try:
-        return plain_json(ast.literal_eval(printed))
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return None
+    data = python_literal(printed) if isinstance(printed, str) else None
+    return data if isinstance(data, list | dict) else None
 
 
 DIALECT = Dialect(
-    marks=frozenset({"litellm.call_id", "gen_ai.cost.total_cost", "metadata.user_api_key_hash"}),
+    marks=frozenset({"litellm.call_id", "gen_ai.cost.total_cost", "metadata.user_api_key_hash"})
+    | {f"llm.{provider}.messages" for provider in _PROVIDERS},
     read=_read,
     ids={"llm.user": "user", "metadata.user_api_key_end_user_id": "user"},
     relate=_relate,

@@ -33,8 +33,15 @@ def _read(seen: Observation) -> None:
 def _relate(nodes: list[Observation]) -> None:
     """A turn belongs to the agent that was started last. Speech that no turn repeats is the user's turn."""
     agent, heard = None, None
+    tools: list[Observation] = []  # Since the last model call.
     for seen in sorted(nodes, key=lambda seen: seen.span.start_ns):
         attributes = seen.span.attributes
+        if seen.kind == "model":
+            tools = []
+        elif seen.kind == "tool":
+            tools.append(seen)
+        if seen.span.name == "start_agent_activity" and agent and len(tools) == 1:
+            tools.pop().hands_off = True
         agent = label(attributes, "lk.agent_label") or agent
         if seen.span.name == "agent_session":
             seen.kind, seen.team = "workflow", None  # Every session's workflow has this name.

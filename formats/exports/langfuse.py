@@ -64,6 +64,7 @@ def _span(observation: Object, trace: Any, depth: int) -> Span:
         _OWN + "type": word(observation, "type") or "span",
         _OWN + "input": _content(observation, "input"),
         _OWN + "output": _content(observation, "output"),
+        _OWN + "status_message": text(observation, "statusMessage") or None,
         _OWN + "metadata": _metadata(metadata),
         _OWN + "model.name": get(observation, "model", "providedModelName") or None,
         _OWN + "usage_details": fields.serialized(_usage(observation) or None),

@@ -197,8 +197,8 @@ def test_however_it_was_saved_a_transcript_keeps_its_id(save):
         (b"oops", "not JSON"),
         (b'{"messages": [{"role": "user", "content": "caf\xe9"}]}', "not UTF-8"),
         (b'{"messages": "Hi"}', "messages"),
-        (b'{"messages": [{"role": "human"}]}', "messages[0].role"),
-        (b'{"messages": [{"role": "assistant", "content": [{"type": "tool_use"}]}]}', "not an OpenAI-style"),
+        (b'{"messages": [{"role": "narrator"}]}', "messages[0].role"),
+        (b'{"messages": [{"role": "assistant", "content": [{"type": "spell"}]}]}', "spell"),
         (b'{"messages": [], "scores": {"won": "yes"}}', "scores.won"),
         (b'{"prompt": "Hi"}', "its keys are 'prompt'"),
         (b'{"spanjudge_export": 2}', "upgrade spanjudge"),
@@ -290,3 +290,19 @@ def test_a_transcripts_tags_and_stop_reason_are_taken_only_if_they_mean_what_our
     taken, left = read(lines(transcript(**ours), transcript(**theirs)))[0].captures
     assert (taken.tags, taken.stop_reason, taken.metadata) == (["web"], "paused", ours)
     assert (left.tags, left.stop_reason, left.metadata) == (None, None, theirs)
+
+
+def test_a_role_in_any_letter_case_and_a_call_in_anthropics_form():
+    messages = [
+        {"role": "SYSTEM", "content": "Be brief."},
+        {"role": "User", "content": "Pay."},
+        {
+            "role": "Assistant",
+            "content": [{"type": "tool_use", "id": "c", "name": "pay", "input": {"sum": 5}}],
+        },
+        {"role": "USER", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "paid"}]},
+        {"role": " ASSISTANT ", "content": "Done."},
+    ]
+    (capture,) = read(lines({"messages": messages}))[0].captures
+    assert [step.type for step in capture.steps] == ["user", "action", "tool_result", "response"]
+    assert capture.metadata == {"system_prompt": "Be brief."}

@@ -110,6 +110,88 @@ PLOTS = {
     ),
 }
 
+PAUSED = {
+    "status": "ok",
+    "stop_reason": "paused",
+    "input": shop.QUESTION,
+    "tools": [TEXT[0]],
+    "ran_tools": [],
+}
+ONE_CALL = {"llm_calls": 1, "input_tokens": 100, "output_tokens": 20}
+APPROVED = {
+    "status": "ok",
+    "stop_reason": None,
+    "output": shop.ANSWER,
+    "input_lacks": "bike",
+    "ran_tools": [TEXT[0]],
+}
+for sdk, more in (("langfuse", {}), ("mlflow", OVER_HTTP)):
+    packages, ask = f"{sdk} {LANGCHAIN} {OTEL}", Reply(calls=[TEXT])
+    PLOTS[f"{sdk}-paused"] = Plot(f"approval.py {sdk} pause", packages, [ask], PAUSED, more)
+    PLOTS[f"{sdk}-approved"] = Plot(
+        f"approval.py {sdk} resume", packages, [ask, Reply(shop.ANSWER)], APPROVED | ONE_CALL, more
+    )
+
+BOTH_AT_ONCE = [Reply(calls=[FIND, TEXT]), Reply(shop.ANSWER)]
+CREW = f"crewai {OPENINFERENCE}crewai {OPENINFERENCE}openai {OTEL}"
+DELEGATE = (
+    "delegate_work_to_coworker",
+    {"task": "Find ticket 4417", "context": "A customer asks.", "coworker": "mechanic"},
+)
+PLOTS |= {
+    "crewai-flow": Plot(
+        "crewai_flow.py",
+        CREW,
+        [Reply(calls=[DELEGATE]), Reply(calls=[FIND]), Reply(shop.NOTE), Reply(shop.ANSWER)],
+        ANSWERED
+        | {
+            "agent": ["clerk", "bike-shop"],
+            "tools": [DELEGATE[0], FIND[0]],
+            "tool_depths": [0, 1],
+            "tool_calls": calls("mechanic")[:1],
+        },
+    ),
+    "langfuse-streamed": Plot(
+        "langfuse_streamed.py",
+        "langfuse openai",
+        [Reply(shop.ANSWER)],
+        ANSWERED | {"tools": [], "tags": ["web"]},
+    ),
+    "litellm-anthropic": Plot(
+        "litellm_loop.py",
+        f"litellm {OTEL}",
+        BOTH_AT_ONCE,
+        ASKED_FOR_TOOLS | {"model": "claude-sonnet-4-5"},
+        {"SHOP_MODEL": "anthropic/claude-sonnet-4-5"},
+    ),
+    "livekit-handoff": Plot(
+        "livekit_handoff.py",
+        "livekit-agents livekit-plugins-openai",
+        [
+            Reply(shop.HOURS_ANSWER),
+            Reply(calls=[("to_mechanic", {})]),
+            Reply(calls=[FIND]),
+            Reply(shop.ANSWER),
+        ],
+        ANSWERED
+        | {
+            "input": shop.HOURS_QUESTION,
+            "agent": "clerk",
+            "agents": ["mechanic"],
+            "tools": ["to_mechanic", FIND[0]],
+            "tool_calls": calls("mechanic")[:1],
+            "tool_depths": [0, 0],
+        },
+    ),
+    "mlflow-anthropic": Plot(
+        "mlflow_anthropic.py",
+        f"mlflow anthropic {OTEL}",
+        BOTH_AT_ONCE,
+        ASKED_FOR_TOOLS | {"model": "claude-sonnet-4-5"},
+        OVER_HTTP,
+    ),
+}
+
 
 def exported(truth):
     """These exports hold no resource, and so no version."""

@@ -67,6 +67,8 @@ def stage(plot, python):
             OPENAI_API_BASE=f"{model.url}/v1",
             OPENAI_API_KEY="dummy",
             LANGSMITH_ENDPOINT=nowhere,
+            ANTHROPIC_BASE_URL=model.url,
+            ANTHROPIC_API_KEY="dummy",
             OTEL_SERVICE_NAME="bike-shop",
             OTEL_RESOURCE_ATTRIBUTES=f"service.version={shop.VERSION}",
             HTTPS_PROXY=nowhere,  # So that nothing can leave this machine.
@@ -87,11 +89,12 @@ def stage(plot, python):
                 timeout=240,
             )
             failure = done.stdout + done.stderr[-1500:]
-            assert plot.truth["output"] in done.stdout if plot.truth["output"] else done.returncode, failure
+            assert bool(done.returncode) == (plot.truth["status"] == "error"), failure
+            assert (plot.truth.get("output") or "") in done.stdout, failure
             assert sum(request.method == "POST" for request in model.requests) == len(plot.replies), failure
             count = len(plot.replies)
             usage = {"input_tokens": count * INPUT_TOKENS, "output_tokens": count * OUTPUT_TOKENS}
-            return plot.truth | {"llm_calls": count} | (usage if plot.truth["output"] else {})
+            return {"llm_calls": count} | (usage if plot.truth["status"] == "ok" else {}) | plot.truth
 
         yield folder, play
 

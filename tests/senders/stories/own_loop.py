@@ -1,7 +1,9 @@
 """An agent with no framework, for the libraries that trace one."""
 
 import json
+import os
 
+MODEL = os.environ.get("SHOP_MODEL", "gpt-4o-mini")
 PARAMETERS = {"find_ticket": {"ticket": {"type": "integer"}}, "send_text": {"text": {"type": "string"}}}
 SCHEMAS = [
     {"type": "function", "function": {"name": name, "parameters": {"type": "object", "properties": fields}}}
@@ -15,7 +17,7 @@ def converse(complete, tools, question, context=""):
         {"role": "user", "content": question},
     ]
     for _ in range(10):
-        message = complete(model="gpt-4o-mini", messages=list(messages), tools=SCHEMAS).choices[0].message
+        message = complete(model=MODEL, messages=list(messages), tools=SCHEMAS).choices[0].message
         if not message.tool_calls:
             break
         messages.append(message.model_dump(exclude_none=True))
