@@ -9,9 +9,7 @@ from ..documents import read_documents
 from ..observation import Dialect, Observation, TokenCounts
 
 _KIND = "spring.ai.kind"
-_NO_MESSAGES = (
-    "Spring AI puts no messages on spans: add them as gen_ai.input.messages and gen_ai.output.messages"
-)
+_CONTENT_SETTING = "set spring.ai.tools.observations.include-content for tools, and add the messages with an ObservationFilter"
 
 
 def _read(seen: Observation) -> None:
@@ -32,7 +30,6 @@ def _read(seen: Observation) -> None:
 def _read_tool(seen: Observation) -> None:
     attributes = seen.span.attributes
     seen.kind, seen.input, seen.output = "tool", None, None
-    seen.content_setting = "set spring.ai.tools.observations.include-content=true"
     seen.tool_name = label(attributes, "spring.ai.tool.definition.name") or seen.tool_name or seen.span.name
     seen.call_id = seen.call_id or label(attributes, "spring.ai.tool.call.id")
     if seen.arguments is None:
@@ -46,8 +43,8 @@ def _relate(nodes: list[Observation]) -> None:
     loops: defaultdict[Observation, list[Observation]] = defaultdict(list)
     for seen in nodes:
         in_spring = seen.parent is not None and _KIND in seen.parent.span.attributes
-        if seen.kind != "tool" and (in_spring or _KIND in seen.span.attributes):
-            seen.content_setting = _NO_MESSAGES
+        if in_spring or _KIND in seen.span.attributes:
+            seen.content_setting = _CONTENT_SETTING
         if seen.kind == "model" and in_spring and seen.parent:
             loops[seen.parent].append(seen)
     for calls in loops.values():

@@ -141,15 +141,9 @@ def record(name, python):
             [x for trace in traces for x in trace.logs],
         )
         assert spans, "nothing arrived"
-        sent = write_traces(spans) | (write_logs(logs) if logs else {})
-        keep(
-            DATA / "senders" / name,
-            plot,
-            python,
-            folder,
-            truth,
-            {"traces-01.json": json.dumps(sent, ensure_ascii=False)},
-        )
+        sent = {"traces-01.json": write_traces(spans)} | ({"logs-01.json": write_logs(logs)} if logs else {})
+        files = {file: json.dumps(request, ensure_ascii=False) for file, request in sent.items()}
+        keep(DATA / "senders" / name, plot, python, folder, truth, files)
 
 
 def export(name, python):

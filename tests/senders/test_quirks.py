@@ -112,12 +112,16 @@ def test_spring_ais_running_totals_and_its_own_counts_give_the_same_usage(counts
     assert (run.usage.input_tokens, run.usage.output_tokens) == (400, 60)
 
 
-def test_spring_ais_search_is_a_retrieval_and_its_missing_messages_are_explained():
+def test_spring_ais_search_is_a_retrieval():
     run = spring_loop((100, 20))
     assert [(step.content, step.documents) for step in run.steps if step.type == "retrieval"] == [
         ("bulbs", None)
     ]
-    assert any("Spring AI puts no messages" in gap for gap in run.gaps)
+
+
+def test_spring_ais_missing_messages_are_explained():
+    run = built(span(attributes={"spring.ai.kind": "chat_client", "gen_ai.operation.name": "framework"}))
+    assert any("ObservationFilter" in gap for gap in run.gaps)
 
 
 def test_a_crew_without_inputs_is_asked_its_first_task():
