@@ -4,7 +4,7 @@ import math
 
 from charset_normalizer import from_bytes
 
-# Only text that opens with a zero byte is tried as unmarked UTF-16: almost any short file is valid Chinese in it.
+# Unmarked UTF-16 needs a zero among the first bytes: almost any short file is valid Chinese in it.
 _WITH_ZEROS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _WITHOUT_ZEROS = ["utf_8", "utf_16", "cp1252"]
 
