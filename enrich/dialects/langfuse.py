@@ -8,6 +8,7 @@ from ...model.values import parse_json
 from ..attributes import amount, content, count, label, mapping, structure
 from ..chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation, TokenCounts, fetched, token_counts
+from .untyped_tools import untyped_tools
 
 _OWN, _TRACE = "langfuse.observation.", "langfuse.trace."
 _CONTENT = frozenset(prefix + key for prefix in (_OWN, _TRACE) for key in ("input", "output"))
@@ -131,6 +132,12 @@ def _read_tool(seen: Observation, given: Any, produced: Any) -> None:
         seen.failed = seen.failed or failed
 
 
+def _relate(nodes: list[Observation]) -> None:
+    for seen in untyped_tools(nodes, lambda seen: seen.span.attributes.get(_OWN + "type") == "span"):
+        seen.kind, seen.input, seen.output = "tool", None, None
+        _read_tool(seen, *(content(seen.span.attributes, _OWN + key) for key in ("input", "output")))
+
+
 def _history(known: Any, given: Any) -> Any:
     """The LangChain handler lists the tools' schemas among the messages, as if they were results."""
     if known := fetched(known):
@@ -189,6 +196,7 @@ DIALECT = Dialect(
     marks=_CONTENT
     | {_OWN + "type", _OWN + "model.name", _TRACE + "tags", "langfuse.tags", "langfuse.version"},
     read=_read,
+    relate=_relate,
     ids={
         "langfuse.session.id": "conversation",
         "langfuse.user.id": "user",

@@ -7,6 +7,7 @@ from ...model.values import parse_json
 from ..attributes import amount, content, count, label, mapping
 from ..chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation, token_counts
+from .untyped_tools import untyped_tools
 
 _TAG = "mlflow.traceTag."
 _KINDS: dict[str | None, Kind] = {
@@ -41,6 +42,15 @@ def _read(seen: Observation) -> None:
         seen.agent = seen.agent or _text(attributes, "role", "name")
     elif stated == "WORKFLOW":
         seen.team = seen.team or name
+
+
+def _relate(nodes: list[Observation]) -> None:
+    for seen in untyped_tools(
+        nodes, lambda seen: _text(seen.span.attributes, "mlflow.spanType") == "UNKNOWN"
+    ):
+        given, produced = seen.input, seen.output
+        seen.kind, seen.input, seen.output = "tool", None, None
+        _read_tool(seen, given, produced)
 
 
 def _text(attributes: Attributes, *keys: str) -> str | None:
@@ -87,5 +97,6 @@ def _read_request(seen: Observation) -> None:
 DIALECT = Dialect(
     marks=frozenset({"mlflow.spanType"}),
     read=_read,
+    relate=_relate,
     ids={_TAG + "session_id": "conversation", _TAG + "user_id": "user"},
 )

@@ -9,8 +9,10 @@ from ..documents import read_documents
 from ..observation import Dialect, Observation, TokenCounts
 
 _KIND = "spring.ai.kind"
-_CONTENT_SETTING = "set spring.ai.tools.observations.include-content for tools, "
-"and add the messages with an ObservationFilter"
+_CONTENT_SETTING = (
+    "set spring.ai.tools.observations.include-content for tools, "
+    "and add the messages with an ObservationFilter"
+)
 
 
 def _read(seen: Observation) -> None:

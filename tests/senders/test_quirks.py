@@ -1,5 +1,6 @@
 """What the dialects of these senders must get right, beyond what the recordings' expected.json says."""
 
+import copy
 import json
 
 import pytest
@@ -24,6 +25,21 @@ def test_a_score_that_langfuses_sdk_posted_is_on_its_run(name):
 def test_a_pause_says_what_was_asked(name):
     (asked,) = [step for step in recorded(name).steps if step.type == "approval"]
     assert asked.outcome == "pending" and "send_text" in asked.content
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "typed", "plain"),
+    [
+        ("langfuse-decorators", OWN + "type", "tool", "span"),
+        ("mlflow-decorators", "mlflow.spanType", '"TOOL"', '"UNKNOWN"'),
+    ],
+)
+def test_a_traced_function_that_the_model_asked_for_is_a_tool_though_nobody_said_so(name, key, typed, plain):
+    evidence = copy.deepcopy(read_evidence(DATA / "senders" / name))
+    for tool in (one for one in evidence.spans if one.attributes[key] == typed):
+        tool.attributes[key] = plain
+    (run,) = runs_of(evidence)
+    assert (run.tool_calls, run.gaps) == (recorded(name).tool_calls, [])
 
 
 def test_a_livekit_session_has_every_turn_and_marks_the_handoff():
