@@ -53,7 +53,7 @@ def _read(seen: Observation) -> None:
     elif seen.kind in ("model", "embedding"):
         _read_request(seen)
         seen.input = partial(_history, seen.input, given)
-        seen.output = seen.output or produced
+        seen.output = seen.output or _reply(produced)
     else:
         # What was set for the whole trace is what its user asked and got.
         seen.input = _passed(content(attributes, _TRACE + "input")) or seen.input or _passed(given)
@@ -136,6 +136,15 @@ def _relate(nodes: list[Observation]) -> None:
     for seen in untyped_tools(nodes, lambda seen: seen.span.attributes.get(_OWN + "type") == "span"):
         seen.kind, seen.input, seen.output = "tool", None, None
         _read_tool(seen, *(content(seen.span.attributes, _OWN + key) for key in ("input", "output")))
+
+
+def _reply(produced: Any) -> Any:
+    """A generation that was written by hand often holds its words under one key, with no role."""
+    if isinstance(produced, str) and produced.startswith(('{"content"', '{"completion"')):
+        words = [*mapping(produced).values()]
+        if len(words) == 1 and isinstance(words[0], str):
+            return {"role": "assistant", "content": words[0]}
+    return produced
 
 
 def _history(known: Any, given: Any) -> Any:

@@ -96,6 +96,12 @@ def test_arguments_that_langfuse_recorded_without_names_come_from_the_models_req
     ]
 
 
+@pytest.mark.parametrize("key", ["content", "completion"])
+def test_a_reply_without_a_role_is_the_models(key):
+    run = built(span(attributes={OWN + "type": "generation", OWN + "output": json.dumps({key: "Hello"})}))
+    assert run.output == "Hello" and "tool_calls" not in str(run.gaps)
+
+
 def spring_loop(*counts):
     client = span(None, 0, 9, {"spring.ai.kind": "chat_client", "gen_ai.operation.name": "framework"})
     search = {
