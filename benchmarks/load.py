@@ -61,14 +61,38 @@ class LoadMaker:
             load.spans += len(batch)
         return load
 
-    def _text(self, size: int) -> str:
+    def history(self, calls: int, calls_a_request: int) -> Load:
+        """One agent's trace, in which each model call's span repeats the conversation so far."""
+        load, chance, clock = Load(), self._chance, time.time_ns() - 660 * 10**9
+        trace_id, said = chance.randbytes(16), [_message("user", self.text(200))]
+        for first in range(0, calls, calls_a_request):
+            request = ExportTraceServiceRequest()
+            batch = request.resource_spans.add().scope_spans.add().spans
+            for number in range(first, min(calls, first + calls_a_request)):
+                call = {"type": "tool_call", "id": f"call_{number}", "name": chance.choice(_TOOLS)}
+                reply = _message("assistant", self.text(450), finish_reason="tool_call")
+                reply["parts"].append({**call, "arguments": {"query": self.text(60)}})
+                span = batch.add(trace_id=trace_id, span_id=chance.randbytes(8), name="chat gpt-4o", kind=3)
+                span.start_time_unix_nano, span.end_time_unix_nano = clock, (clock := clock + 10**9)
+                load.input_tokens += (read := 600 * (number + 1))
+                chat = {"operation.name": "chat", "request.model": "gpt-4o", "usage.input_tokens": read}
+                chat |= {"usage.output_tokens": 130, "input.messages": json.dumps(said)}
+                chat["output.messages"] = json.dumps([reply])
+                _set(span.attributes, {f"gen_ai.{key}": value for key, value in chat.items()})
+                result = {"type": "tool_call_response", "id": call["id"], "response": self.text(1650)}
+                said += [reply, {"role": "tool", "parts": [result]}]
+            load.bodies.append(request.SerializeToString())
+            load.spans += len(batch)
+        return load
+
+    def text(self, size: int) -> str:
         start = self._chance.randrange(len(self._prose) - size)
         return self._prose[start : start + size]
 
     def _add_trace(self, batch: Any, began: int) -> int:
         """Five model calls with tool calls between them, then the agent's span. Gives its input tokens."""
         chance, clock, tokens = self._chance, began, 0
-        trace_id, root_id, question = chance.randbytes(16), chance.randbytes(8), self._text(160)
+        trace_id, root_id, question = chance.randbytes(16), chance.randbytes(8), self.text(160)
         shared = {"gen_ai.conversation.id": chance.randbytes(6).hex()}
 
         def add(operation: str, subject: str, milliseconds: int, attributes: dict[str, Any]) -> Any:
@@ -88,10 +112,10 @@ class LoadMaker:
 
         for is_last in (False, False, False, False, True):
             call = {"id": f"call_{chance.randbytes(6).hex()}", "name": chance.choice(_TOOLS)}
-            arguments, reason = {"query": self._text(60)}, "stop" if is_last else "tool_call"
-            reply = _message("assistant", self._text(450), finish_reason=reason)
+            arguments, reason = {"query": self.text(60)}, "stop" if is_last else "tool_call"
+            reply = _message("assistant", self.text(450), finish_reason=reason)
             reply["parts"] += [] if is_last else [{"type": "tool_call", **call, "arguments": arguments}]
-            asked = [_message("system", self._text(300)), _message("user", f"{question} {self._text(800)}")]
+            asked = [_message("system", self.text(300)), _message("user", f"{question} {self.text(800)}")]
             tokens += (read := chance.randint(300, 4000))
             chat = {
                 "provider.name": "openai",
@@ -108,13 +132,13 @@ class LoadMaker:
             if not is_last:
                 tool = {"tool.name": call["name"], "tool.type": "function", "tool.call.id": call["id"]}
                 tool["tool.call.arguments"] = json.dumps(arguments)
-                tool["tool.call.result"] = json.dumps({"result": self._text(300)})
+                tool["tool.call.result"] = json.dumps({"result": self.text(300)})
                 span = add("execute_tool", call["name"], chance.randint(10, 900), tool)
                 if chance.random() < 0.05:
                     span.status.code, span.status.message = 2, "no answer in time"
         agent = {"agent.name": "support", "provider.name": "openai"}
         agent["input.messages"] = json.dumps([_message("user", question)])
-        agent["output.messages"] = json.dumps([_message("assistant", self._text(240), finish_reason="stop")])
+        agent["output.messages"] = json.dumps([_message("assistant", self.text(240), finish_reason="stop")])
         root = add("invoke_agent", "support", 0, agent)
         root.span_id, root.parent_span_id, root.start_time_unix_nano = root_id, b"", began
         return tokens

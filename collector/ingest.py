@@ -13,10 +13,12 @@ from ..model.evidence import Evidence
 from ..model.redaction import Redactor
 from ..store.base import Store
 from ..store.records import Refusal, Unwritten
+from .memory import MemoryBudget
 from .spool import Spool, SpoolFile
 
 # After a failure, requests go straight to the spool for this long, or until a drain succeeds.
 _REST_SECONDS = 10.0
+_MEMORY_BYTES = 192 * 2**20
 _DRAIN_BYTES = 2 * 2**20
 
 _log = logging.getLogger("spanjudge.collector")
@@ -26,6 +28,7 @@ class Ingest:
     def __init__(self, store: Store, redactor: Redactor, spool_folder: Path, max_spool_bytes: int) -> None:
         self._store, self._redactor = store, redactor
         self.spool = Spool(spool_folder, max_spool_bytes)
+        self.memory = MemoryBudget(_MEMORY_BYTES)
         self.refused = Spool(spool_folder / "refused", max_spool_bytes)
         # An exporter gives up after 10 s, and the spool needs its turn before that.
         self.store_seconds = 4.0
@@ -116,6 +119,10 @@ class Ingest:
 
         False if the store took none of it. What is put off goes to the back, and so blocks nothing.
         """
+        with self.memory.holding(sum(4 * entry.size + 1500 * entry.records for entry in group)):
+            return self._move_group(group)
+
+    def _move_group(self, group: list[SpoolFile]) -> bool:
         evidence = Evidence()
         for entry in group:
             evidence.extend(self.spool.read(entry)[0])

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
@@ -19,8 +19,8 @@ _STORE_SECONDS = 3.0
 
 
 class Metrics(Collector):
-    def __init__(self, receiver: Receiver, store: Store) -> None:
-        self._receiver, self._store = receiver, store
+    def __init__(self, receiver: Receiver, store: Store, stalled: Callable[[], int] = lambda: 0) -> None:
+        self._receiver, self._store, self._stalled = receiver, store, stalled
         self._lag: float | None = None
         self._asking: asyncio.Task[float | None] | None = None
         self._registry = CollectorRegistry()
@@ -70,6 +70,7 @@ class Metrics(Collector):
                 "1 while the store takes writes.",
                 int(not ingest.trouble and self._lag is not None),
             ),
+            "stalled_traces": ("Pending traces whose build failed here.", self._stalled()),
             "lag_seconds": ("How long the oldest pending trace has been quiet.", self._lag),
         }
         for name, (description, value) in gauges.items():

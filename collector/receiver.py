@@ -4,27 +4,38 @@ import asyncio
 import base64
 import hmac
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from ..formats import otlp, otlp_json
 from ..formats.otlp import Decoded
 from ..model.errors import BadInput, Unreachable
 from .body import InFlight
+from .counting import check_decoded, counted
 from .ingest import Ingest
 from .rejection import Cause, Rejection
 from .settings import Limits
 
 # Enough to decode one request while others wait for the store.
 _WORKERS = 4
+# An exporter that is kept waiting drops spans. So the usual request has memory of its own.
+_NEVER_WAITS, _MEMORY_SECONDS = 16 * 2**20, 4.0
 _LOG_EVERY_SECONDS = 10.0
 
 _log = logging.getLogger("spanjudge.collector")
@@ -33,6 +44,7 @@ _log = logging.getLogger("spanjudge.collector")
 class Signal(NamedTuple):
     name: str
     service: str
+    request: Any  # The descriptor of its message.
     response: Callable[..., Message]
     rejected_field: str
     from_protobuf: Callable[[bytes, int], Decoded]
@@ -48,6 +60,7 @@ SIGNALS = [
     Signal(
         "traces",
         f"{_SERVICES}.trace.v1.TraceService",
+        ExportTraceServiceRequest.DESCRIPTOR,
         ExportTraceServiceResponse,
         "rejected_spans",
         otlp.decode_traces,
@@ -56,6 +69,7 @@ SIGNALS = [
     Signal(
         "logs",
         f"{_SERVICES}.logs.v1.LogsService",
+        ExportLogsServiceRequest.DESCRIPTOR,
         ExportLogsServiceResponse,
         "rejected_log_records",
         otlp.decode_logs,
@@ -65,6 +79,7 @@ SIGNALS = [
     Signal(
         "metrics",
         f"{_SERVICES}.metrics.v1.MetricsService",
+        None,
         ExportMetricsServiceResponse,
         "",
         _dropped,
@@ -86,6 +101,7 @@ class Receiver:
         self.rejected: Counter[str] = Counter()
         self.failed_requests: Counter[str] = Counter()
         self._logged_at: dict[str, float] = {}
+        self._decoding = threading.Lock()  # One interpreter decodes no faster in two threads.
         self._workers = ThreadPoolExecutor(_WORKERS, "spanjudge-ingest")
 
     def authorize(self, header: str | None) -> None:
@@ -100,25 +116,42 @@ class Receiver:
                 return signal.from_json(otlp_json.parse_body(body), self.limits.max_depth)
             return signal.from_protobuf(body, self.limits.max_depth)
 
-        if not (reasons := await self.accept(signal.name, decode)):
+        counted_body = body if signal.request or is_json else b""  # Metrics in protobuf are never decoded.
+        if not (
+            reasons := await self.accept(
+                signal.name, counted_body, None if is_json else signal.request, decode
+            )
+        ):
             return signal.response()
         return signal.response(
             partial_success={signal.rejected_field: len(reasons), "error_message": _summary(reasons)}
         )
 
-    async def accept(self, kind: str, decode: Callable[[], Decoded]) -> list[str]:
-        """Decodes and stores one request.
+    async def accept(self, kind: str, body: bytes, message: Any, decode: Callable[[], Decoded]) -> list[str]:
+        """Decodes and stores one request. `message` is its protobuf descriptor, or None for JSON.
 
         Returns once the evidence is on disk, with a reason for each record that was rejected alone.
         """
 
         def work() -> tuple[int, list[str]]:
-            decoded = decode()
-            refused = [f"the store refused {r.item.id}: {r.reason}" for r in self.ingest(decoded.evidence)]
+            needed = counted(body, message, self.limits).memory(len(body))
+            with (
+                self.ingest.memory.holding(needed, _MEMORY_SECONDS)
+                if needed > _NEVER_WAITS
+                else nullcontext()
+            ):
+                with self._decoding:
+                    decoded = decode()
+                    check_decoded(decoded.evidence, self.limits)
+                refused = [
+                    f"the store refused {r.item.id}: {r.reason}" for r in self.ingest(decoded.evidence)
+                ]
             return len(decoded.evidence) - len(refused), decoded.rejected + refused
 
         try:
             accepted, reasons = await asyncio.get_running_loop().run_in_executor(self._workers, work)
+        except Rejection:
+            raise
         except BadInput as error:
             raise Rejection(Cause.INVALID, str(error)) from None
         except Unreachable as error:

@@ -16,6 +16,9 @@ class Limits(BaseModel):
 
     max_request_mb: float = Field(64, gt=0, le=2000)  # Before and after decompression.
     max_in_flight_mb: float = Field(128, gt=0)
+    max_records: int = Field(100_000, ge=1)  # Spans, logs, events and links in one request.
+    max_values: int = Field(1_000_000, ge=1)  # Attributes and items of lists in one request.
+    max_trace_mb: float = Field(100, gt=0)  # Of a larger trace, no run is built.
     max_spool_mb: float = Field(1024, ge=0)
     max_depth: int = Field(30, ge=1, le=100)
 

@@ -160,8 +160,9 @@ class Runner:
             )
             if listener.on_start:
                 listener.on_start(call.run_id, prompt)
-            # The last turn's claim is closed first, or both would hold this turn's spans.
-            await asyncio.gather(*writes[-1:], self._claims.add(call.opened()))
+            # Every result so far is stored first, so that a kill loses only the calls in flight. That closes
+            # the last turn's claim too, or both would hold this turn's spans.
+            await asyncio.gather(*writes[-1:], self._evidence.finished(), self._claims.add(call.opened()))
             call.start_ns = time.time_ns()
             result = AgentResult(status="error", error=obstacle) if obstacle else await self._call(call)
             call.end_ns = time.time_ns()

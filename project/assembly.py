@@ -5,9 +5,8 @@ write each build if its version still holds, and clear each marker if its versio
 """
 
 import logging
-import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,17 +18,15 @@ from ..model.claim import Ownership
 from ..model.evidence import Evidence
 from ..model.run import Run, score_record
 from ..model.score import ScoreRecord
+from ..model.staleness import latest_scores
 from ..model.telemetry import Span
+from ..model.usage import Usage
 from ..store.base import Store
-from ..store.records import Build, Marker
+from ..store.records import Build, Marker, Size
 from .evidence_seen import checksums_text, has_all, only_seen
 from .joins import Joins, owners
 from .rebuilt_scores import rebuilt_scores
-from .shaping import Shaping
 
-_RECORDS_PER_BATCH = 4000
-_FIRST_BATCH, _LARGEST_BATCH = 20, 500
-_MOST_ROUNDS = 20
 _KEPT_CHARACTERS = 10_000
 
 _log = logging.getLogger("spanjudge.assembly")
@@ -39,127 +36,109 @@ _log = logging.getLogger("spanjudge.assembly")
 class Assembled:
     runs: set[str] = field(default_factory=set)  # Built, or built again.
     kept: set[str] = field(default_factory=set)  # Left as they were, because evidence they had is gone.
+    failed: set[str] = field(default_factory=set)  # Still pending, because building them failed.
 
 
-class Assembler:
-    def __init__(self, store: Store, shaping: Shaping) -> None:
-        self._store, self._shaping = store, shaping
-        self._batch_size = _FIRST_BATCH  # Follows the size of the traces, to bound memory.
-        self._taking = threading.Lock()
-        self._taken: set[str] = set()
-        self.has_backlog = False  # Whether the last quiet batch was a full one.
+def build_batch(
+    store: Store,
+    settings: EnrichSettings,
+    markers: list[Marker],
+    sizes: Mapping[str, Size],
+    too_large: set[str],
+    done: Assembled,
+) -> set[str]:
+    """Gives the traces that are owed a build as a result. `sizes` were read after the markers."""
+    last = store.read_builds([marker.trace_id for marker in markers])
+    evidence = store.read_measured({one: size for one, size in sizes.items() if one not in too_large})
+    store.note_services(own.spans for own in evidence.values())
+    builds = [_blank(trace_id, own, last.get(trace_id)) for trace_id, own in evidence.items()]
+    for build, ownership in zip(builds, owners(store, builds), strict=True):
+        build.ownership = ownership
+    joins = Joins(store, evidence)
+    whole = [b for b in builds if _intact([b.id, *joins.absorbed(b.id)], last | joins.builds, joins.evidence)]
+    done.kept |= last.keys() - {build.id for build in whole} - too_large
+    for build in whole:
+        if not build.ownership.owner:
+            _add_run(build, joins, settings)
+    _add_scores(store, [build.run for build in whole if build.run], joins, last | joins.builds, settings)
 
-    def quiet_batch(self, before_ns: int, done: Assembled | None = None) -> bool:
-        """One batch of the traces that were last marked before then. False if there were none.
+    # A run that loses a trace is marked before the write too, or a crash would leave no sign of that.
+    losers = {
+        run_id
+        for build in whole
+        if build.id in last and last[build.id].ownership != build.ownership
+        for run_id in _parties(last[build.id].ownership)
+    }
+    store.mark(losers)
+    outdated = _write(store, [build for build in whole if build.run or build.join_keys or build.version])
+    outdated |= _write(store, [_unread(store, one, sizes[one]) for one in too_large])
+    outdated |= _undo_if_deleted(store, markers, evidence)
+    written = [build for build in whole if build.id not in outdated]
+    done.runs |= {build.id for build in written if build.run}
 
-        Threads that call this at once get different traces.
-        """
-        with self._taking:
-            taken, size = set(self._taken), self._batch_size
-            markers = [
-                m for m in self._store.pending(before_ns, size + len(taken)) if m.trace_id not in taken
-            ][:size]
-            self._taken |= (ids := {marker.trace_id for marker in markers})
-            self.has_backlog = len(markers) == size
-        try:
-            if markers:
-                done = done or Assembled()
-                self._follow(self._build(markers, done) - ids, done)
-        finally:
-            self._taken -= ids
-        return bool(markers)
+    # A claim that came meanwhile may have looked for these builds too early.
+    now = owners(store, written)
+    owed = {build.id for build, ownership in zip(written, now, strict=True) if ownership != build.ownership}
+    owed |= losers | joins.misplaced | {run_id for build in written for run_id in _parties(build.ownership)}
+    store.mark(owed)
+    store.clear([marker for marker in markers if marker.trace_id not in outdated])
+    return owed | outdated
 
-    def everything(self, since_ns: int = 0) -> Assembled:
-        """All that was pending at the call. It ends even while a collector goes on receiving."""
-        done, now = Assembled(), time.time_ns()
-        while markers := self._store.pending(now, self._batch_size, since_ns):
-            self._follow(self._build(markers, done), done)
-        return done
 
-    def these(self, trace_ids: Collection[str]) -> Assembled:
-        self._follow(set(trace_ids), done := Assembled())
-        return done
+def _undo_if_deleted(store: Store, markers: list[Marker], evidence: Mapping[str, Evidence]) -> set[str]:
+    """Deletes again what was deleted while it was being built. Otherwise evidence only grows."""
+    changed = {marker.trace_id for marker in set(markers) - set(store.markers(evidence))} & evidence.keys()
+    sizes = store.evidence_sizes(changed)
+    deleted = {one for one in changed if one not in sizes or sizes[one].records < len(evidence[one])}
+    if deleted:
+        store.delete_traces(deleted)
+        store.scrub()
+    return deleted
 
-    def _follow(self, owed: set[str], done: Assembled) -> None:
-        """What is still owed after the last round keeps its marker."""
-        for _ in range(_MOST_ROUNDS):
-            waiting, owed = sorted(owed), set()
-            while waiting:
-                batch, waiting = waiting[: self._batch_size], waiting[self._batch_size :]
-                if markers := self._store.markers(batch):
-                    owed |= self._build(markers, done)
 
-    def _build(self, markers: list[Marker], done: Assembled) -> set[str]:
-        """Gives the traces that are owed a build as a result."""
-        store, ids = self._store, [marker.trace_id for marker in markers]
-        settings = self._shaping.read()
-        last = store.read_builds(ids)
-        evidence = store.read_evidence(ids)
-        records = max(1, sum(map(len, evidence.values())))
-        fitting = _RECORDS_PER_BATCH * len(ids) // records
-        self._batch_size = max(1, min(fitting, 4 * self._batch_size, _LARGEST_BATCH))
+def _unread(store: Store, trace_id: str, size: Size) -> Build:
+    """The last build of a trace that has grown too large to read, with gaps that keep checks from passing."""
+    build = store.read_builds([trace_id], content=True).get(trace_id) or Build(trace_id)
+    if build.ownership.owner:
+        return build
+    run = build.run = build.run or Run(id=trace_id, trace_ids=[trace_id])
+    reason = (
+        f"the trace has {size.records:,} records of {size.bytes / 2**20:,.0f} MiB, too much for "
+        "limits.max_trace_mb; raise that, and run `spanjudge runs rebuild`"
+    )
+    unknown = ("output", "tool_calls", "llm_calls", "tokens", "cost")
+    run.gaps = [gap for gap in run.gaps if not gap.startswith(unknown)] + [
+        f"{name}: {reason}" for name in unknown
+    ]
+    run.output, run.usage, build.received_ns = None, Usage(), time.time_ns()
+    run.scores = latest_scores((score_record(run, *item) for item in run.scores.items()), run)
+    return build
 
-        store.note_services(own.spans for own in evidence.values())
-        builds = [_blank(trace_id, own, last.get(trace_id)) for trace_id, own in evidence.items()]
-        for build, ownership in zip(builds, owners(store, builds), strict=True):
-            build.ownership = ownership
-        joins = Joins(store, evidence)
-        whole = [
-            b for b in builds if _intact([b.id, *joins.absorbed(b.id)], last | joins.builds, joins.evidence)
-        ]
-        done.kept |= last.keys() - {build.id for build in whole}
-        for build in whole:
-            if not build.ownership.owner:
-                _add_run(build, joins, settings)
-        self._add_scores([build.run for build in whole if build.run], joins, last | joins.builds, settings)
 
-        # A run that loses a trace is marked before the write too, or a crash would leave no sign of that.
-        losers = {
-            run_id
-            for build in whole
-            if build.id in last and last[build.id].ownership != build.ownership
-            for run_id in _parties(last[build.id].ownership)
-        }
-        store.mark(losers)
-        outdated = self._write([build for build in whole if build.run or build.join_keys or build.version])
-        written = [build for build in whole if build.id not in outdated]
-        done.runs |= {build.id for build in written if build.run}
+def _add_scores(
+    store: Store, runs: list[Run], joins: Joins, last: Mapping[str, Build], settings: EnrichSettings
+) -> None:
+    carried = [score_record(run, name, score) for run in runs for name, score in run.scores.items()]
+    records: dict[str, dict[str, ScoreRecord]] = {}
+    for record in (*store.read_scores([run.id for run in runs]), *carried):
+        records.setdefault(record.run_id, {})[record.id] = record
+    store.write_scores(carried)
+    judged = {run_id for run_id, own in records.items() if any(r.score.judged for r in own.values())}
+    before = {run.id: run for run in store.read_runs(judged & last.keys())}
+    reread = partial(_reread, joins.evidence, last, settings)
+    for run in runs:
+        if own := records.get(run.id):
+            evidence = joins.evidence_of(run.id)
+            run.scores = rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread)
 
-        # A claim that came meanwhile may have looked for these builds too early.
-        now = owners(store, written)
-        owed = {
-            build.id for build, ownership in zip(written, now, strict=True) if ownership != build.ownership
-        }
-        owed |= (
-            losers | joins.misplaced | {run_id for build in written for run_id in _parties(build.ownership)}
-        )
-        store.mark(owed)
-        store.clear([marker for marker in markers if marker.trace_id not in outdated])
-        return owed | outdated
 
-    def _add_scores(
-        self, runs: list[Run], joins: Joins, last: Mapping[str, Build], settings: EnrichSettings
-    ) -> None:
-        carried = [score_record(run, name, score) for run in runs for name, score in run.scores.items()]
-        records: dict[str, dict[str, ScoreRecord]] = {}
-        for record in (*self._store.read_scores([run.id for run in runs]), *carried):
-            records.setdefault(record.run_id, {})[record.id] = record
-        self._store.write_scores(carried)
-        judged = {run_id for run_id, own in records.items() if any(r.score.judged for r in own.values())}
-        before = {run.id: run for run in self._store.read_runs(judged & last.keys())}
-        reread = partial(_reread, joins.evidence, last, settings)
-        for run in runs:
-            if own := records.get(run.id):
-                evidence = joins.evidence_of(run.id)
-                run.scores = rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread)
-
-    def _write(self, builds: list[Build]) -> set[str]:
-        outcome = self._store.write_builds(builds)
-        shortened = [build for build in builds if build.id in outcome.refused]
-        for build in shortened:
-            _log.warning("the store refused the run %s: %s", build.id, outcome.refused[build.id])
-            build.run = build.run and _shortened(build.run, outcome.refused[build.id])
-        return outcome.outdated | (self._store.write_builds(shortened).outdated if shortened else set())
+def _write(store: Store, builds: list[Build]) -> set[str]:
+    outcome = store.write_builds(builds)
+    shortened = [build for build in builds if build.id in outcome.refused]
+    for build in shortened:
+        _log.warning("the store refused the run %s: %s", build.id, outcome.refused[build.id])
+        build.run = build.run and _shortened(build.run, outcome.refused[build.id])
+    return outcome.outdated | (store.write_builds(shortened).outdated if shortened else set())
 
 
 def _add_run(build: Build, joins: Joins, settings: EnrichSettings) -> None:
@@ -167,6 +146,8 @@ def _add_run(build: Build, joins: Joins, settings: EnrichSettings) -> None:
     build.received_ns = evidence.received_ns
     try:
         build.run = build_run(build.id, evidence, settings)
+    except MemoryError:  # With less beside it, it may be built whole.
+        raise
     except Exception as error:  # One trace must not hold up the rest.
         _log.exception("could not build the run %s", build.id)
         gap = f"tool_calls: spanjudge could not read this trace ({type(error).__name__}); please report it"

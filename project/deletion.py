@@ -5,12 +5,19 @@ import time
 from ..model.batches import batches
 from ..model.run import Run
 from ..model.score import LABEL
+from ..model.values import to_nanos
 from ..store.base import Store
 from ..store.conditions import Condition
+from ..store.records import Document
+from .job_queries import forget_unmatched_queries
 from .project import Project
 from .settings import Retention
 
+REPLY = "judge-reply"  # The kind of document that a cached reply is.
+
 _BATCH = 500
+_LAST_ERASURE = ("meta", "erasure")
+_DAY_NS = 86_400 * 10**9
 
 
 def delete_runs(project: Project, where: Condition) -> int:
@@ -21,8 +28,34 @@ def delete_runs(project: Project, where: Condition) -> int:
         runs = project.store.read_runs(ids)
         project.intake.forget(remove(project.store, runs))
         deleted += len(runs)
+    erase_leftovers(project)
+    return deleted
+
+
+def erase_leftovers(project: Project) -> None:
+    """Removes what only deleted runs had a reason to keep, whichever version deleted them."""
+    project.store.delete_orphans([REPLY])
+    forget_unmatched_queries(project)
+    project.store.scrub()
+    project.store.put_document(Document(*_LAST_ERASURE, {}, [], to_nanos(project.clock.now())))
+
+
+def expire(project: Project) -> int:
+    """One round of retention. Gives the number of runs deleted.
+
+    Leftovers are looked for once in a store's life, and then daily while runs expire.
+    """
+    deleted, last = (
+        apply_retention(project.store, project.settings.retention),
+        project.store.get_document(*_LAST_ERASURE),
+    )
+    is_due = not last or (
+        project.settings.retention.days and to_nanos(project.clock.now()) - last.time_ns > _DAY_NS
+    )
+    if is_due:
+        erase_leftovers(project)
     if deleted:
-        project.store.scrub()
+        forget_unmatched_queries(project)
     return deleted
 
 
@@ -31,6 +64,7 @@ def apply_retention(store: Store, retention: Retention, now_ns: int | None = Non
     if retention.days is None:
         return 0
     cutoff, deleted = max(0, (now_ns or time.time_ns()) - int(retention.days * 86_400e9)), 0
+    has_removed = False
     for ids in batches(store.old_traces(cutoff), _BATCH):
         pending = {marker.trace_id for marker in store.markers(ids)}
         builds = store.read_builds(set(ids) - pending, content=True)
@@ -45,7 +79,10 @@ def apply_retention(store: Store, retention: Retention, now_ns: int | None = Non
         in_use = pending | {b.id for b in builds.values() if b.run or b.ownership.owner in owners}
         if unused := set(ids) - in_use:
             store.delete_traces(unused)
+        has_removed |= bool(expired or unused)
     store.delete_loose_records(cutoff)
+    if has_removed:
+        store.scrub()
     return deleted
 
 

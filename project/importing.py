@@ -88,7 +88,7 @@ class Importer:
         for refusal in self._project.ingest(batch):
             self._report(f"{name}: the store refused {refusal.item.id}: {refusal.reason}")
         if scores:
-            self._project.add_scores(scores)
+            self._project.add_scores(scores, before_runs=True)
         self.trace_ids |= batch.trace_ids()
         self.imported.spans += len(batch.spans)
         self.imported.logs += len(batch.logs)

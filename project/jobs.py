@@ -66,8 +66,8 @@ class Job(BaseModel):
         }
         return {"kind": "live" if stored.get("rule") else "reevaluation", "progress": progress, **stored}
 
-    def save(self, project: Project) -> None:
-        self.updated_at = project.clock.now()
+    def save(self, project: Project, *, is_alive: bool = True) -> None:
+        self.updated_at = project.clock.now() if is_alive else self.updated_at
         body = self.model_dump(mode="json")
         project.store.put_document(Document(_RECORD, self.id, body, [], to_nanos(self.started_at)))
 

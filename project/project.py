@@ -26,7 +26,8 @@ from .settings import Settings, load_settings
 from .shaping import Shaping
 
 if TYPE_CHECKING:
-    from .assembly import Assembled, Assembler
+    from .assembler import Assembler
+    from .assembly import Assembled
 
 
 class Project:
@@ -48,9 +49,9 @@ class Project:
 
     @cached_property
     def assembler(self) -> "Assembler":
-        from .assembly import Assembler
+        from .assembler import Assembler
 
-        return Assembler(self.store, self.shaping)
+        return Assembler(self.store, self.shaping, self.settings.limits, self.intake.memory)
 
     def ingest(self, evidence: Evidence) -> list[Refusal]:
         """Redacts it, and stores or spools it. Gives what the store refused for good."""
@@ -63,11 +64,17 @@ class Project:
             raise Unreachable(f"{self.intake.trouble}; `spanjudge spool replay` sends what waits in {spool}")
         return self.assembler.everything(since_ns) if trace_ids is None else self.assembler.these(trace_ids)
 
-    def add_scores(self, records: Sequence[ScoreRecord], read: Sequence[Build] | None = None) -> None:
+    def add_scores(
+        self,
+        records: Sequence[ScoreRecord],
+        read: Sequence[Build] | None = None,
+        *,
+        before_runs: bool = False,
+    ) -> None:
         """An explanation may quote what the evaluator saw outside the run, so scores are redacted too."""
         if self.settings.redaction.has_rules:
             records = [r.model_copy(update={"score": self.redactor.score(r.score)}) for r in records]
-        self.store.add_scores(records, read)
+        self.store.add_scores(records, read, before_runs=before_runs)
 
     def _spool_folder(self) -> Path:
         store = self.store.settings

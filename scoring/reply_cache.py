@@ -3,17 +3,16 @@
 from functools import partial
 from typing import Any
 
+from ..project.deletion import REPLY
 from ..project.group_commit import GroupCommit
 from ..store.base import Store
 from ..store.records import Document
-
-REPLY = "judge-reply"
 
 
 class ReplyCache:
     def __init__(self, store: Store, gather: float) -> None:
         self._reads = GroupCommit(partial(_read, store), gather)
-        self._writes = GroupCommit(store.put_documents, gather)
+        self._writes = GroupCommit(store.put_derived, gather)
 
     async def get(self, key: str) -> dict[str, Any] | None:
         found: list[Document] = []

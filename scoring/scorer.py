@@ -17,8 +17,9 @@ from ..model.score import ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
 from ..project.conversations import earlier_turns
+from ..project.deletion import REPLY
 from ..project.project import Project
-from .reply_cache import REPLY, ReplyCache
+from .reply_cache import ReplyCache
 
 _OUTPUT_KEPT = 4_000
 

@@ -14,7 +14,7 @@ from ..collector.receiver import Receiver
 from ..collector.server import Endpoints, in_background, receiving
 from ..model.errors import SpanjudgeError, Unreachable
 from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, is_alive
-from ..project.deletion import apply_retention
+from ..project.deletion import expire
 from ..project.project import Project
 from ..store.records import Document
 
@@ -103,8 +103,8 @@ def serving(project: Project) -> Iterator[Endpoints]:
         store.put_document(heartbeat)
         return HEARTBEAT_SECONDS
 
-    def expire() -> float:
-        if deleted := apply_retention(store, settings.retention):
+    def retain() -> float:
+        if deleted := expire(project):
             _log.info("retention deleted %d runs", deleted)
         for old in store.find_documents(heartbeat.kind):
             if not is_alive(old):
@@ -115,7 +115,9 @@ def serving(project: Project) -> Iterator[Endpoints]:
         store.delete_document(heartbeat.kind, heartbeat.id)
         project.assemble()
 
-    receivers = receiving(receiver, settings.collector, Metrics(receiver, store))
+    receivers = receiving(
+        receiver, settings.collector, Metrics(receiver, store, lambda: project.assembler.stalled())
+    )
     with ExitStack() as loops, in_background(receivers) as endpoints:
         try:
             checked.result(_FIRST_CHECK_SECONDS)
@@ -126,7 +128,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
             ("assembly", help_assemble),
             ("spool", drain),
             ("heartbeat", beat),
-            ("retention", expire),
+            ("retention", retain),
         ):
             loops.enter_context(Loop(name, step))
         loops.enter_context(live_scoring)

@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..model.attribute_layout import AttributeType
@@ -19,7 +19,7 @@ from ..model.wording import counted
 from .aggregates import Group, Grouping, Measure, Statistic
 from .conditions import EVERYTHING, OF_EARLIER_FORMAT, Condition, Pattern, Wildcard
 from .fields import RUN_FIELDS, Field
-from .records import Build, Counts, Document, Listing, Marker, Outcome, Unwritten, Version
+from .records import Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten, Version
 from .settings import StoreSettings
 
 _ATTEMPTS = 50
@@ -55,6 +55,14 @@ class Store(ABC):
         """Everything written before the call. A trace with nothing is left out."""
 
     @abstractmethod
+    def evidence_sizes(self, trace_ids: Collection[str]) -> dict[str, Size]:
+        """Of everything written before the call, without reading it. A trace with nothing is left out."""
+
+    def read_measured(self, sizes: Mapping[str, Size]) -> dict[str, Evidence]:
+        """At least the evidence that `evidence_sizes` has just measured."""
+        return self.read_evidence(sizes)
+
+    @abstractmethod
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]: ...
 
     def note_services(self, traces: Iterable[Sequence[Span]]) -> None:  # noqa: B027
@@ -80,6 +88,10 @@ class Store(ABC):
 
     @abstractmethod
     def read_builds(self, ids: Collection[str], *, content: bool = False) -> dict[str, Build]: ...
+
+    def stored_builds(self, ids: Collection[str]) -> set[str]:
+        """Those of the ids that have a build."""
+        return set(self.read_builds(ids))
 
     def build_version(self, build_id: str) -> Version | None:
         """Cheap however large the run is, so that a reader can keep asking whether it changed."""
@@ -193,10 +205,17 @@ class Store(ABC):
     def get_scores(self, ids: Collection[str]) -> list[ScoreRecord]:
         """By `score_id`. Ids of no score are passed over."""
 
-    def add_scores(self, records: Sequence[ScoreRecord], read: Sequence[Build] | None = None) -> None:
+    def add_scores(
+        self,
+        records: Sequence[ScoreRecord],
+        read: Sequence[Build] | None = None,
+        *,
+        before_runs: bool = False,
+    ) -> None:
         """Store scores, and show them on their runs.
 
-        Bulk work passes the builds that it `read` and scored, and ends with `refresh_runs`.
+        Bulk work passes the builds that it `read` and scored, and ends with `refresh_runs`. The scores of
+        a run that has been deleted are dropped, unless they come `before_runs`, as in an import.
         """
         self.write_scores(records)
         owed: defaultdict[str, list[ScoreRecord]] = defaultdict(list)
@@ -206,7 +225,10 @@ class Store(ABC):
         for attempt in range(_ATTEMPTS):
             as_scored = read if attempt == 0 else None
             builds = []
-            for build in as_scored or self.read_builds(run_ids, content=True).values():
+            found = as_scored or list(self.read_builds(run_ids, content=True).values())
+            if not as_scored and not before_runs:
+                self._delete_late(set(run_ids) - {build.id for build in found})
+            for build in found:
                 if run := build.run:
                     known = [score_record(run, name, score) for name, score in run.scores.items()]
                     known += (with_stamp_shown(record, run) for record in owed[run.id])
@@ -230,7 +252,24 @@ class Store(ABC):
 
     @abstractmethod
     def delete_traces(self, trace_ids: Collection[str]) -> None:
-        """Remove their evidence, scores, tagged documents and markers, and last their builds."""
+        """Remove their evidence, scores, tagged documents, markers and builds.
+
+        Once it returns, nothing is left that was written while their builds could still be read. So a writer
+        that writes first, and then finds the build gone, is the only one that has to clean up.
+        """
+
+    @abstractmethod
+    def delete_derived(self, run_ids: Collection[str]) -> None:
+        """Remove their scores and tagged documents."""
+
+    @abstractmethod
+    def delete_orphans(self, kinds: Collection[str]) -> None:
+        """Remove what outlived its run: scores, documents of these kinds, and names in the service map."""
+
+    def _delete_late(self, run_ids: Collection[str]) -> None:
+        if run_ids:
+            self.delete_derived(run_ids)
+            self.scrub()
 
     @abstractmethod
     def old_traces(self, before_ns: int) -> Iterator[str]:
@@ -252,6 +291,12 @@ class Store(ABC):
 
     @abstractmethod
     def put_documents(self, documents: Sequence[Document]) -> None: ...
+
+    def put_derived(self, documents: Sequence[Document]) -> None:
+        """Documents whose tags are the runs that they quote. Those of a deleted run are dropped."""
+        self.put_documents(documents)
+        quoted = {tag for document in documents for tag in document.tags}
+        self._delete_late(quoted - self.stored_builds(quoted))
 
     @abstractmethod
     def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:

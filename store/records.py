@@ -58,6 +58,13 @@ class Marker(NamedTuple):
     version: Version
 
 
+class Size(NamedTuple):
+    """Of a trace's evidence, before any compression."""
+
+    records: int
+    bytes: int
+
+
 class Refusal(NamedTuple):
     item: Span | Log | Capture | Claim
     reason: str

@@ -8,11 +8,13 @@ from ...model.claim import Claim
 from ...model.evidence import Evidence
 from ...model.span_document import DocumentWriter, read_log, read_span, read_time
 from ...model.telemetry import Log, Span
+from ..packing import Item, packed
+from ..records import Size
 from .bulk import Action, action
-from .cluster import Json
+from .cluster import Cluster, Json
 from .indices import Indices
 
-Item = Span | Log | Capture | Claim
+_UNMEASURED_BYTES = 2000  # Format 1 stored no size.
 
 # No two documents share all of these.
 ORDER = [
@@ -22,7 +24,13 @@ ORDER = [
 
 
 def create(
-    item: Item, received: str, writer: DocumentWriter, indices: Indices, *, opaque: bool = False
+    item: Item,
+    received: str,
+    writer: DocumentWriter,
+    indices: Indices,
+    *,
+    size: int | None = None,
+    opaque: bool = False,
 ) -> Action:
     item_id = item.id
     if isinstance(item, Span):
@@ -38,8 +46,22 @@ def create(
         index = indices.claims
         source = {"traceId": item.run_id, "recordId": item_id, "join_keys": item.keys}
         source["claim"] = item.model_dump_json()
-    source["receivedAt"] = received
+    source["receivedAt"], source["sizeInBytes"] = received, size or len(packed(item))
     return action("create", index, item_id, source)
+
+
+def sizes(cluster: Cluster, indices: Indices, trace_ids: list[str]) -> dict[str, Size]:
+    by_trace = {"field": "traceId", "size": len(trace_ids), "execution_hint": "map"}
+    total = {"sum": {"field": "sizeInBytes", "missing": _UNMEASURED_BYTES}}
+    search = {
+        "query": {"terms": {"traceId": trace_ids}},
+        "size": 0,
+        "aggs": {"traces": {"terms": by_trace, "aggs": {"bytes": total}}},
+    }
+    found = (
+        cluster.search(indices.evidence, search).get("aggregations", {}).get("traces", {}).get("buckets", ())
+    )
+    return {trace["key"]: Size(trace["doc_count"], round(trace["bytes"]["value"])) for trace in found}
 
 
 def read_hits(hits: Iterable[Json]) -> dict[str, Evidence]:

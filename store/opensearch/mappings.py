@@ -13,6 +13,7 @@ ANALYSIS = {"analyzer": {"words": {"tokenizer": "whitespace", "filter": ["lowerc
 _LONG, _DOUBLE, _BOOLEAN = {"type": "long"}, {"type": "double"}, {"type": "boolean"}
 _INTEGER = {"type": "integer", "ignore_malformed": True}
 _NANOS, _DATE = {"type": "date_nanos"}, {"type": "date"}
+_SIZE = {"type": "long", "index": False}
 _TEXT = {"type": "text", "norms": False}
 _KEPT = {"type": "object", "enabled": False}  # In the source, and never parsed.
 
@@ -31,7 +32,7 @@ SCORE_FIELDS = {**_SCORE_PARTS, "explanation": {"type": "text", "index": False}}
 
 
 def mappings(charted: Mapping[str, AttributeType]) -> dict[str, Json]:
-    evidence = {"traceId": _keyword(32), "recordId": _keyword(), "receivedAt": _NANOS}
+    evidence = {"traceId": _keyword(32), "recordId": _keyword(), "receivedAt": _NANOS, "sizeInBytes": _SIZE}
     kinds = {
         "spans": {"properties": _spans(charted)},
         "logs": {"properties": {**_logs(charted), **evidence}},
@@ -61,6 +62,7 @@ def _telemetry(charted: Mapping[str, AttributeType]) -> Json:
         "spanId": _keyword(16),
         "serviceName": _keyword(256),
         "receivedAt": _NANOS,
+        "sizeInBytes": _SIZE,
         "attributes": attributes,
         "resource": _object({"attributes": attributes}),
         "instrumentationScope": _object({"name": _keyword(256), "version": _keyword(256)}),

@@ -1,4 +1,4 @@
-"""What was last received before a time."""
+"""What was last received before a time, and what is left of deleted runs."""
 
 from collections.abc import Iterator
 
@@ -30,6 +30,18 @@ def old_traces(cluster: Cluster, indices: Indices, before_ns: int) -> Iterator[s
         recent = trace_ids(after, {"terms": {"traceId": page}}, _received("gte", before_ns))
         yield from sorted(set(page) - set(recent))
         after = page[-1]
+
+
+def distinct_values(cluster: Cluster, index: str, field: str, query: Json) -> Iterator[list[str]]:
+    """A page at a time."""
+    cluster.refresh(index)
+    page: Json = {"sources": [{"value": {"terms": {"field": field}}}], "size": _PAGE}
+    while True:
+        found = cluster.search(index, {"query": query, "size": 0, "aggs": {"values": {"composite": page}}})
+        if not (buckets := found.get("aggregations", {}).get("values", {}).get("buckets")):
+            return
+        yield [bucket["key"]["value"] for bucket in buckets]
+        page["after"] = buckets[-1]["key"]
 
 
 def delete_loose_records(cluster: Cluster, indices: Indices, before_ns: int) -> None:

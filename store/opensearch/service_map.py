@@ -9,6 +9,7 @@ from ...model.telemetry import Span
 from ...model.values import digest
 from .bulk import action, send_all
 from .cluster import Cluster, Json
+from .retention import distinct_values
 
 _LONGEST = 1024
 _MOST_AN_HOUR = 2000  # Where span names hold ids, the map would grow without end.
@@ -47,6 +48,15 @@ class ServiceMap:
         sources = [{**entry.document(), "receivedAt": iso_time(now)} for entry in new]
         send_all(cluster, [action("index", self._index, source["hashId"], source) for source in sources])
         self._written.update(new)
+
+    def forget_unused(self, cluster: Cluster, spans: str) -> None:
+        """Removes the entries with a name that no span has any more. A name may hold a user's data."""
+        for field in ("traceGroupName", "destination.resource", "target.resource"):
+            for names in distinct_values(cluster, self._index, field, {"match_all": {}}):
+                pages = distinct_values(cluster, spans, "name", {"terms": {"name": names}})
+                if unused := set(names).difference(*pages, [""]):
+                    cluster.delete_matching(self._index, {"terms": {field: list(unused)}})
+                    self._written = set()
 
 
 def entries(traces: Iterable[Sequence[Span]]) -> set[Entry]:

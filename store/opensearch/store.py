@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from ...model.telemetry import Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
+from ..packing import Item, packed
 from ..records import (
     FORMAT_VERSION,
     Build,
@@ -30,6 +31,7 @@ from ..records import (
     Marker,
     Outcome,
     Refusal,
+    Size,
     Unwritten,
     Version,
     check_format,
@@ -43,6 +45,7 @@ from .cluster import Cluster, Json
 from .dsl import visible_runs
 from .indices import Indices
 from .point_in_time import hits_at_once
+from .recent import RecentEvidence
 from .run_document import root_totals, run_document, score_document, stored_build, stored_run
 from .service_map import ServiceMap
 from .upgrades import STEP_NAMES, upgrade
@@ -57,6 +60,7 @@ _SPAN_TEXT = (
     "tool.call.result",
 )
 _MOST_TERMS = 10_000
+_PART_BYTES = 3 * 2**20
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,24 @@ class _Layout:
 def _terms(field: str, values: Iterable[str]) -> Iterator[Json]:
     """One query takes only so many."""
     return ({"terms": {field: part}} for part in batches(values, _MOST_TERMS))
+
+
+def _packed_in_parts(items: list[Item]) -> Iterator[list[tuple[Item, bytes]]]:
+    """So that a large request is never in memory three times over."""
+    part, size = [], 0
+    for item in items:
+        part.append((item, body := packed(item)))
+        if (size := size + len(body)) >= _PART_BYTES:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+def _page(sizes: Mapping[str, Size]) -> int:
+    """How many records of the bulkiest trace make a few megabytes."""
+    largest = max((size.bytes // size.records for size in sizes.values()), default=1)
+    return max(1, min(2000, 4 * _PART_BYTES // max(1, largest)))
 
 
 def _ascending(field: str) -> list[Json]:
@@ -84,6 +106,7 @@ class OpenSearchStore(Store):
         self._setting_up = False
         self._known_layout: _Layout | None = None
         self._score_names: list[str] = []
+        self._recent = RecentEvidence()
         self._services = ServiceMap(self.indices.services)
 
     # Set-up
@@ -174,20 +197,28 @@ class OpenSearchStore(Store):
     def _write_items(self, evidence: Evidence, timeout: float | None) -> Unwritten:
         unwritten = Unwritten(deferred=Evidence(received_ns=evidence.received_ns or time.time_ns()))
         received = iso_time(unwritten.deferred.received_ns)
-        items: list[evidence_documents.Item] = [*evidence.spans, *evidence.logs]
-        items += [*evidence.captures, *evidence.claims]
+        deadline = None if timeout is None else time.monotonic() + timeout
+        items: list[Item] = [*evidence.spans, *evidence.logs, *evidence.captures, *evidence.claims]
         for attempt in ("as sent", "with the newest mapping", "opaque"):
-            writer, opaque = self._layout().writer, attempt == "opaque"
-            actions = [
-                evidence_documents.create(i, received, writer, self.indices, opaque=opaque) for i in items
-            ]
             refused = []
-            for item, result in zip(items, send(self.cluster, actions, timeout), strict=True):
-                if result.fate is Fate.REFUSED:
-                    refused.append(Refusal(item, result.cause))
-                elif result.fate is Fate.DEFERRED:
-                    unwritten.deferred.add(item)
-                    unwritten.cause = f"OpenSearch at {self.name} put off a write: {result.cause}"
+            for part in _packed_in_parts(items):
+                writer, opaque = self._layout().writer, attempt == "opaque"
+                actions = [
+                    evidence_documents.create(
+                        item, received, writer, self.indices, size=len(body), opaque=opaque
+                    )
+                    for item, body in part
+                ]
+                left = None if deadline is None else max(0.1, deadline - time.monotonic())
+                results = list(zip(part, send(self.cluster, actions, left), strict=True))
+                new = (record for record, result in results if result.fate is Fate.DONE)
+                self._recent.add(new, unwritten.deferred.received_ns)
+                for (item, _), result in results:
+                    if result.fate is Fate.REFUSED:
+                        refused.append(Refusal(item, result.cause))
+                    elif result.fate is Fate.DEFERRED:
+                        unwritten.deferred.add(item)
+                        unwritten.cause = f"OpenSearch at {self.name} put off a write: {result.cause}"
             unwritten.refused, items = refused, [refusal.item for refusal in refused]
             if not refused:
                 break
@@ -198,6 +229,26 @@ class OpenSearchStore(Store):
     def read_evidence(self, trace_ids: Collection[str]) -> dict[str, Evidence]:
         found = self._matching(self.indices.evidence, "traceId", trace_ids, evidence_documents.ORDER)
         return evidence_documents.read_hits(found)
+
+    def evidence_sizes(self, trace_ids: Collection[str]) -> dict[str, Size]:
+        if trace_ids:
+            self.cluster.refresh(self.indices.evidence)
+        parts = (
+            evidence_documents.sizes(self.cluster, self.indices, ids)
+            for ids in batches(trace_ids, _MOST_TERMS)
+        )
+        return {trace_id: size for part in parts for trace_id, size in part.items()}
+
+    def read_measured(self, sizes: Mapping[str, Size]) -> dict[str, Evidence]:
+        kept = {one: own for one, size in sizes.items() if (own := self._recent.take(one, size))}
+        hits = (
+            hit
+            for query in _terms("traceId", sizes.keys() - kept.keys())
+            for hit in self.cluster.hits(
+                self.indices.evidence, {"query": query, "sort": evidence_documents.ORDER}, page=_page(sizes)
+            )
+        )
+        return kept | evidence_documents.read_hits(hits)
 
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]:
         sharing = self._matching(self.indices.claims, "join_keys", join_keys, _ascending("recordId"))
@@ -252,6 +303,9 @@ class OpenSearchStore(Store):
         hits = self.cluster.get(self.indices.runs, ids, "stored" if content else "stored.state")
         return {hit["_id"]: stored_build(hit) for hit in hits}
 
+    def stored_builds(self, ids: Collection[str]) -> set[str]:
+        return {hit["_id"] for hit in self.cluster.get(self.indices.runs, ids, "false")}
+
     def build_version(self, build_id: str) -> Version | None:
         # To give even a part of a source, the node parses all of it.
         return next(map(version_of, self.cluster.get(self.indices.runs, [build_id], "false")), None)
@@ -302,6 +356,7 @@ class OpenSearchStore(Store):
                 totals["derived.gen_ai.is_root"] = True
             if build.version or totals.keys() - root.attributes.keys():
                 source = {**writer.span(root, totals), "receivedAt": iso_time(build.received_ns)}
+                source["sizeInBytes"] = len(packed(root))
                 index = self.indices.dated(self.indices.spans, root.start_ns)
                 yield action(
                     "index", index, root.id, source, version=sequence + 2, version_type="external_gte"
@@ -376,18 +431,37 @@ class OpenSearchStore(Store):
     # Removal
 
     def delete_traces(self, trace_ids: Collection[str]) -> None:
+        """The builds go late, so that a deletion which was cut short can be repeated."""
         names = self.indices
-        for indices, field in (
-            (names.evidence, "traceId"),
-            (names.scores, "run_id"),
-            (names.documents, "tags"),
-        ):
-            for query in _terms(field, trace_ids):
-                self.cluster.delete_matching(indices, query)
+        self._recent.forget(trace_ids)
+        self._delete_content(trace_ids)
         for index in (names.pending, names.runs):
             present = self.cluster.get(index, trace_ids, "false")
             send_all(self.cluster, [action("delete", index, hit["_id"]) for hit in present])
         self.cluster.refresh(names.runs)
+        self._delete_content(trace_ids)  # What a judge or a build wrote meanwhile.
+
+    def _delete_content(self, trace_ids: Collection[str]) -> None:
+        for query in _terms("traceId", trace_ids):
+            self.cluster.delete_matching(self.indices.evidence, query)
+        self.delete_derived(trace_ids)
+
+    def delete_derived(self, run_ids: Collection[str]) -> None:
+        for index, field in ((self.indices.scores, "run_id"), (self.indices.documents, "tags")):
+            for query in _terms(field, run_ids):
+                self.cluster.delete_matching(index, query)
+
+    def delete_orphans(self, kinds: Collection[str]) -> None:
+        names = self.indices
+        for index, field, query in (
+            (names.scores, "run_id", {"match_all": {}}),
+            (names.documents, "tags", {"terms": {"kind": list(kinds)}}),
+        ):
+            for ids in retention.distinct_values(self.cluster, index, field, query):
+                # The markers first: a build is written before its marker goes.
+                unmarked = set(ids) - {marker.trace_id for marker in self.markers(ids)}
+                self.delete_derived(unmarked - self.stored_builds(unmarked))
+        self._services.forget_unused(self.cluster, names.spans)
 
     def old_traces(self, before_ns: int) -> Iterator[str]:
         return retention.old_traces(self.cluster, self.indices, before_ns)

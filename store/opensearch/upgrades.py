@@ -19,6 +19,10 @@ _STEPS: dict[str, dict[str, Json]] = {
             **dict.fromkeys(("stop_reason", "agents", "models", "tags", "metadata"), _KEYWORD),
         }
     },
+    "sizes of evidence": {
+        kind: {"sizeInBytes": {"type": "long", "index": False}}
+        for kind in ("spans", "logs", "captures", "claims")
+    },
 }
 STEP_NAMES = list(_STEPS)
 

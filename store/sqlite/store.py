@@ -3,26 +3,28 @@
 import secrets
 import sqlite3
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ...model.capture import Capture
 from ...model.claim import Claim
 from ...model.evidence import Evidence
 from ...model.run import Run
 from ...model.score import ScoreRecord
-from ...model.telemetry import Log, Span
+from ...model.telemetry import Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
-from ..records import Build, Counts, Document, Listing, Marker, Outcome, Unwritten
+from ..packing import READERS, Item, packed, trace_of
+from ..records import Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten
 from ..run_parts import RunParts, join_run, read_build
 from ..settings import StoreSettings
 from .aggregates import aggregate
+from .compression import HEADER, MARK, Compressor, Expander
 from .database import Database
 from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_scores
 from .where import to_sql
@@ -33,12 +35,6 @@ _PAGE = 200
 _MARK = """INSERT INTO traces VALUES (?, ?, ?, ?) ON CONFLICT (trace_id) DO UPDATE SET
     received_ns = max(received_ns, excluded.received_ns), marked_ns = excluded.marked_ns,
     revision = excluded.revision"""
-_READERS: dict[str, Callable[[bytes], Any]] = {
-    "spans": msgspec.msgpack.Decoder(Span).decode,
-    "logs": msgspec.msgpack.Decoder(Log).decode,
-    "captures": Capture.model_validate_json,
-    "claims": Claim.model_validate_json,
-}
 
 
 def _revision() -> int:
@@ -60,6 +56,16 @@ def _replace_document(connection: sqlite3.Connection, document: Document) -> Non
     )
 
 
+def _delete_derived(connection: sqlite3.Connection, listed: list[str]) -> None:
+    connection.execute(f"DELETE FROM scores WHERE trace_id IN {_LIST}", listed)
+    tagged = f"SELECT kind, id FROM document_tags WHERE tag IN {_LIST}"
+    connection.execute(f"DELETE FROM documents WHERE (kind, id) IN ({tagged})", listed)
+
+
+def _row_id(item: Item) -> str:
+    return item.span_id if isinstance(item, Span) else item.id
+
+
 class SqliteStore(Store):
     def __init__(self, settings: StoreSettings) -> None:
         super().__init__(settings)
@@ -78,20 +84,24 @@ class SqliteStore(Store):
         return Counts(*self._read("SELECT " + ", ".join(f"(SELECT count(*) FROM {t})" for t in tables))[0])
 
     def write(self, evidence: Evidence, timeout: float | None = None) -> Unwritten:
-        received, pack = evidence.received_ns or time.time_ns(), msgspec.msgpack.encode
+        received, compressor = evidence.received_ns or time.time_ns(), Compressor(self._read)
         tables = {
-            "spans": [(span.trace_id, span.span_id, received, pack(span)) for span in evidence.spans],
-            "logs": [(log.trace_id, log.id, received, pack(log)) for log in evidence.logs],
-            "captures": [
-                (capture.trace_id, capture.id, received, capture.model_dump_json().encode())
-                for capture in evidence.captures
-            ],
-            "claims": [(c.run_id, c.id, received, c.model_dump_json().encode()) for c in evidence.claims],
+            table: [
+                (
+                    trace_id := trace_of(item),
+                    _row_id(item),
+                    received,
+                    compressor.compressed(trace_id, packed(item)),
+                )
+                for item in getattr(evidence, table)
+            ]
+            for table in READERS
         }
         trace_ids, revision = evidence.trace_ids(), _revision()
         with self._database.transaction(timeout) as connection:
             for table, rows in tables.items():
                 connection.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)", rows)
+            connection.executemany("INSERT OR IGNORE INTO bases VALUES (?, ?, ?, ?)", compressor.bases)
             for claim in evidence.claims:
                 keys = [(key, claim.run_id) for key in claim.keys]
                 connection.executemany("INSERT OR IGNORE INTO claim_keys VALUES (?, ?)", keys)
@@ -105,19 +115,42 @@ class SqliteStore(Store):
     def read_evidence(self, trace_ids: Collection[str]) -> dict[str, Evidence]:
         found: defaultdict[str, Evidence] = defaultdict(Evidence)
         listed = _listed(trace_ids)
-        for table, decode in _READERS.items():
+        expander = Expander(self._read)
+        for table, decode in READERS.items():
             sql = f"SELECT trace_id, received_ns, body FROM {table} WHERE trace_id IN {_LIST}"
-            for trace_id, received_ns, body in self._read(sql, listed):
-                evidence = found[trace_id]
-                evidence.add(decode(body))
-                if received_ns > evidence.received_ns:
-                    evidence.received_ns = received_ns
+            for trace_id, received_ns, stored in self._read(sql, listed):
+                if body := expander.expanded(trace_id, stored):
+                    evidence = found[trace_id]
+                    evidence.add(decode(body))
+                    if received_ns > evidence.received_ns:
+                        evidence.received_ns = received_ns
         return dict(found)
+
+    def evidence_sizes(self, trace_ids: Collection[str]) -> dict[str, Size]:
+        listed, records, sizes = _listed(trace_ids), Counter[str](), Counter[str]()
+        for table in READERS:
+            # SQLite knows a length without reading the body. Only a trace with a base has compressed ones.
+            own = f"FROM {table} WHERE trace_id IN"
+            for trace_id, count, size in self._read(
+                f"SELECT trace_id, count(*), sum(length(body)) {own} {_LIST} GROUP BY trace_id", listed
+            ):
+                records[trace_id] += count
+                sizes[trace_id] += size
+            for trace_id, header, size in self._read(
+                f"""SELECT trace_id, substr(body, 1, {HEADER.size}), length(body)
+                {own} (SELECT trace_id FROM bases WHERE trace_id IN {_LIST})""",
+                listed,
+            ):
+                sizes[trace_id] += HEADER.unpack(header)[2] - size if header.startswith(MARK) else 0
+        return {trace_id: Size(count, sizes[trace_id]) for trace_id, count in records.items()}
 
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]:
         sharing = f"SELECT trace_id FROM claim_keys WHERE key IN {_LIST}"
-        sql = f"SELECT body FROM claims WHERE trace_id IN ({sharing})"
-        return [Claim.model_validate_json(body) for (body,) in self._read(sql, _listed(join_keys))]
+        rows = self._read(
+            f"SELECT trace_id, body FROM claims WHERE trace_id IN ({sharing})", _listed(join_keys)
+        )
+        bodies = starmap(Expander(self._read).expanded, rows)
+        return [Claim.model_validate_json(body) for body in bodies if body]
 
     def mark(self, trace_ids: Collection[str]) -> None:
         if trace_ids:
@@ -259,13 +292,23 @@ class SqliteStore(Store):
     def delete_traces(self, trace_ids: Collection[str]) -> None:
         listed = _listed(trace_ids)
         with self._database.transaction() as connection:
-            for table in (*_READERS, "claim_keys", "scores", "traces"):
+            for table in (*READERS, "bases", "claim_keys", "traces"):
                 connection.execute(f"DELETE FROM {table} WHERE trace_id IN {_LIST}", listed)
-            tagged = f"SELECT kind, id FROM document_tags WHERE tag IN {_LIST}"
-            connection.execute(f"DELETE FROM documents WHERE (kind, id) IN ({tagged})", listed)
+            _delete_derived(connection, listed)
             numbers = connection.execute(f"SELECT number FROM builds WHERE id IN {_LIST}", listed).fetchall()
             delete_rows(connection, [number for (number,) in numbers])
             connection.executemany("DELETE FROM builds WHERE number = ?", numbers)
+
+    def delete_derived(self, run_ids: Collection[str]) -> None:
+        with self._database.transaction() as connection:
+            _delete_derived(connection, _listed(run_ids))
+
+    def delete_orphans(self, kinds: Collection[str]) -> None:
+        known = "SELECT id FROM builds UNION ALL SELECT trace_id FROM traces"
+        named = f"SELECT trace_id AS id FROM scores UNION SELECT tag FROM document_tags WHERE kind IN {_LIST}"
+        rows = self._read(f"SELECT id FROM ({named}) WHERE id NOT IN ({known})", _listed(kinds))
+        if rows:
+            self.delete_derived([run_id for (run_id,) in rows])
 
     def old_traces(self, before_ns: int) -> Iterator[str]:
         sql = "SELECT trace_id FROM traces WHERE received_ns < ? AND trace_id > ? ORDER BY trace_id"

@@ -18,6 +18,10 @@ _STEPS = {
             for name in ("agents", "models", "tags", "metadata")
         ),
     ),
+    "compressed evidence": (
+        "CREATE TABLE bases (trace_id TEXT, id BLOB, size INTEGER, body BLOB, UNIQUE (trace_id, id))",
+        "CREATE INDEX bases_by_size ON bases (trace_id, size)",
+    ),
 }
 
 

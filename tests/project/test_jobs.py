@@ -11,6 +11,8 @@ from suites import python_agent, write_suite
 from spanjudge.project.jobs import list_jobs
 from spanjudge.project.launches import find_launch
 
+pytestmark = pytest.mark.slow
+
 HANGING = """
     import os, time
 

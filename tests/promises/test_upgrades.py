@@ -59,6 +59,7 @@ def test_several_processes_may_upgrade_at_once(store_location, request):
         assert_whole_and_current(project.store, expected)
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_of_sqlite_is_done_by_the_next_process(tmp_path, request):
     expected = restore(FIRST, str(folder := tmp_path / "store"), request)
     for statements in (0, 3, 7, 8):

@@ -1,0 +1,134 @@
+"""How much a request holds, counted before it is decoded.
+
+Two bytes of protobuf can be a whole event, and three of JSON an object. So a body within the limit on its
+size can still decode to gigabytes.
+"""
+
+import re
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..model.evidence import Evidence
+from .rejection import Cause, Rejection
+from .settings import MEBIBYTE, Limits
+
+# A smaller body is counted after decoding, which is much faster, and takes at most a hundred times its size.
+_COUNTED_FROM = MEBIBYTE
+_RECORDS = {"Span", "LogRecord", "Event", "Link"}
+_JSON_TOKEN = re.compile(rb'(?:[^"{\[,]++|"(?:[^"\\]++|\\.)*+")*+[{\[,]', re.DOTALL)
+_JSON_TOKENS_A_VALUE = 2
+_FIXED_SIZES = {1: 8, 5: 4}
+
+
+class Contents(NamedTuple):
+    records: int = 0  # Spans, logs, events and links.
+    values: int = 0  # Attributes, and items of lists.
+
+    def memory(self, body_bytes: int) -> int:
+        """What decoding and storing it takes, as measured."""
+        return 4 * body_bytes + 1500 * self.records + 250 * self.values
+
+
+def counted(body: bytes, message: Any, limits: Limits) -> Contents:
+    """`message` is the body's protobuf descriptor, or None for JSON. Raises Rejection past a limit."""
+    if len(body) < _COUNTED_FROM:
+        return Contents(0, len(body) // 100)
+    if message:
+        return _in_protobuf(body, _shape(message), limits)
+    most = _JSON_TOKENS_A_VALUE * limits.max_values
+    tokens = sum(map(body.count, (b"{", b"[", b",")))
+    if tokens > most:  # Many of them may be within strings.
+        tokens = place = 0
+        while tokens <= most and (token := _JSON_TOKEN.match(body, place)):
+            tokens, place = tokens + 1, token.end()
+    return _checked(Contents(0, -(-tokens // _JSON_TOKENS_A_VALUE)), limits)
+
+
+def check_decoded(evidence: Evidence, limits: Limits) -> None:
+    """Raises Rejection past a limit. A resource is sent once, but stored with each record."""
+    spans, sizes, repeated = evidence.spans, dict[int, int](), 0
+    _checked(Contents(len(evidence) + sum(len(span.events) + len(span.links) for span in spans)), limits)
+    for records in (spans, evidence.logs):
+        for record in records:
+            if (size := sizes.get(id(record.scope))) is None:
+                size = sizes[id(record.scope)] = len(msgspec.msgpack.encode((record.resource, record.scope)))
+            repeated += size
+    if repeated > limits.request_bytes:
+        raise _too_large(f"{limits.max_request_mb:g} MiB once each record has its resource", "max_request_mb")
+
+
+class _Shape(NamedTuple):
+    is_record: bool
+    inner: dict[int, tuple[bool, "_Shape"]]  # By field number: whether it is one of a list, and its shape.
+
+
+@cache
+def _shape(message: Any) -> _Shape:
+    shapes: dict[str, _Shape] = {}
+
+    def visit(descriptor: Any) -> _Shape:
+        if descriptor.full_name not in shapes:
+            shape = shapes[descriptor.full_name] = _Shape(descriptor.name in _RECORDS, {})
+            for field in descriptor.fields:
+                if field.message_type:
+                    shape.inner[field.number] = (
+                        isinstance(field.default_value, list),
+                        visit(field.message_type),
+                    )
+        return shapes[descriptor.full_name]
+
+    return visit(message)
+
+
+def _in_protobuf(body: bytes, shape: _Shape, limits: Limits) -> Contents:
+    """It stops at a fault in the encoding, which the parser then names."""
+    records = values = place = 0
+    end, outer = len(body), list[tuple[int, _Shape]]()
+    # Fields that are sent again and again take no memory, but must not take for ever.
+    for _ in range(8 * limits.max_values + 32 * limits.max_records):
+        while place >= end and outer:
+            end, shape = outer.pop()
+        if place >= end:
+            return Contents(records, values)
+        key, place = _number(body, place)
+        if (kind := key & 7) in _FIXED_SIZES:
+            place += _FIXED_SIZES[kind]
+        elif kind in (0, 2):
+            number, place = _number(body, place)
+            if kind == 2 and (field := shape.inner.get(key >> 3)):
+                outer.append((end, shape))
+                end, (is_listed, shape) = min(end, place + number), field
+                records, values = records + shape.is_record, values + (is_listed and not shape.is_record)
+                if records > limits.max_records or values > limits.max_values or len(outer) > 1000:
+                    break
+            elif kind == 2:
+                place += number
+    _checked(Contents(records, values), limits)
+    raise _too_large("the fields that its values need", "max_values")
+
+
+def _number(body: bytes, place: int) -> tuple[int, int]:
+    if place < len(body) and (first := body[place]) < 128:
+        return first, place + 1
+    number = 0
+    for count, byte in enumerate(body[place : place + 10]):
+        number |= (byte & 127) << 7 * count
+        if byte < 128:
+            return number, place + count + 1
+    return 0, len(body)
+
+
+def _checked(contents: Contents, limits: Limits) -> Contents:
+    if contents.records > limits.max_records:
+        raise _too_large(f"{limits.max_records:,} spans, logs, events and links", "max_records")
+    if contents.values > limits.max_values:
+        raise _too_large(f"{limits.max_values:,} attributes and other values", "max_values")
+    return contents
+
+
+def _too_large(what: str, setting: str) -> Rejection:
+    return Rejection(
+        Cause.TOO_LARGE, f"the request holds more than {what} (limits.{setting}); send smaller batches"
+    )

@@ -1,0 +1,102 @@
+"""Large records, compressed against an earlier one of their trace.
+
+Each model call's span repeats the conversation so far, so a trace grows with the square of its length. Some
+large records become *bases*, and the others are stored as what they add to one. A base stands by itself, so
+reading a record never needs more than one other.
+"""
+
+import hashlib
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..packing import zstd
+
+Read = Callable[[str, Sequence[Any]], list[Any]]
+
+# MessagePack never begins with this byte, and neither does JSON. Then the base's id, and the record's size.
+MARK = b"\xc1"
+HEADER = struct.Struct("<c16sQ")
+
+_LARGE = 4096
+# A record that adds more than this share of its base's stored size becomes a base itself.
+_MOST_ADDED = 1 / 6
+_OPTION = zstd.CompressionParameter
+
+
+class Base(NamedTuple):
+    trace_id: str
+    id: bytes
+    size: int
+    body: bytes  # Compressed.
+
+
+class Compressor:
+    """For one write. Store `bases` with the records, because their trace may be deleted meanwhile."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._content = lru_cache(4)(zstd.decompress)
+        self._of_trace: dict[str, dict[bytes, Base]] = {}
+
+    @property
+    def bases(self) -> Iterable[Base]:
+        return (base for own in self._of_trace.values() for base in own.values())
+
+    def compressed(self, trace_id: str, record: bytes) -> bytes:
+        if len(record) < _LARGE:
+            return record
+        if not trace_id:  # It is deleted by its own age, so it can share nothing.
+            return HEADER.pack(MARK, b"", len(record)) + zstd.compress(record)
+        if base := self._nearest_base(trace_id, len(record)):
+            added = _difference(record, self._content(base.body))
+            if len(added) <= _MOST_ADDED * len(base.body):
+                self._of_trace.setdefault(trace_id, {})[base.id] = base
+                return HEADER.pack(MARK, base.id, len(record)) + added
+        base = Base(trace_id, hashlib.sha256(record).digest()[:16], len(record), _difference(record, b""))
+        self._of_trace.setdefault(trace_id, {})[base.id] = base
+        return HEADER.pack(MARK, base.id, len(record))
+
+    def _nearest_base(self, trace_id: str, size: int) -> Base | None:
+        """The largest that is hardly larger than the record, because a conversation only grows."""
+        most = size + size // 16
+        stored = self._read(
+            "SELECT * FROM bases WHERE trace_id = ? AND size <= ? ORDER BY size DESC LIMIT 1",
+            [trace_id, most],
+        )
+        new = (base for base in self._of_trace.get(trace_id, {}).values() if base.size <= most)
+        return max((*new, *map(Base._make, stored)), key=lambda base: base.size, default=None)
+
+
+def _difference(record: bytes, base: bytes) -> bytes:
+    options = {
+        _OPTION.enable_long_distance_matching: 1,
+        _OPTION.window_log: min(27, (len(record) + len(base)).bit_length()),
+    }
+    prefix = zstd.ZstdDict(base, is_raw=True).as_prefix if base else None
+    return zstd.compress(record, options=options, zstd_dict=prefix)  # type: ignore[arg-type]
+
+
+class Expander:
+    """For one read."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._base = lru_cache(4)(self._read_base)
+
+    def expanded(self, trace_id: str, stored: bytes) -> bytes | None:
+        """None if its trace has just been deleted."""
+        if not stored.startswith(MARK):
+            return stored
+        added = stored[HEADER.size :]
+        if not trace_id:
+            return zstd.decompress(added)
+        base = self._base(trace_id, HEADER.unpack_from(stored)[1])
+        if not base or not added:
+            return base
+        return zstd.decompress(added, zstd_dict=zstd.ZstdDict(base, is_raw=True).as_prefix)
+
+    def _read_base(self, trace_id: str, base_id: bytes) -> bytes | None:
+        rows = self._read("SELECT body FROM bases WHERE trace_id = ? AND id = ?", [trace_id, base_id])
+        return zstd.decompress(rows[0][0]) if rows else None

@@ -1,0 +1,133 @@
+"""Batches are bounded in bytes, no trace holds up another, and both ways to its evidence give one run."""
+
+import json
+import random
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from store_proxy import store_proxy
+from traces import agent_trace, chat, span, stored
+
+from spanjudge.model.capture import Capture
+from spanjudge.model.errors import Unreachable
+from spanjudge.model.evidence import Evidence
+from spanjudge.model.telemetry import Log
+from spanjudge.project.project import open_project
+from spanjudge.project.rebuilding import rebuild_runs
+from spanjudge.store.conditions import EVERYTHING
+from spanjudge.store.packing import packed
+
+
+def heavy_trace(megabytes):
+    return agent_trace(chats=0, attributes={"note": "x" * int(megabytes * 2**20)})
+
+
+def reading(store, monkeypatch, before):
+    read = store.read_measured
+    monkeypatch.setattr(store, "read_measured", lambda sizes: before(sizes) or read(sizes))
+
+
+def test_sizes_are_those_of_the_records_before_compression(project, store):
+    *_, root = spans = agent_trace(attributes={"note": "x" * 50_000})
+    others = [Log(root.trace_id, body="y" * 9000), Capture(trace_id=root.trace_id, origin="api", input="Hi")]
+    for _ in range(2):
+        project.ingest(Evidence(spans, logs=others[:1], captures=others[1:]))
+        project.assemble()
+    expected = (5, sum(len(packed(record)) for record in (*spans, *others)))
+    assert store.evidence_sizes([root.trace_id, "0" * 32]) == {root.trace_id: expected}
+
+
+def test_a_backlog_of_heavy_traces_is_read_a_few_at_a_time(project, store, monkeypatch):
+    for _ in range(6):
+        project.ingest(Evidence(heavy_trace(5)))
+    batches = []
+    reading(store, monkeypatch, lambda sizes: batches.append(len(sizes)))
+    project.assemble()
+    assert (batches, store.count_runs()) == ([2, 2, 2], 6)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), Unreachable("it timed out")])
+def test_a_trace_that_cannot_be_built_holds_up_no_other(project, store, monkeypatch, error):
+    bad, *good = (agent_trace() for _ in range(9))
+    for spans in (bad, *good):
+        project.ingest(Evidence(spans))
+
+    def fail(sizes):
+        if bad[0].trace_id in sizes:
+            raise error
+
+    with monkeypatch.context() as patch:
+        reading(store, patch, fail)
+        assert project.assembler.quiet_batch(time.time_ns())
+        assert (store.counts()[2:], project.assembler.stalled()) == ((8, 1), 1)
+        assert not project.assembler.quiet_batch(time.time_ns())
+    project.assemble()
+    assert (store.counts()[2:], project.assembler.stalled()) == ((9, 0), 0)
+
+
+def test_a_trace_past_the_limit_gives_gaps_and_can_be_built_later(project, store):
+    stored(project, spans := agent_trace())
+    project.settings.limits.max_trace_mb = 0.5
+    late = span(spans[0].trace_id, parent=spans[-1].span_id, attributes={"note": "x" * 2**20})
+    stored(project, [late, *heavy_trace(1)])
+    runs = list(store.find_runs())
+    assert len(runs) == 2 and store.counts().pending == 0
+    assert all(
+        "limits.max_trace_mb" in run.gap("tool_calls") and run.usage.input_tokens is None for run in runs
+    )
+    project.settings.limits.max_trace_mb = 5
+    rebuild_runs(project, EVERYTHING)
+    assert store.get_run(late.trace_id).usage.input_tokens == 200
+    assert "max_trace_mb" not in str([run.gaps for run in store.find_runs()])
+
+
+def test_a_run_is_built_from_memory_only_if_this_process_stored_all_of_it(opensearch, opensearch_url):
+    with store_proxy(opensearch_url) as proxy, open_project(proxy.url) as mine, open_project() as other:
+
+        def is_read_back(spans):
+            proxy.requests.clear()
+            mine.assemble()
+            run = mine.store.get_run(spans[0].trace_id)
+            rebuild_runs(other, EVERYTHING)
+            assert run == other.store.get_run(run.id) and run.span_count == len(spans)
+            return any("span" in sent.path and b'"sort"' in sent.body for sent in proxy.requests)
+
+        for part in (whole := agent_trace(attributes={"odd": {"a.b": [b"\0", 1.5]}}))[:1], whole[1:], whole:
+            mine.ingest(Evidence(part))
+        assert not is_read_back(whole)
+
+        mine.ingest(Evidence([late := chat(whole[0].trace_id, whole[-1].span_id)]))
+        assert is_read_back([*whole, late])
+
+        mine.ingest(Evidence((shared := agent_trace())[1:]))
+        other.ingest(Evidence(shared[:1]))
+        assert is_read_back(shared)
+
+        other.ingest(Evidence((resent := agent_trace())[:1]))
+        resent[0].attributes["gen_ai.usage.input_tokens"] = 101  # The first copy is the one that counts.
+        mine.ingest(Evidence(resent))
+        assert is_read_back(resent)
+
+
+@pytest.mark.parametrize("at_once", [1, 7, 60])
+def test_sqlite_stores_a_repeated_history_about_once(tmp_path, at_once):
+    chance, said, spans = random.Random(17), [], []
+    root = agent_trace(chats=0)[0]
+    for _ in range(60):
+        said.append(chance.randbytes(1500).hex())
+        spans.append(chat(root.trace_id, root.span_id, attributes={"history": json.dumps(said)}))
+        spans.append(span(root.trace_id, attributes={"unrelated": chance.randbytes(2500).hex()}))
+    loose = Log(body="z" * 9000)
+    with open_project(tmp_path) as project:
+        for first in range(0, len(spans), at_once):
+            project.ingest(Evidence(spans[first : first + at_once], logs=[loose]))
+        read = project.store.read_evidence([root.trace_id, ""])
+        assert {s.id: s for s in read[root.trace_id].spans} == {s.id: s for s in spans}
+        assert read[""].logs == [loose]
+    assert Path(tmp_path, "spanjudge.db").stat().st_size < sum(len(packed(s)) for s in spans) / 4
+    with open_project(tmp_path) as project, closing(sqlite3.connect(tmp_path / "spanjudge.db")) as database:
+        project.store.delete_traces([root.trace_id])
+        assert database.execute("SELECT count(*) FROM bases").fetchone() == (0,)
