@@ -13,13 +13,13 @@ import msgspec
 from ..model.evidence import Evidence
 from .rejection import Cause, Rejection
 from .settings import MEBIBYTE, Limits
+from .splitting import FIXED_SIZES, varint
 
 # A smaller body is counted after decoding, which is much faster, and takes at most a hundred times its size.
 _COUNTED_FROM = MEBIBYTE
 _RECORDS = {"Span", "LogRecord", "Event", "Link"}
 _JSON_TOKEN = re.compile(rb'(?:[^"{\[,]++|"(?:[^"\\]++|\\.)*+")*+[{\[,]', re.DOTALL)
 _JSON_TOKENS_A_VALUE = 2
-_FIXED_SIZES = {1: 8, 5: 4}
 
 
 class Contents(NamedTuple):
@@ -27,8 +27,8 @@ class Contents(NamedTuple):
     values: int = 0  # Attributes, and items of lists.
 
     def memory(self, body_bytes: int) -> int:
-        """What decoding and storing it takes, as measured."""
-        return 4 * body_bytes + 1500 * self.records + 250 * self.values
+        """About what decoding and storing it takes."""
+        return 5 * body_bytes + 1500 * self.records + 250 * self.values
 
 
 def counted(body: bytes, message: Any, limits: Limits) -> Contents:
@@ -46,9 +46,12 @@ def counted(body: bytes, message: Any, limits: Limits) -> Contents:
     return _checked(Contents(0, -(-tokens // _JSON_TOKENS_A_VALUE)), limits)
 
 
-def check_decoded(evidence: Evidence, limits: Limits) -> None:
-    """Raises Rejection past a limit. A resource is sent once, but stored with each record."""
-    spans, sizes, repeated = evidence.spans, dict[int, int](), 0
+def check_decoded(evidence: Evidence, limits: Limits, repeated: int = 0) -> int:
+    """Raises Rejection past a limit.
+
+    A resource is sent once, but stored with each record. Gives the bytes that this has `repeated` so far.
+    """
+    spans, sizes = evidence.spans, dict[int, int]()
     _checked(Contents(len(evidence) + sum(len(span.events) + len(span.links) for span in spans)), limits)
     for records in (spans, evidence.logs):
         for record in records:
@@ -57,6 +60,7 @@ def check_decoded(evidence: Evidence, limits: Limits) -> None:
             repeated += size
     if repeated > limits.request_bytes:
         raise _too_large(f"{limits.max_request_mb:g} MiB once each record has its resource", "max_request_mb")
+    return repeated
 
 
 class _Shape(NamedTuple):
@@ -92,11 +96,11 @@ def _in_protobuf(body: bytes, shape: _Shape, limits: Limits) -> Contents:
             end, shape = outer.pop()
         if place >= end:
             return Contents(records, values)
-        key, place = _number(body, place)
-        if (kind := key & 7) in _FIXED_SIZES:
-            place += _FIXED_SIZES[kind]
+        key, place = varint(body, place)
+        if (kind := key & 7) in FIXED_SIZES:
+            place += FIXED_SIZES[kind]
         elif kind in (0, 2):
-            number, place = _number(body, place)
+            number, place = varint(body, place)
             if kind == 2 and (field := shape.inner.get(key >> 3)):
                 outer.append((end, shape))
                 end, (is_listed, shape) = min(end, place + number), field
@@ -107,17 +111,6 @@ def _in_protobuf(body: bytes, shape: _Shape, limits: Limits) -> Contents:
                 place += number
     _checked(Contents(records, values), limits)
     raise _too_large("the fields that its values need", "max_values")
-
-
-def _number(body: bytes, place: int) -> tuple[int, int]:
-    if place < len(body) and (first := body[place]) < 128:
-        return first, place + 1
-    number = 0
-    for count, byte in enumerate(body[place : place + 10]):
-        number |= (byte & 127) << 7 * count
-        if byte < 128:
-            return number, place + count + 1
-    return 0, len(body)
 
 
 def _checked(contents: Contents, limits: Limits) -> Contents:

@@ -36,7 +36,7 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
     async def captures(request: Request) -> Response:
         async with _body(receiver, request, (_JSON,)) as body:
             reasons = await receiver.accept(
-                "captures", body, None, lambda: Decoded(read_captures(body, datetime.now(UTC)))
+                "captures", body, None, lambda whole: Decoded(read_captures(whole, datetime.now(UTC)))
             )
         if reasons:
             raise Rejection(Cause.INVALID, reasons[0])
@@ -45,7 +45,7 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
     async def langfuse_scores(request: Request) -> Response:
         async with _body(receiver, request, (_JSON,)) as body:
             reasons = await receiver.accept(
-                "logs", body, None, lambda: read_posted_scores(parse_body(body), time.time_ns())
+                "logs", body, None, lambda whole: read_posted_scores(parse_body(whole), time.time_ns())
             )
         if reasons:
             raise Rejection(Cause.INVALID, reasons[0])

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
@@ -31,11 +31,12 @@ from .counting import check_decoded, counted
 from .ingest import Ingest
 from .rejection import Cause, Rejection
 from .settings import Limits
+from .splitting import parts
 
 # Enough to decode one request while others wait for the store.
 _WORKERS = 4
 # An exporter that is kept waiting drops spans. So the usual request has memory of its own.
-_NEVER_WAITS, _MEMORY_SECONDS = 16 * 2**20, 4.0
+_NEVER_WAITS, _MEMORY_SECONDS = 24 * 2**20, 4.0
 _LOG_EVERY_SECONDS = 10.0
 
 _log = logging.getLogger("spanjudge.collector")
@@ -111,42 +112,39 @@ class Receiver:
             )
 
     async def export(self, signal: Signal, body: bytes, *, is_json: bool = False) -> Message:
-        def decode() -> Decoded:
-            if is_json and body:
-                return signal.from_json(otlp_json.parse_body(body), self.limits.max_depth)
-            return signal.from_protobuf(body, self.limits.max_depth)
+        def decode(part: bytes) -> Decoded:
+            if is_json and part:
+                return signal.from_json(otlp_json.parse_body(part), self.limits.max_depth)
+            return signal.from_protobuf(part, self.limits.max_depth)
 
-        counted_body = body if signal.request or is_json else b""  # Metrics in protobuf are never decoded.
-        if not (
-            reasons := await self.accept(
-                signal.name, counted_body, None if is_json else signal.request, decode
-            )
-        ):
+        if not (is_json or signal.request):  # Metrics in protobuf are never decoded.
+            body = b""
+        if not (reasons := await self.accept(signal.name, body, None if is_json else signal.request, decode)):
             return signal.response()
         return signal.response(
             partial_success={signal.rejected_field: len(reasons), "error_message": _summary(reasons)}
         )
 
-    async def accept(self, kind: str, body: bytes, message: Any, decode: Callable[[], Decoded]) -> list[str]:
+    async def accept(
+        self, kind: str, body: bytes, message: Any, decode: Callable[[bytes], Decoded]
+    ) -> list[str]:
         """Decodes and stores one request. `message` is its protobuf descriptor, or None for JSON.
 
         Returns once the evidence is on disk, with a reason for each record that was rejected alone.
         """
 
         def work() -> tuple[int, list[str]]:
-            needed = counted(body, message, self.limits).memory(len(body))
-            with (
-                self.ingest.memory.holding(needed, _MEMORY_SECONDS)
-                if needed > _NEVER_WAITS
-                else nullcontext()
-            ):
-                with self._decoding:
-                    decoded = decode()
-                    check_decoded(decoded.evidence, self.limits)
-                refused = [
-                    f"the store refused {r.item.id}: {r.reason}" for r in self.ingest(decoded.evidence)
-                ]
-            return len(decoded.evidence) - len(refused), decoded.rejected + refused
+            memory_a_byte = counted(body, message, self.limits).memory(len(body)) / max(1, len(body))
+            accepted, reasons, repeated = 0, [], 0
+            for part in parts(body, is_json=not message):
+                with self._memory_for(int(memory_a_byte * len(part))):
+                    with self._decoding:
+                        decoded = decode(part)
+                        repeated = check_decoded(decoded.evidence, self.limits, repeated)
+                    refusals = self.ingest(decoded.evidence)
+                accepted += len(decoded.evidence) - len(refusals)
+                reasons += decoded.rejected + [f"the store refused {r.item.id}: {r.reason}" for r in refusals]
+            return accepted, reasons
 
         try:
             accepted, reasons = await asyncio.get_running_loop().run_in_executor(self._workers, work)
@@ -164,6 +162,9 @@ class Receiver:
         if reasons:  # Python's exporters never read a partial success.
             self._warn("records", f"rejected {len(reasons)} of the {kind} in a request: {_summary(reasons)}")
         return reasons
+
+    def _memory_for(self, needed: int) -> AbstractContextManager[None]:
+        return self.ingest.memory.holding(needed, _MEMORY_SECONDS) if needed > _NEVER_WAITS else nullcontext()
 
     def note(self, rejection: Rejection) -> None:
         self.failed_requests[rejection.cause.name.lower()] += 1

@@ -1,6 +1,7 @@
 """A small body cannot make the collector decode without bound."""
 
 import json
+import os
 import threading
 
 import pytest
@@ -10,7 +11,10 @@ from spanjudge.collector.counting import Contents, check_decoded, counted
 from spanjudge.collector.memory import MemoryBudget
 from spanjudge.collector.rejection import Rejection
 from spanjudge.collector.settings import Limits
+from spanjudge.collector.splitting import PART_BYTES, parts
+from spanjudge.formats import otlp_json
 from spanjudge.formats.otlp import decode_traces
+from spanjudge.formats.otlp_writer import write_traces
 from spanjudge.model.errors import Unreachable
 
 TRACES = ExportTraceServiceRequest.DESCRIPTOR
@@ -85,3 +89,35 @@ def test_large_work_takes_turns_and_a_request_waits_only_so_long():
         assert not entered.wait(0.05)
     waiting.join(30)
     assert entered.is_set()
+
+
+@pytest.mark.parametrize("is_json", [False, True])
+def test_a_large_request_is_decoded_in_parts_that_together_are_the_same(is_json):
+    made = ExportTraceServiceRequest()
+    for place, sizes in enumerate([[[1]], [[900] * 7, [3000, 1, 1]], [[1], [1]], [[2500]]]):
+        group = made.resource_spans.add(schema_url=f"group {place}")
+        group.resource.attributes.add(key="place", value={"int_value": place})
+        for kilobytes in sizes:
+            scoped = group.scope_spans.add(scope={"name": str(kilobytes)}, schema_url="scope")
+            for size in kilobytes:
+                scoped.spans.add(trace_id=b"t" * 16, span_id=os.urandom(8), name="é" * 512 * size)
+    body = made.SerializeToString()
+    whole = decode_traces(body).evidence.spans
+    if is_json:
+        body = json.dumps(write_traces(whole), ensure_ascii=False).encode()
+    found = []
+    for part in parts(body, is_json=is_json):
+        spans = (otlp_json.read_traces(json.loads(part)) if is_json else decode_traces(part)).evidence.spans
+        assert len(part) < PART_BYTES + 1000 or len(spans) == 1
+        found += spans
+    assert found == whole
+
+
+def test_what_cannot_be_taken_apart_stays_whole():
+    large = request(spans=3, text=PADDING * 3)
+    for body, is_json in (
+        (large[:-5], False),
+        (b"\x1a" + large[1:], False),
+        (json.dumps([PADDING] * 3).encode(), True),
+    ):
+        assert list(parts(body, is_json=is_json)) == [body]

@@ -118,7 +118,7 @@ def test_a_build_that_lacks_evidence_never_replaces_a_whole_one(project, store, 
     stored(project, spans)
     whole = store.get_run(root.trace_id)
     rest = {root.trace_id: Evidence([chat(root.trace_id, root.span_id) for _ in range(late_spans)])}
-    monkeypatch.setattr(store, "read_evidence", lambda ids: rest if late_spans else {})
+    monkeypatch.setattr(store, "read_measured", lambda sizes: rest if late_spans else {})
     store.mark([whole.id])
     assert project.assemble().kept == {whole.id}
     assert store.get_run(whole.id) == whole and store.counts().pending == 0

@@ -205,6 +205,7 @@ HANGING = """
 """
 
 
+@pytest.mark.slow
 def test_a_killed_job_loses_only_the_calls_in_flight(cli, project, store, monkeypatch):
     numbered_runs(store, 30)
     file = evaluators_file(cli.folder, {"type": "python", "function": "checks:even"}, code=HANGING)
