@@ -119,9 +119,9 @@ def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentR
             name: _score_report(trials, name, unbegun) for name in sorted({*names, *score_names(trials)})
         },
         latency_ms=_latency(sorted(run.duration_ms for run in runs if run.duration_ms is not None)),
-        input_tokens=_total([run.usage.input_tokens for run in runs]),
-        output_tokens=_total([run.usage.output_tokens for run in runs]),
-        cost_usd=_total([run.usage.cost_usd for run in runs]),
+        input_tokens=_total([run.input_tokens for run in runs]),
+        output_tokens=_total([run.output_tokens for run in runs]),
+        cost_usd=_total([run.cost_usd for run in runs]),
         tool_calls=sum(trial.tool_calls for trial in trials),
         failed_tool_calls=sum(trial.failed_tool_calls for trial in trials),
     )
@@ -138,7 +138,7 @@ def rate_of(trials: Sequence[Trial], name: str) -> Rate:
 def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
     cases = pass_counts(trials, name)
     # The turns of a production conversation are one cluster, but they are no repeats of each other.
-    repeated = pass_counts((trial for trial in trials if trial.runs[0].case_id), name)
+    repeated = pass_counts((trial for trial in trials if trial.runs[0].has_case), name)
     counts = list(repeated.values())
     ks = range(1, min(_LARGEST_K, max((case.trials for case in counts), default=0)) + 1)
     scores = [run.scores[name] for trial in trials for run in trial.runs if name in run.scores]
@@ -146,8 +146,8 @@ def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
     for trial in trials:
         for label in set(trial.labels):
             labelled.setdefault(label, []).append(trial)
-    usages = [usage for score in scores if isinstance(usage := score.details.get("usage"), dict)]
-    costs = [cost for usage in usages if isinstance(cost := usage.get("cost_usd"), int | float)]
+    spenders = [score for score in scores if score.has_usage]
+    costs = [score.cost_usd for score in spenders if score.cost_usd is not None]
     older = {version for trial in trials for of, version in trial.superseded if of == name}
     rate = rate_of(trials, name)
     rate.missing += unbegun
@@ -165,7 +165,7 @@ def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
         by_label={label: rate_of(labelled[label], name) for label in sorted(labelled)},
         is_label=is_label(trials, name),
         versions=len({score.fingerprint for score in scores} | older),
-        judge_cost_usd=math.fsum(costs) if costs and len(costs) == len(usages) else None,
+        judge_cost_usd=math.fsum(costs) if costs and len(costs) == len(spenders) else None,
     )
 
 

@@ -14,7 +14,7 @@ from ..project.settings import Settings
 from ..store.base import Store
 from ..store.conditions import EVERYTHING, AllOf, Condition, Equals, Exists, Not
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
-from .trials import Trial, trials_of
+from .trials import Trial, stored_trials, trials_of
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ def load_results(project: Project, name: str | None = None, *, where: str | None
     store = project.store
     condition = store.parse(where)
     if name is None:
-        trials = trials_of(store.find_runs(condition, steps=True))
+        trials = stored_trials(store, condition)
         if not trials:
             raise BadInput(f"no runs match in {store.name}")
         return Results(where or "all runs", trials, store.read_runs)
@@ -97,7 +97,7 @@ def _launch(store: Store, name: str, where: Condition, other_than: str | None) -
         experiment, launch_id = newest.experiment or name, newest.experiment_id or ""
     unlaunched = AllOf((_is("experiment", experiment), Not(_has("experiment_id"))))
     launch = _is("experiment_id", launch_id) if launch_id else unlaunched
-    trials = trials_of(store.find_runs(AllOf((launch, where)), steps=True))
+    trials = stored_trials(store, AllOf((launch, where)))
     results = Results(experiment, trials, store.read_runs, experiment, launch_id or None)
     if document:
         plan = Launch.model_validate(document.body)

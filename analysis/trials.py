@@ -1,46 +1,80 @@
 """A trial: one attempt at a case. It is one run, or one for each turn of a conversation."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from sys import intern
+from typing import NamedTuple
 
-from ..model.run import Run, is_final_turn
-from ..model.score import LABEL, Score, conversation_verdict
+from ..model.batches import batches
+from ..model.run import Run, RunStatus, is_final_turn
+from ..model.score import LABEL, Score, ScoreStatus, conversation_verdict
+from ..model.step import counted_calls
 from ..model.values import digest
+from ..store.base import Store
+from ..store.conditions import Condition
 from .statistics import PassCount
 
 UNNAMED_AGENT = "unknown"
 
 _ASKED_LENGTH = 200
-_KEPT_DETAILS = ("usage", "step")
+_LISTED_AT_ONCE = 500
+_NOTHING: frozenset[tuple[str, str]] = frozenset()
+
+
+class TurnScore(NamedTuple):
+    """What reports need of a score."""
+
+    status: ScoreStatus
+    value: float | None
+    explanation: str | None  # Only of one that did not pass.
+    fingerprint: str
+    scored_at: float | None
+    stale: bool
+    is_label: bool
+    has_usage: bool
+    cost_usd: float | None
+
+
+class Turn(NamedTuple):
+    """What reports need of a run, so that 100,000 of them fit in memory."""
+
+    id: str
+    number: int
+    has_case: bool
+    connector: str | None
+    model: str | None
+    status: RunStatus
+    duration_ms: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    scores: dict[str, TurnScore]
 
 
 @dataclass(slots=True)
 class Trial:
-    """One agent's attempt at one case.
-
-    Its runs have lost their steps and texts, so that a large experiment fits in memory.
-    """
+    """One agent's attempt at one case."""
 
     agent: str
     case_id: str  # For a run with no case, its conversation or its own id.
     number: int | None
     case_hash: str | None
-    labels: list[str]
-    runs: list[Run] = field(default_factory=list)
+    labels: Sequence[str]
+    runs: list[Turn] = field(default_factory=list)
     asked: str | None = None  # The start of its first prompt.
     tool_calls: int = 0
     failed_tool_calls: int = 0
     finished: bool = False  # False for a conversation that was broken off before its last turn.
-    superseded: set[tuple[str, str]] = field(default_factory=set)  # The names and fingerprints left out.
+    superseded: frozenset[tuple[str, str]] = _NOTHING  # The names and fingerprints left out.
 
-    def scored_run(self, name: str) -> Run | None:
+    def scored_run(self, name: str) -> Turn | None:
         """The turn with the worst score of this name, which speaks for the trial."""
         scored = [run for run in self.runs if name in run.scores] if self.finished else []
         verdict = conversation_verdict(run.scores[name].status for run in scored)
         return next((run for run in scored if run.scores[name].status == verdict), None)
 
-    def score(self, name: str) -> Score | None:
+    def score(self, name: str) -> TurnScore | None:
         return run.scores[name] if (run := self.scored_run(name)) else None
 
     def is_stale(self, name: str) -> bool:
@@ -52,38 +86,56 @@ class Trial:
         return sum(known) if len(known) == len(self.runs) else None
 
 
+def stored_trials(store: Store, where: Condition) -> list[Trial]:
+    """The matching runs as trials, without reading their steps."""
+
+    def counted() -> Iterator[tuple[Run, int, int]]:
+        for runs in batches(store.find_runs(where), _LISTED_AT_ONCE):
+            listings = store.listings([run.id for run in runs])
+            for run in runs:
+                if listing := listings.get(run.id):  # It may have been deleted since.
+                    yield run, listing.tool_call_count, listing.failed_tool_count
+
+    return _grouped(counted())
+
+
 def trials_of(runs: Iterable[Run]) -> list[Trial]:
-    """Groups runs into trials.
+    """Whole runs as trials."""
+    made = ((run, counted_calls(run.tool_calls, is_last_run=False)) for run in runs)
+    return _grouped((run, len(calls), sum(bool(call.failed) for call in calls)) for run, calls in made)
+
+
+def _grouped(runs: Iterable[tuple[Run, int, int]]) -> list[Trial]:
+    """Groups runs, each with its numbers of calls and of failed calls, into trials.
 
     In order of agent, case and trial. A broken-off attempt is left out if another finished.
     """
     attempts: dict[object, Trial] = {}
-    for run in runs:
-        agent, case_id = run.agent or UNNAMED_AGENT, run.case_id or run.conversation_id or run.id
+    for run, calls, failed_calls in runs:
+        agent, case_id = intern(run.agent or UNNAMED_AGENT), run.case_id or run.conversation_id or run.id
         key = (
             run.id
             if run.turn is None
             else (run.experiment_id, agent, case_id, run.trial, run.conversation_id)
         )
         if not (trial := attempts.get(key)):
-            trial = attempts[key] = Trial(agent, case_id, run.trial, None, [])
+            trial = attempts[key] = Trial(agent, case_id, run.trial, None, ())
         if run.case:
             asked = run.case.model_dump(mode="json", exclude={"labels", "workspace"}, exclude_defaults=True)
             trial.case_hash, trial.labels = digest(asked), run.case.labels
         if run.input and not run.turn:
             trial.asked = run.input[:_ASKED_LENGTH]
-        calls = run.tool_calls
-        trial.tool_calls += len(calls)
-        trial.failed_tool_calls += sum(bool(call.failed) for call in calls)
+        trial.tool_calls += calls
+        trial.failed_tool_calls += failed_calls
         trial.finished |= not run.gap("capture") and (run.status != "ok" or is_final_turn(run))
-        trial.runs.append(_lightened(run))
+        trial.runs.append(_turn(run))
     finished = {(trial.agent, trial.case_id, trial.number) for trial in attempts.values() if trial.finished}
     trials = []
     for trial in attempts.values():
         place = (trial.agent, trial.case_id, trial.number)
         if trial.finished or place not in finished:
             finished.add(place)
-            trial.runs.sort(key=lambda run: run.turn or 0)
+            trial.runs.sort(key=lambda run: run.number)
             trials.append(trial)
     _keep_newest_versions(trials)
     return sorted(trials, key=lambda trial: (trial.agent, trial.case_id, trial.number or 0, trial.runs[0].id))
@@ -94,35 +146,51 @@ def _keep_newest_versions(trials: list[Trial]) -> None:
 
     After a partial re-evaluation, a rate over two versions of an evaluator would be that of neither.
     """
-    dated = [
+    dated = (
         (score.scored_at, score.fingerprint, name)
         for trial in trials
         for run in trial.runs
         for name, score in run.scores.items()
-        if score.fingerprint and score.scored_at and score.evaluator != LABEL
-    ]
-    newest = {name: fingerprint for _, fingerprint, name in sorted(dated)}
+        if score.fingerprint and score.scored_at and not score.is_label
+    )
+    latest: dict[str, tuple[float, str]] = {}
+    for scored_at, fingerprint, name in dated:
+        latest[name] = max(latest.get(name, (scored_at, fingerprint)), (scored_at, fingerprint))
+    newest = {name: fingerprint for name, (_, fingerprint) in latest.items()}
     for trial in trials:
-        trial.superseded = {
+        older = {
             (name, score.fingerprint)
             for run in trial.runs
             for name, score in run.scores.items()
-            if score.evaluator != LABEL and score.fingerprint != newest.get(name, score.fingerprint)
+            if not score.is_label and score.fingerprint != newest.get(name, score.fingerprint)
         }
+        trial.superseded = frozenset(older) or _NOTHING
         for run in trial.runs:  # All turns lose it, or the rest would speak for the conversation.
             for name, _ in trial.superseded:
                 run.scores.pop(name, None)
 
 
-def _lightened(run: Run) -> Run:
-    scores = {
-        name: score.model_copy(
-            update={"details": {key: score.details[key] for key in _KEPT_DETAILS if key in score.details}}
-        )
-        for name, score in run.scores.items()
-    }
-    dropped = dict.fromkeys(("case", "input", "output", "diff"))
-    return run.model_copy(update=dropped | {"steps": [], "model_calls": [], "metadata": {}, "scores": scores})
+def _turn(run: Run) -> Turn:
+    usage, scores = run.usage, {intern(name): _turn_score(score) for name, score in run.scores.items()}
+    figures = (run.duration_ms, usage.input_tokens, usage.output_tokens, usage.cost_usd)
+    connector, model = (name and intern(name) for name in (run.connector, run.model))
+    return Turn(run.id, run.turn or 0, bool(run.case_id), connector, model, run.status, *figures, scores)
+
+
+def _turn_score(score: Score) -> TurnScore:
+    usage = score.details.get("usage")
+    cost = usage.get("cost_usd") if isinstance(usage, dict) else None
+    return TurnScore(
+        score.status,
+        score.value,
+        None if score.status == "pass" else score.explanation,
+        intern(score.fingerprint),
+        score.scored_at.timestamp() if score.scored_at else None,
+        score.stale,
+        score.evaluator == LABEL,
+        isinstance(usage, dict),
+        cost if isinstance(cost, int | float) else None,
+    )
 
 
 def by_agent(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
@@ -144,8 +212,8 @@ def score_names(trials: Iterable[Trial]) -> list[str]:
 
 
 def is_label(trials: Iterable[Trial], name: str) -> bool:
-    return {run.scores[name].evaluator for trial in trials for run in trial.runs if name in run.scores} == {
-        LABEL
+    return {run.scores[name].is_label for trial in trials for run in trial.runs if name in run.scores} == {
+        True
     }
 
 

@@ -1,4 +1,4 @@
-"""Peak memory of `serve`, and the size of its store: `python benchmarks/memory.py --help`. Linux only.
+"""Peak memory, and the size of a store: `python benchmarks/memory.py --help`. Linux only.
 
 Each measure has a collector of its own, with default settings but for a short settle time.
 """
@@ -10,24 +10,27 @@ import json
 import os
 import resource
 import secrets
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
+import psutil
 from load import LoadMaker, post_all
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from servers import Server, scratch_prefix, spanjudge, wait_until
+from servers import PROGRAM, Server, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
 from spanjudge.formats.otlp_writer import write_traces
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
+from web import fill
 
 MEBIBYTE = 2**20
 TARGET_MB = 600
@@ -186,13 +189,31 @@ def stored_mb(project: Project) -> float:
         return int(node.get("/_stats/store").json()["_all"]["primaries"]["store"]["size_in_bytes"]) / 1e6
 
 
+def reporting(project: Project, runs: int) -> None:
+    fill(project, runs)
+    settings, command = project.settings, [PROGRAM, "report", "--where", "*", "--json"]
+    place = {"SPANJUDGE_STORE": settings.store, "SPANJUDGE_INDEX_PREFIX": settings.index_prefix}
+    with (
+        subprocess.Popen(command, env=place, stdout=subprocess.PIPE) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        reading, watched = pool.submit(process.stdout.read), Server("", psutil.Process(process.pid), Path())
+        with suppress(IndexError):  # It has ended, and has no memory left to tell of.
+            while not reading.done():
+                peak, cpu = watched.peak_megabytes(), watched.cpu_seconds()
+                time.sleep(0.02)
+    printed = reading.result()
+    assert sum(agent["runs"] for agent in json.loads(printed)["agents"].values()) == runs
+    print(f"`report --where` on {runs:,} runs: {cpu:.1f} CPU-s, peak {peak:.0f} MB (target: 300)")
+
+
 def report(what: str, server: Server) -> None:
     print(f"{what}; peak {server.peak_megabytes():.0f} MB (target: {TARGET_MB})", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["backlog", "requests", "history"], nargs="+")
+    parser.add_argument("measure", choices=["backlog", "requests", "history", "report"], nargs="+")
     parser.add_argument("--opensearch", metavar="URL", help="default: SQLite")
     parser.add_argument("--traces", type=int, default=300, help="in the backlog")
     asked, maker = parser.parse_args(), LoadMaker()
@@ -205,6 +226,9 @@ def main() -> None:
         for kind in large_requests(maker) if "requests" in asked.measure else ():
             with empty() as project:
                 two_at_once(project, *kind)
+        if "report" in asked.measure:
+            with empty() as project:
+                reporting(project, 100_000)
         if "backlog" in asked.measure:
             with empty() as project:
                 backlog(project, asked.traces)

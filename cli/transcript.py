@@ -13,6 +13,7 @@ from ..model.values import as_text
 from ..model.wording import counted
 from . import figures
 from .output import one_line, printable
+from .rows import Rows
 
 _SHOWN = 2000
 _DOCUMENTS_SHOWN, _OF_A_DOCUMENT = 10, 300
@@ -87,22 +88,24 @@ def _heading(run: Run, limit: int | None) -> Table:
     return grid
 
 
-def _steps(run: Run, limit: int | None) -> Table:
+def _steps(run: Run, limit: int | None) -> Rows:
     """Without a limit, no sub-agent's steps are folded away."""
-    grid = _grid(wrapping=4, columns=5)
+    rows = []
     for place, (step, ties) in enumerate(zip(run.steps, outline(run), strict=True)):
         if limit and (fold := ties.fold) and not fold.is_open:
             if place == fold.first:
                 summary = Text(f"> {one_line(fold.summary)}: see --full", "dim")
-                grid.add_row(Text(f"{place}-{fold.end - 1}", "dim"), Text("folded", "dim"), "", "", summary)
+                rows.append(
+                    ([(f"{place}-{fold.end - 1}", "dim"), ("folded", "dim"), ("", ""), ("", "")], summary)
+                )
             continue
         name = step.kind or _LABELS.get(step.type, step.type)
-        label = Text(name, "red" if step.failed else _STYLES.get(step.type, ""))
+        label = (name, "red" if step.failed else _STYLES.get(step.type, ""))
         who = "> " * min(step.depth, 5) + (f"{one_line(step.agent or '', 40)}: " if ties.names_agent else "")
         took = "" if step.duration_ms is None else figures.duration(step.duration_ms)
         body = Text.assemble((who, "dim"), _body(run, place, ties, limit))
-        grid.add_row(Text(str(place), "dim"), label, Text(step.source, "dim"), Text(took, "dim"), body)
-    return grid
+        rows.append(([(str(place), "dim"), label, (step.source, "dim"), (took, "dim")], body))
+    return Rows(rows)
 
 
 def _body(run: Run, place: int, ties: Ties, limit: int | None) -> Text:
