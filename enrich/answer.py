@@ -8,6 +8,7 @@ from .agents import scope_of
 from .agreement import same_arguments
 from .attributes import structure
 from .calls import Call
+from .chat import read_messages
 from .ending import Ending
 from .exchange import answer_in
 from .observation import Observation, fetched
@@ -35,7 +36,7 @@ def settle_answer(trajectory: Trajectory, nodes: list[Observation], ending: Endi
         printed = printed or answer.printed
         if answer.unread:
             trajectory.unread.setdefault("output", answer.unread)
-    if ending.stop == "blocked" and any(s.outcome == "blocked" for s in trajectory.steps):
+    if ending.stop == "blocked" and any(s.stop == "blocked" or s.kind == "guardrail" for s in nodes):
         return
     step = carried or _quoted(trajectory.steps, printed) or _last_said(trajectory, nodes)
     if step is not None:
@@ -145,11 +146,22 @@ def asks_for_tools(seen: Observation) -> bool:
 
 
 def _follows_an_answer(last: Observation, trajectory: Trajectory, nodes: list[Observation]) -> bool:
-    """Whether a call outside any agent follows an agent, or a loop of tools, that had answered."""
-    if scope_of(last).entered or scope_of(last).depth or len(exchanges := own_exchanges(nodes)) < 2:
+    """Whether the last call may be an afterthought that nothing names as one."""
+    exchanges = own_exchanges(nodes)
+    if scope_of(last).depth:
+        return bool(exchanges and last_words(exchanges[-1][-1]))
+    if len(exchanges) < 2 or len(exchanges[-1]) > 1:
         return False
+    if trajectory.unread.get("output", "").startswith("JSON") and exchanges[-2][0].scope is last.scope:
+        return True
     before = exchanges[-2]
-    if len(exchanges[-1]) > 1 or not last_words(before[-1]):
+    answer, words = last_words(before[-1]), last_words(last) or ""
+    if not answer or sum(step.type == "user" for step in trajectory.steps) > 1:
         return False
-    turns = sum(step.type == "user" for step in trajectory.steps)
-    return turns < 2 and (scope_of(before[-1]).entered or any(d.type == "action" for d in before[0].reply))
+    if len(words.split()) < 3 and len(words) * 2 < len(answer):  # A word or two about what it was shown.
+        prompt = read_messages(fetched(last.input), "user")
+        if any(answer[:_COMPARED] in (draft.content or "") for draft in prompt if draft.type != "assistant"):
+            return True
+    # A call outside any agent follows an agent, or a loop of tools, that had answered.
+    worked = scope_of(before[-1]).entered or any(draft.type == "action" for draft in before[0].reply)
+    return worked and not scope_of(last).entered

@@ -46,7 +46,7 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     ending = read_ending(tree.nodes)
     trajectory = trace_trajectory(tree.nodes, ending)
     settle_answer(trajectory, tree.nodes, ending)
-    metering = meter(tree.nodes, settings.prices)
+    metering = meter(tree.nodes, settings.prices, tree.unclear)
     fields = run_identity(nodes, logs, settings.attributes) | _timing(tree.nodes)
     fields |= {"input": trajectory.input, "output": trajectory.output, "stop_reason": ending.stop}
     if trajectory.system_prompt:
@@ -68,7 +68,7 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     ]
     found = gaps.content_gaps(steps, unknown, trajectory, tree)
     if all(capture.steps is None for capture in captures):
-        found += gaps.tool_call_gaps(trajectory, nodes)
+        found += gaps.tool_call_gaps(trajectory, tree)
     found += gaps.usage_gaps(metering)
     if not any(seen.span.span_id for seen in nodes):
         found.append(

@@ -23,7 +23,7 @@ def length_limit(spans: list[Span]) -> int | None:
     longest = _SHORTEST_LIMIT
     texts: list[str] = []
     for span in spans:
-        owners: list[Span | Event] = [span, *span.events]
+        owners: list[Span | Event] = [span, *(event for event in span.events if event.name != "exception")]
         for owner in owners:
             for value in owner.attributes.values():
                 if type(value) is str and len(value) >= longest:

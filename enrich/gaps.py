@@ -3,6 +3,7 @@
 from ..model.draft import Draft, result_places
 from ..model.wording import counted
 from .answer import asks_for_tools
+from .approvals import begins_with_decision
 from .metering import Metering
 from .observation import Observation
 from .trajectory import Trajectory
@@ -17,6 +18,8 @@ def content_gaps(steps: list[Draft], unknown: list[str], trajectory: Trajectory,
     missing = dict.fromkeys(unknown, _ABSENT) | _step_gaps(steps)
     if not missing:
         return []
+    if "input" in unknown and begins_with_decision(steps):
+        trajectory.unread["input"] = "a run that was resumed, and not the words of the decision"
     advice = _advice(tree, trajectory)
     for name in unknown:
         if seen := trajectory.unread.get(name):
@@ -79,9 +82,11 @@ def _content_setting(nodes: list[Observation]) -> str | None:
     return next((text for text in settings if text.startswith(("set", "unset"))), next(iter(settings), None))
 
 
-def tool_call_gaps(trajectory: Trajectory, nodes: list[Observation]) -> list[str]:
+def tool_call_gaps(trajectory: Trajectory, tree: Tree) -> list[str]:
     """For a run whose captures have no steps. No call seen is not the same as no call made."""
-    reason = _doubt_about_calls(trajectory, nodes)
+    reason = trajectory.unread.get("tool_calls") or _doubt_about_calls(trajectory, tree.nodes)
+    if tree.unclear:
+        reason = f"nothing says whether {counted(tree.unclear, 'span')} of the agent's called a tool"
     gaps = [f"tool_calls: {reason}"] if reason else []
     unflagged = (call for call in trajectory.calls if call.result and call.result.failed is None)
     if any(not call.executed_by and not call.action.kind for call in unflagged):
@@ -108,8 +113,12 @@ def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str 
             return f"a model's reply holds {unread}"
         if not accounted and asks_for_tools(seen) and all(draft.type != "action" for draft in seen.reply):
             return "the model asked for tools, but no span or message says which"
+        if not seen.reply and seen.span.dropped_attributes and not accounted:
+            return "the sender dropped attributes of a model call, and its reply is not among the rest"
         if not seen.reply and not seen.finish_reason and not accounted:
             silent.append(seen)
+    if trajectory.last_call in silent and trajectory.input and not trajectory.output:
+        return "the model's last reply is not recorded"
     # A framework that gives its agent a span gives its tools spans too.
     if not silent or has_tool_spans or any(seen.kind == "agent" for seen in nodes):
         return None

@@ -53,7 +53,8 @@ class _Subtotal:
     model_call: Observation | None = None
 
 
-def meter(nodes: list[Observation], prices: dict[str, Price]) -> Metering:
+def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> Metering:
+    """`unclear` spans may be further calls, so they leave the totals unknown."""
     metering = Metering()
     for seen in nodes:
         if seen.tokens and not (seen.tokens.input or seen.tokens.output) and not seen.failed:
@@ -69,6 +70,7 @@ def meter(nodes: list[Observation], prices: dict[str, Price]) -> Metering:
     if totals:
         remainders, metering.uncounted = _remainders(nodes)
         charges += remainders
+    metering.uncounted += unclear
     metering.unexplained = sum(abs(tokens.unexplained) for _, tokens in charges)
     cost_of = {seen: _cost(seen, tokens, prices) for seen, tokens in charges}
     if not metering.uncounted and not metering.unexplained:
@@ -79,7 +81,7 @@ def meter(nodes: list[Observation], prices: dict[str, Price]) -> Metering:
     if any(seen.billed_usd for seen in totals):
         metering.cost_usd = _stated_cost(nodes, charges, metering, prices)
     metering.calls = [_call_fields(seen, cost_of.get(seen)) for seen in calls]
-    metering.llm_calls = sum(seen.kind == "model" for seen in calls) or None
+    metering.llm_calls = None if unclear else sum(seen.kind == "model" for seen in calls) or None
     metering.model = _main_model(
         [seen for seen in nodes if seen.model and seen.kind not in (None, "embedding")]
     )

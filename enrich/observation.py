@@ -53,6 +53,7 @@ class Observation(msgspec.Struct, eq=False):
     span: Span
     events: Sequence[Event] = ()  # The span's own events, and the logs that were written under it.
     kind: Kind | None = None
+    is_unclear: bool = False  # It does not say its kind, and may be a model call or a tool call.
     content_setting: str | None = None  # What makes this sender include content.
 
     agent: str | None = None
@@ -119,7 +120,7 @@ class AgentScope(msgspec.Struct, eq=False):
 class Dialect(NamedTuple):
     """One way to write telemetry. A span is read by every dialect that it has a mark of."""
 
-    marks: frozenset[str]  # Attribute keys.
+    marks: frozenset[str]  # Attribute keys, and names of instrumentation scopes.
     read: Callable[[Observation], None] | None = None
     ids: Mapping[str, IdKind] = {}  # Attribute keys. `metadata` is a JSON object that holds ids.
     # Adds to the spans' observations what logs say, and returns observations for what only logs saw.

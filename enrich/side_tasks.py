@@ -35,7 +35,8 @@ def mark_side_tasks(nodes: list[Observation]) -> None:
     if len(exchanges) < 2:
         return
     side: list[Exchange] = []
-    if _is_lone_reply(exchanges[0]) and _is_side_task_anywhere(exchanges[0][0]):
+    opening = exchanges[0][0]
+    if _is_lone_reply(exchanges[0]) and _serves_any_chat(opening) and not _serves_any_chat(exchanges[1][0]):
         side.append(exchanges.pop(0))
     while len(exchanges) > 1 and len(side) < _MOST_SIDE_TASKS and _is_lone_reply(exchanges[-1]):
         earlier = [exchange[-1] for exchange in exchanges[-_MOST_SIDE_TASKS - 1 : -1]]
@@ -55,7 +56,7 @@ def own_exchanges(nodes: list[Observation]) -> list[Exchange]:
     exchanges: list[Exchange] = []
     for seen in sorted(calls, key=lambda seen: seen.start_ns):
         last = exchanges[-1][-1] if exchanges else None
-        if last is None or last.scope is not seen.scope or last_words(last):
+        if last is None or last.scope is not seen.scope or _ends_exchange(last):
             exchanges.append([])
         exchanges[-1].append(seen)
     return exchanges
@@ -64,6 +65,11 @@ def own_exchanges(nodes: list[Observation]) -> list[Exchange]:
 def last_words(seen: Observation) -> str | None:
     """The text that a model's reply ends with."""
     return seen.reply[-1].content if seen.reply and seen.reply[-1].type == "assistant" else None
+
+
+def _ends_exchange(seen: Observation) -> bool:
+    is_unread = bool(seen.reply) and seen.reply[-1].type == "unread"
+    return bool(last_words(seen)) or (is_unread and "stop" in str(seen.finish_reason))
 
 
 def _holds(outer: Observation, inner: Observation | None) -> bool:
@@ -76,15 +82,16 @@ def _is_lone_reply(exchange: Exchange) -> bool:
     return len(exchange) == 1 and all(draft.type != "action" for draft in exchange[0].reply)
 
 
-def _is_side_task_anywhere(seen: Observation) -> bool:
+def _serves_any_chat(seen: Observation) -> bool:
     return bool(_NAMED_ANYWHERE.search(_names(seen)) or _ASKS_FOR_TITLE.search(_prompt(seen)[0]))
 
 
 def _is_side_task_after(seen: Observation, earlier: Sequence[Observation]) -> bool:
     if any(draft.type == "action" for draft in earlier[-1].reply) and not last_words(earlier[-1]):
         return False  # It was handed the conversation.
-    if _is_side_task_anywhere(seen) or _NAMED_AFTERWARDS.search(_names(seen)):
-        return True
+    # An application whose own work is to judge, or to write titles, has such names throughout.
+    if _serves_any_chat(seen) or _NAMED_AFTERWARDS.search(_names(seen)):
+        return not all(_serves_any_chat(call) or _NAMED_AFTERWARDS.search(_names(call)) for call in earlier)
     instructions, whole, continues = _prompt(seen)
     if _ASKS_FOR_FOLLOW_UPS.search(instructions) and not continues:
         return True

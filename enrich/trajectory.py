@@ -89,6 +89,7 @@ class _Timeline:
         self._last_request: Observation | None = None
         self._open_agents: list[Observation] = []
         self._decisions: list[Draft] = []  # Those that the run began with.
+        self._inferred: Draft | None = None  # A decision that only its consequences show.
         self._may_resume = False
         self._began = False  # One of the run's own agents has called a model.
 
@@ -205,7 +206,7 @@ class _Timeline:
         trajectory.steps = self._placing.steps()
         trajectory.calls = self._calls.all
         if self._decisions:
-            said = (decision.content or decision.outcome for decision in self._decisions)
+            said = (d.content or d.outcome for d in self._decisions if d is not self._inferred)
             trajectory.input = "\n".join(dict.fromkeys(filter(None, said))) or None
         else:
             trajectory.input = next((step.content for step in trajectory.steps if step.type == "user"), None)
@@ -313,14 +314,24 @@ class _Timeline:
         self._take_decisions(history, seen)
         batch = last_batch(history)
         unrun = [pair for pair in batch if id(pair[0]) not in used]
+        in_framework = scope_of(seen).entered or bool(seen.parent and seen.parent.kind)
         # An agent that begins by running a call from its history was told that it may.
-        is_known = (len(unrun) < len(batch) and scope_of(seen).entered) or (self._may_resume and bool(batch))
+        is_known = (len(unrun) < len(batch) and in_framework) or (self._may_resume and bool(batch))
         is_first = not self._requests
+        is_cut = any(draft.type == "unread" for draft in history)
+        is_told = self._decisions or self._may_resume or (seen.span.dropped_attributes and in_framework)
+        if is_first and (
+            (is_cut and (is_told or recent)) or (is_told and not any(d.content for d in history))
+        ):
+            self._trajectory.unread["tool_calls"] = (
+                "the first history is not whole, and may hold calls that waited"
+            )
         resumption = read_resumption(unrun, recent, self._decisions, is_known=is_known, is_first=is_first)
         if resumption is None:
             return False
         if not self._decisions:
-            self._decide(Draft("approval", outcome=resumption.outcome), seen)
+            self._inferred = Draft("approval", outcome=resumption.outcome)
+            self._decide(self._inferred, seen)
         self._replay(resumption.without_span, seen)
         if is_first and len(batch) > 1:  # Calls run at once, and keep the order in which the model asked.
             by_id = {

@@ -25,6 +25,7 @@ class Tree:
 
     nodes: list[Observation]
     orphans: int  # Spans whose parent has not arrived.
+    unclear: int  # Spans that may be calls, and lost the attributes that would say so.
     length_limit: int | None  # At which the sender cut its attributes.
 
 
@@ -53,7 +54,7 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     limit = length_limit(spans)
     if limit:
         spans = [without_cut_values(span, limit) for span in spans]
-    marks = [_MARKS.intersection(span.attributes) for span in spans]
+    marks = [_MARKS.intersection((span.scope.name, *span.attributes)) for span in spans]
     observed = [_observe(span, own) for span, own in zip(spans, marks, strict=True)]
     for dialect in DIALECTS:
         if dialect.read_logs:
@@ -66,9 +67,26 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
         if seen.kind == "model" and seen.output is not None:
             seen.reply = read_messages(fetched(seen.output), "assistant")
     fold_repeated_calls(nodes)
+    unclear = _unclear(nodes)
     nodes = assign_agents(nodes)
     mark_side_tasks(nodes)
-    return Tree(nodes, orphans, limit)
+    return Tree(nodes, orphans, unclear, limit)
+
+
+def _unclear(nodes: list[Observation]) -> int:
+    suspects = [
+        s for s in nodes if s.is_unclear or (s.span.dropped_attributes and s.kind is None and not s.reply)
+    ]
+    if not suspects:
+        return 0
+    senders = {seen.span.scope.name for seen in nodes if seen.kind}
+    parents = {seen.parent for seen in nodes if seen.kind}
+    return sum(
+        seen.span.scope.name in senders
+        and seen not in parents
+        and seen.kind not in ("model", "tool", "retrieval")
+        for seen in suspects
+    )
 
 
 def _observe(span: Span, marks: frozenset[str]) -> Observation:

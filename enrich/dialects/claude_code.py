@@ -50,7 +50,7 @@ def _read_request(seen: Observation, attributes: Attributes) -> None:
 
 
 def _read_tool(seen: Observation, attributes: Attributes) -> None:
-    seen.tool_name = seen.tool_name or label(attributes, "tool_name")
+    seen.tool_name = label(attributes, "tool_name") or seen.tool_name
     seen.call_id = seen.call_id or label(attributes, "tool_use_id")
     if "tool_input" in attributes:
         seen.arguments = mapping(attributes["tool_input"]) or content(attributes, "tool_input")
@@ -122,17 +122,18 @@ def _tools(events: dict[str, list[Log]], own: list[Observation]) -> list[Observa
 
 def _requests(events: dict[str, list[Log]], own: list[Observation]) -> list[Observation]:
     """A request's span and log share no id, so they are told to be one by their tokens."""
-    spans: defaultdict[TokenCounts | None, int] = defaultdict(int)
+    spans: defaultdict[int | None, int] = defaultdict(int)
     for seen in own:
-        spans[seen.tokens] += seen.kind == "model"
+        spans[seen.tokens.input if seen.tokens else None] += seen.kind == "model"
     added = []
     for log in events["api_request"] + events["api_error"]:
         call = _logged(log, "model")
         _read_request(call, log.attributes)
         if log_name(log).endswith("api_error"):
             call.failed, call.error = True, label(log.attributes, "error")
-        if spans[call.tokens]:
-            spans[call.tokens] -= 1
+        read = call.tokens.input if call.tokens else None
+        if spans[read] or spans[None]:
+            spans[read if spans[read] else None] -= 1
         else:
             added.append(call)
     return added

@@ -56,7 +56,7 @@ def read_span(seen: Observation) -> None:
     for event in seen.events:
         if event.name == DETAILS:
             attributes = event.attributes | attributes
-    seen.kind = _kind(attributes)
+    seen.kind = _kind(attributes, seen.span.name)
     seen.content_setting = _CONTENT_SETTING
     seen.agent = label(attributes, "gen_ai.agent.name")
     seen.version = label(attributes, "gen_ai.agent.version")
@@ -88,9 +88,11 @@ def _read_container(seen: Observation, attributes: Attributes) -> None:
         seen.function = seen.span.name.removeprefix("invoke_agent ")
 
 
-def _kind(attributes: Attributes) -> Kind | None:
+def _kind(attributes: Attributes, span_name: str) -> Kind | None:
     if operation := label(attributes, "gen_ai.operation.name"):
         return _KINDS[operation] if operation in _KINDS else _kind_of_other(operation.lower(), attributes)
+    if (operation := span_name.partition(" ")[0]) in _KINDS and operation != "evaluation":
+        return _KINDS[operation]
     if attributes.get("mcp.method.name") == "tools/call":
         return "tool"
     if "gen_ai.evaluation.name" in attributes and "gen_ai.request.model" not in attributes:

@@ -12,7 +12,10 @@ _ASKS_FOR_CONFIRMATION = "This tool call requires confirmation, please approve o
 def _read(seen: Observation) -> None:
     attributes = seen.span.attributes
     seen.content_setting = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
-    if seen.tool_name == "(merged tools)":  # Sums up parallel calls, each of which has its own span.
+    if seen.tool_name in (
+        "(merged tools)",
+        "(merged)",
+    ):  # Sums up parallel calls, each of which has its own span.
         seen.kind = None
     elif seen.kind == "tool":
         # Its own attributes hold "{}" when content is off.
@@ -72,6 +75,7 @@ def _relate(nodes: list[Observation]) -> None:
 DIALECT = Dialect(
     marks=frozenset(
         {_PREFIX + key for key in ("event_id", "invocation_id", "llm_request", "tool_call_args")}
+        | {"gcp.vertex.agent"}
     ),
     read=_read,
     relate=_relate,

@@ -30,8 +30,13 @@ def _relate(nodes: list[Observation]) -> None:
             last_model[seen.parent].answers = True
         elif seen.kind and seen.metadata:
             _read_chain(seen, graphs)
+        if seen.kind in ("agent", "workflow") and _is_outermost(seen):
+            _read_resumption(seen)
     for graph in graphs:
         _read_graph(graph)
+    for seen in nodes:
+        if seen.kind == "workflow" and _about(seen, "langgraph_node"):
+            seen.input = seen.output = None  # A node speaks for no run, even if its graph's span is lost.
     _read_interrupts(nodes, graphs)
     _read_refusal(nodes, graphs)
 
@@ -42,6 +47,11 @@ def _name(seen: Observation) -> str:
 
 def _about(seen: Observation | None, key: str) -> str | None:
     return label(seen.metadata, key) if seen and seen.metadata else None
+
+
+def _is_outermost(seen: Observation) -> bool:
+    parent = seen.parent
+    return parent is None or parent.span.scope.name != seen.span.scope.name or parent.input is None
 
 
 def _read_chain(seen: Observation, graphs: dict[Observation, Observation]) -> None:
@@ -69,9 +79,12 @@ def _read_graph(graph: Observation) -> None:
     name, node = _name(graph), _about(graph, "langgraph_node")
     graph.kind, graph.team = "agent", "" if _UNNAMED.match(name) else None
     graph.agent = name if not _UNNAMED.match(name) else None if node == "tools" else node
-    if node is None and (reply := _resumption(fetched(graph.input))) is not None:
-        graph.input = None
-        graph.approvals = [Approval(outcome, as_text(said)) for outcome, said in decisions(reply)]
+
+
+def _read_resumption(seen: Observation) -> None:
+    if seen.input is not None and (reply := _resumption(fetched(seen.input))) is not None:
+        seen.input = None
+        seen.approvals = [Approval(outcome, as_text(said)) for outcome, said in decisions(reply)]
 
 
 def _resumption(given: Any) -> Any:
@@ -158,6 +171,11 @@ DIALECT = Dialect(
         {
             *("openinference.span.kind", "traceloop.span.kind", "langsmith.span.kind"),
             *("langfuse.observation.type", "mlflow.spanType"),
+            *(
+                "openinference.instrumentation.langchain",
+                "opentelemetry.instrumentation.langchain",
+                "langsmith",
+            ),
         }
     ),
     relate=_relate,

@@ -7,13 +7,30 @@ from ..observation import Dialect, Kind, Observation, token_counts
 
 _KINDS: dict[str, Kind] = {"llm": "model", "embedding": "embedding", "tool": "tool", "retriever": "retrieval"}
 _METADATA = "langsmith.metadata."
-_PARAMETERS = {"model", "model_name", "stream", "stop", "temperature", "max_tokens", "_type", "tools"}
+_KIND_MARKS: dict[str, Kind] = {"ls_model_type": "model", "ls_retriever_name": "retrieval"}
+_PARAMETERS = {
+    "tool_choice",
+    "model",
+    "model_name",
+    "stream",
+    "stop",
+    "temperature",
+    "max_tokens",
+    "_type",
+    "tools",
+}
 _STOPS: dict[str | None, StopReason] = {"cancelled": "cancelled", "interrupted": "paused"}
 
 
 def _read(seen: Observation) -> None:
     attributes = seen.span.attributes
-    seen.kind = _KINDS.get(str(attributes["langsmith.span.kind"]).lower(), "workflow")
+    if kind := label(attributes, "langsmith.span.kind"):
+        seen.kind = _KINDS.get(kind.lower(), "workflow")
+    elif seen.kind != "tool":  # It sends a template as a chat, and a retriever as an embedding.
+        seen.kind = next(
+            (kind for key, kind in _KIND_MARKS.items() if _METADATA + key in attributes), "workflow"
+        )
+        seen.is_unclear = True
     seen.content_setting = "unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS"
     # Hidden content, and the output of a step that failed, are sent as an empty object.
     given, produced = (content(attributes, key) for key in ("gen_ai.prompt", "gen_ai.completion"))
@@ -78,7 +95,7 @@ def _read_request(seen: Observation) -> None:
 
 
 DIALECT = Dialect(
-    marks=frozenset({"langsmith.span.kind"}),
+    marks=frozenset({"langsmith.span.kind", "langsmith"}),
     read=_read,
     relate=_relate,
     ids={

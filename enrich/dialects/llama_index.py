@@ -2,6 +2,7 @@
 
 import re
 
+from ...model.draft import Draft
 from ..attributes import label
 from ..chat import is_printed, tool_output
 from ..observation import Dialect, Observation
@@ -17,6 +18,10 @@ def _relate(nodes: list[Observation]) -> None:
         owner, _, method = seen.span.name.rpartition(".")
         if seen.kind == "model" and method.startswith("_prepare_"):  # It only builds the request.
             seen.kind = seen.model = None
+        elif seen.kind == "model" and seen.span.scope.name.endswith("llama_index"):
+            for draft in seen.output if isinstance(seen.output, list) else ():
+                if isinstance(draft, Draft) and draft.content == seen.span.attributes.get("output.value"):
+                    draft.content = draft.content and draft.content.removeprefix("assistant: ")
         elif seen.kind == "tool":
             _unwrap_call(seen)
         elif method == "run_agent_step" and seen.parent:

@@ -38,7 +38,7 @@ def _did_not_run(seen: Observation) -> bool:
 
 
 DIALECT = Dialect(
-    marks=frozenset({MARK, "traceloop.span.kind"}),
+    marks=frozenset({MARK, "traceloop.span.kind", "openinference.instrumentation.openai_agents"}),
     relate=_relate,
     denials=("Tool execution was not approved.",),
 )

@@ -26,7 +26,8 @@ _KINDS: dict[str, Kind] = {
 # A span that reaches the limit on attributes may lose its kind.
 _KIND_MARKS: dict[str, Kind] = {
     "llm.model_name": "model",
-    "llm.token_count.prompt": "model",
+    "tool.name": "tool",
+    "agent.name": "agent",
     "llm.output_messages.0.message.role": "model",
     "retrieval.documents.0.document.content": "retrieval",
 }
@@ -36,8 +37,13 @@ def _read(seen: Observation) -> None:
     attributes = seen.span.attributes
     if attributes.get(MARK) is not None:
         seen.kind = _KINDS.get(str(attributes[MARK]).upper(), "workflow")
-    elif seen.kind is None:
+    elif seen.kind is None and seen.span.scope.name.startswith("openinference"):
         seen.kind = next((kind for key, kind in _KIND_MARKS.items() if key in attributes), "workflow")
+        seen.is_unclear = seen.kind == "workflow"
+    elif seen.kind is None and "llm.model_name" in attributes:
+        seen.kind = "model"
+    else:
+        return
     seen.content_setting = "unset the OPENINFERENCE_HIDE_* variables"
     given, produced = content(attributes, "input.value"), content(attributes, "output.value")
     if seen.kind == "tool":
@@ -64,7 +70,10 @@ def _read_labels(seen: Observation) -> None:
 
 def _read_tool(seen: Observation, given: Any, produced: Any) -> None:
     attributes = seen.span.attributes
-    seen.tool_name = label(attributes, "tool.name") or seen.tool_name or seen.span.name
+    is_named_after_code = "." in seen.span.name or seen.span.name.endswith("Tool")
+    seen.tool_name = (
+        label(attributes, "tool.name") or seen.tool_name or (None if is_named_after_code else seen.span.name)
+    )
     if "tool.name" not in attributes and seen.span.name.partition(" to ")[0] == "handoff":
         seen.hands_off, given = True, None  # Its input is the name of the agent that hands off.
     message = as_message(structure(produced))
@@ -204,4 +213,4 @@ def _unwrapped(items: Any, key: str) -> list[dict[str, Any]]:
 
 # Its `using_attributes` labels any span, also one that is not about GenAI.
 LABELS = Dialect(marks=frozenset({"metadata", "tag.tags"}), read=_read_labels, ids={"metadata": "metadata"})
-DIALECT = Dialect(marks=frozenset({MARK, *_KIND_MARKS}), read=_read)
+DIALECT = Dialect(marks=frozenset({MARK, "input.value", "output.value", *_KIND_MARKS}), read=_read)

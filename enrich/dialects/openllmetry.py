@@ -26,16 +26,18 @@ def _read(seen: Observation) -> None:
     entity = _KINDS.get(label(attributes, "traceloop.span.kind"))
     if "gen_ai.operation.name" not in attributes:
         seen.kind = _REQUESTS.get(label(attributes, "llm.request.type")) or entity or seen.kind
+        seen.is_unclear = not entity and bool(seen.span.dropped_attributes)
+        seen.kind = "retrieval" if seen.span.name.startswith("vector_db_retrieve") else seen.kind
     labels = {key[len(_PROPERTY) :]: value for key, value in attributes.items() if key.startswith(_PROPERTY)}
     seen.metadata = labels or seen.metadata
     seen.streamed = seen.streamed or first(attributes, "llm.is_streaming", "gen_ai.is_streaming") is True
     if seen.kind == "tool":
         _read_tool(seen)
-    elif entity:
+    elif entity or "traceloop.entity.name" in attributes:
         name = seen.name = label(attributes, "traceloop.entity.name")
         if entity == "agent":
             seen.agent = seen.agent or name
-        elif attributes["traceloop.span.kind"] == "workflow":
+        elif attributes.get("traceloop.span.kind") == "workflow":
             seen.team = name
             tags = mapping(attributes.get("traceloop.entity.input")).get("tags")
             seen.tags = tags if isinstance(tags, list) else ()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...model.approvals import decisions
 from ...model.values import as_text
 from ..attributes import content, count, label, mapping, structure
 from ..chat import tool_arguments, tool_output
@@ -36,9 +37,9 @@ def _read(seen: Observation) -> None:
         seen.output = [event for event in listed if event.get("event.name") == "gen_ai.choice"]
     for event in seen.events:
         if event.name == "pydantic_ai.approval.decision":
-            approved = event.attributes.get("pydantic_ai.approval.approved") is True
+            approved = event.attributes.get("pydantic_ai.approval.approved")
             name, call_id = (label(event.attributes, f"gen_ai.tool.{key}") for key in ("name", "call.id"))
-            decision = Approval("approved" if approved else "denied", None, name, call_id, event.time_ns)
+            decision = Approval(decisions(approved)[0][0], None, name, call_id, event.time_ns)
             seen.approvals = [*seen.approvals, decision]
 
 

@@ -11,4 +11,8 @@ def _relate(nodes: list[Observation]) -> None:
             seen.answers = True
 
 
-DIALECT = Dialect(marks=frozenset({"smolagents.max_steps", "smolagents.tools_names"}), relate=_relate)
+DIALECT = Dialect(
+    marks=frozenset({"smolagents.max_steps", "smolagents.tools_names"}),
+    relate=_relate,
+    own_prompts=("New task:\n",),
+)

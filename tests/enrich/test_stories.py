@@ -5,6 +5,7 @@ import json
 import pytest
 from expected_runs import DATA, read_evidence, runs_of
 
+from spanjudge.model.run import gap_names
 from spanjudge.model.step import counted_calls
 
 QUESTION, ANSWER, REFUND = "Refund order 7", "Order 7 is refunded.", {"order": 7, "amount": 20}
@@ -50,8 +51,9 @@ def test_a_pause_is_a_pending_call_and_no_failure(runs):
 def test_an_approved_run_begins_with_the_decision_and_refunds_once(runs):
     resumed = runs[1]
     assert (resumed.steps[0].type, resumed.steps[0].outcome) == ("approval", "approved")
-    assert "user" not in kinds(resumed) and QUESTION not in resumed.input
-    assert (resumed.stop_reason, resumed.output.strip(), resumed.gaps) == (None, ANSWER, [])
+    assert "user" not in kinds(resumed) and QUESTION not in (resumed.input or "")
+    assert (resumed.stop_reason, resumed.output.strip()) == (None, ANSWER)
+    assert gap_names(resumed) == ([] if resumed.input else ["input"])
     assert refunds(conversation_calls(runs)) == [(REFUND, "done")]
     assert [call.name for call in conversation_calls(runs)] == [call.name for call in runs[0].tool_calls]
 
