@@ -28,10 +28,12 @@ def word_decision(decision: Draft, reply: str | None) -> None:
 
 def settle_approvals(steps: list[Draft], paused: bool) -> bool:
     """Gives calls the state that the approvals and results show. Returns whether the run is paused."""
-    approvals = [step for step in steps if step.type == "approval"]
-    denials = [step for step in steps if step.type == "tool_result" and is_denial(step)]
-    if not (paused or approvals or denials or any(step.state for step in steps)):
+    if not paused and not any(
+        step.state or step.type == "approval" or (step.type == "tool_result" and is_denial(step))
+        for step in steps
+    ):
         return False
+    approvals = [step for step in steps if step.type == "approval"]
     calls = [(steps[at], None if to is None else steps[to]) for at, to in result_places(steps).items()]
     refused = {step.tool_call_id for step in approvals if step.outcome == "denied"} - {None}
     for action, result in calls:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..model.capture import Capture
-from ..model.draft import Draft
+from ..model.draft import Draft, finished_step
 from ..model.evidence import Evidence
 from ..model.media import without_bytes
 from ..model.run import Run
@@ -87,9 +87,9 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
             "id": run_id,
             "trace_ids": [run_id, *sorted(joined)],
             "model": metering.model,
-            "agents": _distinct([*(step.agent for step in steps), *(c["agent"] for c in metering.calls)]),
-            "models": _distinct([*(call["model"] for call in metering.calls), metering.model]),
-            "steps": steps,
+            "agents": _distinct([step.agent for step in steps] + [c["agent"] for c in metering.calls]),
+            "models": _distinct([call["model"] for call in metering.calls] + [metering.model]),
+            "steps": [*map(finished_step, steps)],
             "model_calls": metering.calls,
             "usage": metering.usage(),
             "span_count": len(spans),
@@ -97,8 +97,7 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
             "gaps": found,
             "disagreements": _capped(disagreements),
             "scores": carried_scores(spans, logs, captures),
-        },
-        from_attributes=True,
+        }
     )
 
 
@@ -116,18 +115,18 @@ def _finish_steps(steps: list[Draft], fields: dict[str, Any], metering: Metering
     for call in metering.calls:
         call["agent"] = call["agent"] or fields.get("agent")
     for step in steps:
-        step.content = step.content and without_bytes(step.content)
-        if step.source != "spans" and type(step.result) is str:
+        if step.content:
+            step.content = without_bytes(step.content)
+        elif step.source != "spans" and type(step.result) is str:
             step.result = without_bytes(step.result)
     for name in ("input", "output"):
         fields[name] = fields[name] and without_bytes(fields[name])
 
 
 def _timing(nodes: list[Observation]) -> dict[str, Any]:
-    timed = [seen for seen in nodes if seen.span.start_ns]
-    if not timed:
+    if not (starts := [seen.start_ns for seen in nodes if seen.span.start_ns]):
         return {}
-    start, end = min(seen.start_ns for seen in timed), max(seen.end_ns for seen in timed)
+    start, end = min(starts), max([seen.end_ns for seen in nodes if seen.span.start_ns])
     return {"started_at": from_nanos(start), "duration_ms": (end - start) / 1e6}
 
 

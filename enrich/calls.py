@@ -92,7 +92,7 @@ class Calls:
     def _take(self, key: tuple[Any, ...], seen: Observation) -> Call | None:
         if not (waiting := self._asked.get(key)):
             return None
-        while waiting and (waiting[0].executed_by is not None or _was_answered(waiting[0], seen)):
+        while waiting and (waiting[0].executed_by or (waiting[0].result and _was_answered(waiting[0], seen))):
             waiting.popleft()
         for place in range(min(len(waiting), _LOOKAHEAD)):
             call = waiting[place]

@@ -18,6 +18,7 @@ _PRINTED = re.compile(
     r"""|\[?\{'\w+': """,
     re.DOTALL,
 )
+_WRAPPER_KEYS = frozenset({"role", "type", "content", "isError", "is_error"})
 _LONGEST_LITERAL = 100_000
 
 
@@ -83,6 +84,8 @@ def returned(value: Any) -> tuple[Any, bool]:
         return None if is_cut_json(data) else without_bytes(data), False
     if type(value) is str and (lighter := without_bytes(value)) is not value:
         data = structure(lighter)
+    if isinstance(data, dict) and _WRAPPER_KEYS.isdisjoint(data):
+        return data, False
     if (message := as_message(data)) and message[0] == "tool":
         return tool_output(message[1].get("content")), message[1].get("status") == "error"
     failed = isinstance(data, dict) and (data.get("isError") is True or data.get("is_error") is True)

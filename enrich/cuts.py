@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ..model.telemetry import Attributes, Event, Span
+from ..model.telemetry import Attributes, Span
 from ..model.values import parse_json
 
 _JSON_STARTS = ('{"', '[{"', '["', "[[", '{\n  "', "[\n  {")
@@ -20,17 +20,17 @@ def is_cut_json(text: str) -> bool:
 
 def length_limit(spans: list[Span]) -> int | None:
     """The length at which an SDK cut every value. It shows where the longest value of a trace is cut JSON."""
-    longest = _SHORTEST_LIMIT
-    texts: list[str] = []
-    for span in spans:
-        owners: list[Span | Event] = [span, *(event for event in span.events if event.name != "exception")]
-        for owner in owners:
-            for value in owner.attributes.values():
-                if type(value) is str and len(value) >= longest:
-                    if len(value) > longest:
-                        longest, texts = len(value), []
-                    texts.append(value)
-    return longest if any(is_cut_json(text) and parse_json(text) is text for text in texts) else None
+    texts = [
+        v for span in spans for v in span.attributes.values() if type(v) is str and len(v) >= _SHORTEST_LIMIT
+    ]
+    for event in [event for span in spans for event in span.events if event.name != "exception"]:
+        texts += [value for value in event.attributes.values() if type(value) is str]
+    # JSON that is cut just after a bracket is missed here, and is still left unread when it is parsed.
+    unclosed = [text for text in texts if text[:1] in "{[" and text[-1:] not in "}]"]
+    if not unclosed or (longest := max(map(len, texts))) < _SHORTEST_LIMIT:
+        return None
+    is_cut = (len(text) == longest and is_cut_json(text) and parse_json(text) is text for text in unclosed)
+    return longest if any(is_cut) else None
 
 
 def without_cut_values(span: Span, limit: int) -> Span:

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
 
 from ..model.run import StopReason
 from .guardrails import guardrail_outcome
@@ -9,6 +11,7 @@ from .observation import Observation, error_text, fetched
 
 _FILTERED = re.compile(r"content.filter|guardrail_intervened|\bsafety\b|prohibited_content|blocklist")
 _ABORTED = re.compile(r"\b(?:cancell?ed|abort(?:ed)?)\b")
+_lateness = attrgetter("end_ns", "start_ns")
 
 
 @dataclass(slots=True)
@@ -21,11 +24,8 @@ def read_ending(nodes: list[Observation]) -> Ending:
     own = [seen for seen in nodes if not seen.aside]
     calls = [seen for seen in own if seen.kind in ("model", "tool")]
     last_call = max(calls, key=_lateness, default=None)
-    reason = str(last_call.finish_reason).lower() if last_call and last_call.finish_reason else ""
-    stop: StopReason | None = None
-    if reason:
-        stop = "blocked" if _FILTERED.search(reason) else "cancelled" if _ABORTED.search(reason) else None
-    if not any(seen.failed or seen.stop or seen.kind == "guardrail" for seen in own):
+    stop = _stop_of(str(last_call.finish_reason)[:100]) if last_call and last_call.finish_reason else None
+    if not [seen for seen in own if seen.failed or seen.stop or seen.kind == "guardrail"]:
         return Ending(None, stop)
     path = _last_path(own)
     if any(seen.stop == "blocked" or _blocks(seen) for seen in _unresolved(own, calls)):
@@ -47,8 +47,10 @@ def _blocks(seen: Observation) -> bool:
     return seen.kind == "guardrail" and guardrail_outcome(seen) == "blocked"
 
 
-def _lateness(seen: Observation) -> tuple[int, int]:
-    return seen.end_ns, seen.start_ns
+@lru_cache(maxsize=256)
+def _stop_of(finish_reason: str) -> StopReason | None:
+    reason = finish_reason.lower()
+    return "blocked" if _FILTERED.search(reason) else "cancelled" if _ABORTED.search(reason) else None
 
 
 def _answered(seen: Observation) -> bool:

@@ -21,8 +21,10 @@ _SERVER_SPAN = 2
 
 def fold_repeated_calls(nodes: list[Observation]) -> None:
     _fold_nested(nodes)
-    _fold_twins([seen for seen in nodes if seen.kind == "model"], _same_request)
-    _fold_twins([seen for seen in nodes if seen.kind == "tool"], _same_execution)
+    sources = {(s.span.scope.name, id(s.span.resource), s.span.kind == _SERVER_SPAN) for s in nodes}
+    if len(sources) > 1:
+        _fold_twins([seen for seen in nodes if seen.kind == "model"], _same_request)
+        _fold_twins([seen for seen in nodes if seen.kind == "tool"], _same_execution)
 
 
 def _fold_nested(nodes: list[Observation]) -> None:
@@ -106,7 +108,7 @@ def _fold_twins(calls: list[Observation], same: Callable[[Observation, Observati
 
     `same` says how sure it is, from 0. A call has one twin from each other sender.
     """
-    if len(calls) < 2 or len({(seen.span.scope.name, id(seen.span.resource)) for seen in calls}) < 2:
+    if len({*map(_sender, calls)}) < 2:
         return
     earlier: deque[tuple[Observation, set[object]]] = deque(maxlen=_LOOKBACK)
     for seen in sorted(calls, key=lambda seen: (seen.start_ns, -seen.end_ns)):

@@ -95,7 +95,7 @@ def tool_call_gaps(trajectory: Trajectory, tree: Tree) -> list[str]:
 
 
 def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str | None:
-    if unnamed := sum(call.action.tool_name is None for call in trajectory.calls):
+    if unnamed := [call.action.tool_name for call in trajectory.calls].count(None):
         return f"the tool's name is unknown for {counted(unnamed, 'call')}"
     requests = [seen for seen in nodes if seen.kind == "model"]
     has_tool_spans = any(seen.kind == "tool" or seen.provider == "autogen" for seen in nodes)
@@ -103,7 +103,8 @@ def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str 
         return None if has_tool_spans else "the evidence shows no model call and no tool call"
     silent = []
     for seen in requests:
-        if seen.failed or seen.stop:
+        kinds = [draft.type for draft in seen.reply]
+        if seen.failed or seen.stop or ("action" in kinds and "unread" not in kinds):
             continue
         unread = next((draft.content for draft in seen.reply if draft.type == "unread"), None)
         accounted = seen in trajectory.followed_by_tools

@@ -43,14 +43,14 @@ _LONGEST_VALUE = 10_000
 def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -> dict[str, Any]:
     """The run's fields. Where spans differ, the root speaks before any span within it."""
     ranked = _outermost_first(nodes)
-    records: list[Span | Log] = [*(seen.span for seen in ranked), *logs]
+    records: list[Span | Log] = [*[seen.span for seen in ranked], *logs]
     if not records:
         return {}
     sets = attribute_sets(records)
     ids: dict[str, str] = {}
     for kind, value in identities(sets):
         ids.setdefault(kind, value)
-    own = [seen for seen in ranked if not scope_of(seen).depth and not seen.aside]
+    own = [seen for seen in ranked if seen.scope and not seen.scope.depth and not seen.aside]
     resource = next((seen.span for seen in own if seen.kind), records[0]).resource
     version = next((seen.version for seen in own if seen.version), None)
     return {
@@ -67,6 +67,8 @@ def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -
 
 def _outermost_first(nodes: list[Observation]) -> list[Observation]:
     """A span that holds nothing about GenAI, such as a query to a database, comes last."""
+    if all(seen.kind and seen.scope is nodes[0].scope for seen in nodes):
+        return nodes
     involved: set[Observation | None] = set()
     for seen in reversed(nodes):
         if seen.kind or seen in involved:
@@ -82,6 +84,8 @@ def _name(own: list[Observation], service: str | None) -> str | None:
     # A team without a name is not called after its first member, unless that one leads and so also ends it.
     if own and own[0].team == "" and names and names[-1] != named and not unnamed_service:
         return service
+    workflow = own[0] if own and own[0].kind == "workflow" and own[0].team is None else None
+    function = function or ((workflow.name or workflow.span.name) if workflow else None)
     return named or (function if unnamed_service else None) or service
 
 
@@ -91,7 +95,7 @@ def _listed(keys: list[str], sets: list[Attributes]) -> dict[str, Any]:
 
 
 def _tags(own: list[Observation]) -> list[str]:
-    tags = dict.fromkeys(tag for seen in own for tag in seen.tags if isinstance(tag, str))
+    tags = dict.fromkeys([tag for seen in own for tag in seen.tags if isinstance(tag, str)])
     return [tag[:_LONGEST_NAME] for tag in tags if tag and not tag.startswith(_STEP_TAGS)][:_MOST_LABELS]
 
 
@@ -112,7 +116,7 @@ def attribute_sets(records: Iterable[Span | Log]) -> list[Attributes]:
     """The records' own attributes, then those of their resources."""
     listed = list(records)
     resources = {id(record.resource): record.resource.attributes for record in listed}
-    return [*(record.attributes for record in listed), *resources.values()]
+    return [record.attributes for record in listed] + [*resources.values()]
 
 
 def identities(sets: Iterable[Attributes]) -> Iterator[tuple[IdKind, str]]:

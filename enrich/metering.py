@@ -7,7 +7,7 @@ from typing import Any
 from ..model.capture import Capture
 from ..model.values import from_nanos, to_nanos
 from .agents import agent_of, scope_of
-from .observation import Observation, TokenCounts, error_text
+from .observation import Observation, TokenCounts, by_start, error_text
 from .prices import listed_cost, own_cost
 from .settings import Price
 
@@ -60,7 +60,7 @@ def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> M
         if seen.tokens and not (seen.tokens.input or seen.tokens.output) and not seen.failed:
             seen.tokens = None  # No answer is free of tokens. A stream that was not asked for them says 0.
     calls = [seen for seen in nodes if seen.kind == "model" or (seen.kind == "embedding" and seen.tokens)]
-    calls.sort(key=lambda seen: seen.start_ns)
+    calls.sort(key=by_start)
     # A request that failed and reports no usage was not served.
     charges = [(seen, seen.tokens or _NO_TOKENS) for seen in calls if seen.tokens or seen.failed]
     metering.uncounted = len(calls) - len(charges)
@@ -195,12 +195,15 @@ def _total(charges: list[Charge]) -> TokenCounts | None:
     if not charges:
         return None
     sums: list[Any] = []
-    for place, column in enumerate(zip(*(tokens for _, tokens in charges), strict=True)):
-        known = [count for count in column if count is not None]
-        lacking = (
-            place < 2 and len(known) < len(column) and any(_is_partial(*charge, place) for charge in charges)
-        )
-        sums.append(sum(known) if known and not lacking else None)
+    for place, column in enumerate(zip(*[tokens for _, tokens in charges], strict=True)):
+        if None not in column:
+            sums.append(sum(column))
+        elif column.count(None) == len(column) or (
+            place < 2 and any(_is_partial(*c, place) for c in charges)
+        ):
+            sums.append(None)
+        else:
+            sums.append(sum(filter(None, column)))
     return TokenCounts(*sums)
 
 
@@ -211,9 +214,9 @@ def _is_partial(seen: Observation, tokens: TokenCounts, place: int) -> bool:
 def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> float | None:
     if tokens is _NO_TOKENS:
         return 0.0
-    if tokens.unexplained or _is_partial(seen, tokens, 0) or _is_partial(seen, tokens, 1):
+    if tokens.unexplained or (None in tokens[:2] and any(_is_partial(seen, tokens, at) for at in (0, 1))):
         return seen.billed_usd if tokens is seen.tokens else None
-    cost = own_cost(prices, (seen.model, seen.requested_model), tokens)
+    cost = own_cost(prices, (seen.model, seen.requested_model), tokens) if prices else None
     if cost is None and tokens is seen.tokens:
         cost = seen.billed_usd
     if cost is None:
@@ -225,10 +228,10 @@ def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> f
 
 def _call_fields(seen: Observation, cost: float | None) -> dict[str, Any]:
     span = seen.span
-    fields: dict[str, Any] = dict(zip(_TOKEN_FIELDS, seen.tokens, strict=False)) if seen.tokens else {}
-    fields["model"], fields["span_id"] = seen.model, span.span_id or None
-    fields["agent"] = agent_of(seen)
+    fields: dict[str, Any] = {"model": seen.model, "span_id": span.span_id or None, "agent": agent_of(seen)}
     fields["cost_usd"] = cost and round(cost, 12)
+    if seen.tokens:
+        fields.update(zip(_TOKEN_FIELDS, seen.tokens, strict=False))
     if span.start_ns:
         fields["started_at"], fields["duration_ms"] = from_nanos(span.start_ns), span.duration_ns / 1e6
     if seen.failed:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -132,6 +133,9 @@ class Dialect(NamedTuple):
     own_prompts: tuple[str, ...] = ()  # How the messages begin that the framework writes in the user's role.
 
 
+by_start = attrgetter("start_ns")
+
+
 def token_counts(
     input: int | None,
     output: int | None,
@@ -146,6 +150,8 @@ def token_counts(
     """
     if input is None and output is None:
         return None
+    if not (cache_read or cache_write or reasoning or total):
+        return TokenCounts(input, output, cache_read, cache_write, reasoning)
     cached, thought = (cache_read or 0) + (cache_write or 0), reasoning or 0
     if input is None or output is None:
         return TokenCounts(input, output, cache_read, cache_write, reasoning)

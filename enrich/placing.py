@@ -1,8 +1,10 @@
 """Steps, which become known in one order, put into the order in which they happened."""
 
+from operator import itemgetter
+
 from ..model.draft import Draft
 from ..model.values import from_nanos
-from .agents import agent_of, scope_of
+from .agents import agent_of
 from .observation import Observation
 
 # Steps of one instant: a call ends before the next thing starts, and an outer one starts before an inner.
@@ -15,8 +17,11 @@ class Placing:
 
     def put(self, draft: Draft, seen: Observation, at_ns: int, phase: int = STARTS) -> None:
         """Also gives the step the agent and the depth of `seen`."""
-        depth = scope_of(seen).depth
-        draft.agent, draft.depth = agent_of(seen) or draft.agent, depth or int(seen.aside)
+        scope = seen.scope
+        assert scope is not None
+        depth = scope.depth
+        draft.agent = (scope.entered and scope.name) or agent_of(seen) or draft.agent
+        draft.depth = depth or int(seen.aside)
         order = len(self._placed)
         # Inner calls end first.
         self._placed.append((at_ns, phase, order - (depth << 32) if phase % 2 else order, draft))
@@ -33,7 +38,7 @@ class Placing:
         """A sub-agent's span repeats the last words of its model, as a `response`. That echo is left out."""
         kept = []
         said: dict[int, str] = {}
-        for *_, step in sorted(self._placed, key=lambda placed: placed[:3]):
+        for _, _, _, step in sorted(self._placed, key=itemgetter(0, 1, 2)):
             if step.type in ("assistant", "response"):
                 words = (step.content or "").strip()
                 if step.type == "response" and said.get(step.depth) == words:
@@ -47,5 +52,5 @@ def timed(draft: Draft, seen: Observation) -> Draft:
     span = seen.span
     draft.span_id = span.span_id or None
     if span.start_ns:
-        draft.started_at, draft.duration_ms = from_nanos(span.start_ns), span.duration_ns / 1e6
+        draft.started_at, draft.duration_ms = from_nanos(span.start_ns), (seen.end_ns - seen.start_ns) / 1e6
     return draft

@@ -19,8 +19,8 @@ _BEDROCK_ID = re.compile(
 )
 _RATE_NAMES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 
-# Each rate is a list of (input tokens above which it applies, dollars per million), highest first.
-_Rates = tuple[list[tuple[int, float]], ...]
+# For each size of input above which prices change, highest first: dollars per million for each of the rates.
+_Rates = list[tuple[int, tuple[float | None, ...]]]
 
 
 def own_cost(prices: dict[str, Price], names: tuple[str | None, ...], tokens: TokenCounts) -> float | None:
@@ -46,14 +46,14 @@ def listed_cost(model: str | None, provider: str | None, at_ns: int, tokens: Tok
     if rates is None:
         return None
     size = tokens.input or 0
-    return _cost(tokens, *(_tier(rate, size) for rate in rates))
+    for start, tier in rates:
+        if size > start:
+            return _cost(tokens, *tier)
+    return None
 
 
 def _tier(rate: list[tuple[int, float]], size: int) -> float | None:
-    for start, price in rate:
-        if size > start:
-            return price
-    return None
+    return next((price for start, price in rate if size > start), None)
 
 
 def _cost(tokens: TokenCounts, *rates: float | None) -> float:
@@ -78,7 +78,9 @@ def _rates(model: str, provider: str | None, period: int) -> _Rates | None:
     prices = listed.get_prices(from_nanos(period * _PERIOD_NS if period else 2**62))
     rates = tuple(_tiers(getattr(prices, name, None)) for name in _RATE_NAMES)
     priced_otherwise = not any(rates) and any(value is not None for value in vars(prices).values())
-    return None if priced_otherwise else rates
+    starts = sorted({-1, *(start for rate in rates for start, _ in rate)}, reverse=True)
+    tiers = [(start, tuple(_tier(rate, start + 1) for rate in rates)) for start in starts]
+    return None if priced_otherwise else tiers
 
 
 def _tiers(price: Any) -> list[tuple[int, float]]:

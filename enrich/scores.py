@@ -41,7 +41,7 @@ def carried_scores(spans: list[Span], logs: list[Log], captures: list[Capture]) 
 
 def _evaluations(spans: list[Span], logs: list[Log]) -> Iterator[tuple[int, str, Attributes]]:
     for span in spans:
-        own = label(span.attributes, _NAME)
+        own = label(span.attributes, _NAME) if _NAME in span.attributes else None
         for event in span.events:
             if event.name == _EVENT and (name := label(event.attributes, _NAME)):
                 repeated, own = (span.attributes, None) if name == own else ({}, own)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from .chat import read_messages
-from .observation import Observation, fetched
+from .observation import Observation, by_start, fetched
 
 Exchange = list[Observation]  # The model calls of one agent, up to a reply that asks for no tool.
 
@@ -54,7 +54,7 @@ def own_exchanges(nodes: list[Observation]) -> list[Exchange]:
     """Those of the run's own agents, in order of time."""
     calls = [s for s in nodes if s.kind == "model" and not s.aside and s.scope and not s.scope.depth]
     exchanges: list[Exchange] = []
-    for seen in sorted(calls, key=lambda seen: seen.start_ns):
+    for seen in sorted(calls, key=by_start):
         last = exchanges[-1][-1] if exchanges else None
         if last is None or last.scope is not seen.scope or _ends_exchange(last):
             exchanges.append([])
@@ -68,8 +68,8 @@ def last_words(seen: Observation) -> str | None:
 
 
 def _ends_exchange(seen: Observation) -> bool:
-    is_unread = bool(seen.reply) and seen.reply[-1].type == "unread"
-    return bool(last_words(seen)) or (is_unread and "stop" in str(seen.finish_reason))
+    kind = seen.reply[-1].type if seen.reply else None
+    return kind == "assistant" or (kind == "unread" and "stop" in str(seen.finish_reason))
 
 
 def _holds(outer: Observation, inner: Observation | None) -> bool:

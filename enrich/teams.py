@@ -11,7 +11,7 @@ _NOT_LETTERS = re.compile(r"[\W_]+")
 
 def name_agents(steps: list[Draft], fallback: str | None) -> None:
     """Gives a result its call's agent, and any other step without one the agent at work, or `fallback`."""
-    if all(step.agent for step in steps):
+    if None not in [step.agent for step in steps]:
         return
     for action, result in result_places(steps).items():
         if result is not None:
@@ -24,13 +24,13 @@ def name_agents(steps: list[Draft], fallback: str | None) -> None:
 
 def mark_handoffs(steps: list[Draft]) -> None:
     """A name alone proves nothing: `transfer_to_savings` may move money. Its agent must take part."""
-    agents: set[str] | None = None
+    if not any(name[:4].lower() in ("tran", "hand") for name in {step.tool_name for step in steps} if name):
+        return
+    agents = {_letters(step.agent) for step in steps if step.agent}
     speaker = None  # Of the next step that is no result.
     for step in reversed(steps):
         name = step.tool_name or ""
-        if step.type == "action" and name[:4].lower() in ("tran", "hand"):
-            if agents is None:
-                agents = {_letters(other.agent) for other in steps if other.agent}
+        if step.type == "action":
             target = _HANDOFF.fullmatch(name)
             took_over = speaker is not None and speaker.depth == step.depth and speaker.agent != step.agent
             if name in _SURE_HANDOFFS or (target and (took_over or _letters(target[1]) in agents)):

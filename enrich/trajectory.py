@@ -1,5 +1,6 @@
 """The steps of a run, from its telemetry alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..model.draft import Draft, result_places
@@ -11,7 +12,7 @@ from .documents import read_documents, read_query
 from .ending import Ending
 from .exchange import answer_in, asked_in
 from .guardrails import guardrail_step
-from .observation import AgentScope, Approval, Observation, error_text, fetched
+from .observation import AgentScope, Approval, Observation, by_start, error_text, fetched
 from .placing import ENDS, ENDS_AT_ONCE, OPENS, Placing, timed
 from .questions import Questions, last_turn
 from .resumption import decisions_in, read_resumption
@@ -36,7 +37,7 @@ class Trajectory:
 def trace_trajectory(nodes: list[Observation], ending: Ending) -> Trajectory:
     """All but the answer."""
     top = _top_level(nodes)
-    active = sorted((seen for seen in nodes if seen.kind or seen.approvals), key=lambda seen: seen.start_ns)
+    active = sorted([seen for seen in nodes if seen.kind or seen.approvals], key=by_start)
     timeline = _Timeline(ending, next((seen.span.start_ns for seen in active if seen.kind == "model"), 2**63))
     for seen in active:
         if seen.approvals:
@@ -60,7 +61,7 @@ def _top_level(nodes: list[Observation]) -> set[Observation]:
     """The spans whose input and output may be the run's: its own agents, and the outermost workflows."""
     enclosed: dict[Observation | None, bool] = {None: False}
     outermost = []
-    for seen in nodes:
+    for seen in nodes if "workflow" in [seen.kind for seen in nodes] else ():
         holds_content = seen.kind == "workflow" and (seen.input is not None or seen.output is not None)
         enclosed[seen] = enclosed[seen.parent] or holds_content or seen.kind not in (None, "workflow")
         if holds_content and not enclosed[seen.parent]:
@@ -126,7 +127,7 @@ class _Timeline:
         self._requests[scope] = self._last_request = seen
         if guardrail := seen.guardrail:
             self.guardrails[guardrail] = seen
-        reply = list(seen.reply)
+        reply = seen.reply
         if seen.answers:
             reply = [Draft("assistant", as_text(d.arguments)) if d.type == "action" else d for d in reply]
             seen.reply = reply
@@ -173,7 +174,7 @@ class _Timeline:
         call.result.result = call.result.result if seen.result is None else seen.result
         call.result.failed, call.result.error = failed, error
         if known is None:
-            self._put(call.result, seen, seen.end_ns, ENDS if seen.span.duration_ns else ENDS_AT_ONCE)
+            self._put(call.result, seen, seen.end_ns, ENDS if seen.end_ns > seen.start_ns else ENDS_AT_ONCE)
 
     def retrieve(self, seen: Observation) -> None:
         draft = Draft("retrieval", read_query(fetched(seen.input)), name=seen.name or seen.span.name or None)
@@ -249,10 +250,10 @@ class _Timeline:
         self._trajectory.system_prompt = "\n".join(texts) or None
 
     def _add(
-        self, drafts: list[Draft], seen: Observation, *, spoken: bool = True, is_reply: bool = True
+        self, drafts: Sequence[Draft], seen: Observation, *, spoken: bool = True, is_reply: bool = True
     ) -> None:
         """Steps in a model's reply, or in the history that it was given."""
-        places = result_places(drafts) if any(draft.type == "tool_result" for draft in drafts) else {}
+        places = result_places(drafts) if "tool_result" in [draft.type for draft in drafts] else {}
         for place, draft in enumerate(drafts):
             if draft.type == "action":
                 call = self._calls.open(draft, scope_of(seen), seen)
@@ -286,11 +287,8 @@ class _Timeline:
         # Neither its reply nor any span says what the last request set off.
         missed = previous is not None and not recent and not previous.failed and not _is_readable(previous)
         wanted = resumes or missed or (is_own and self._questions.wants(seen))
-        if not (
-            wanted
-            or (is_first and self._trajectory.system_prompt is None)
-            or any(c.is_lacking for c in recent)
-        ):
+        lacking = [call for call in recent if call.is_lacking]
+        if not (wanted or lacking or (is_first and self._trajectory.system_prompt is None)):
             return
         history = read_messages(fetched(seen.input), "user")
         if is_first and self._trajectory.system_prompt is None:

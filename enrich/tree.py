@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 
 import msgspec
 
@@ -17,6 +18,7 @@ from .observation import Dialect, Observation, fetched, read_failure
 from .side_tasks import mark_side_tasks
 
 _MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
+_LOG_READERS = [dialect.read_logs for dialect in DIALECTS if dialect.read_logs]
 
 
 @dataclass(slots=True)
@@ -36,7 +38,7 @@ def distinct_spans(spans: Iterable[Span]) -> list[Span]:
         other = chosen.setdefault((span.trace_id, span.span_id), span)
         if other is not span and other != span:
             chosen[span.trace_id, span.span_id] = max(span, other, key=_fullness)
-    return sorted(chosen.values(), key=lambda span: (span.start_ns, span.end_ns, span.span_id, span.trace_id))
+    return sorted(chosen.values(), key=attrgetter("start_ns", "end_ns", "span_id", "trace_id"))
 
 
 def _fullness(span: Span) -> tuple[int, bytes]:
@@ -54,11 +56,12 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     limit = length_limit(spans)
     if limit:
         spans = [without_cut_values(span, limit) for span in spans]
-    marks = [_MARKS.intersection((span.scope.name, *span.attributes)) for span in spans]
-    observed = [_observe(span, own) for span, own in zip(spans, marks, strict=True)]
-    for dialect in DIALECTS:
-        if dialect.read_logs:
-            observed += dialect.read_logs(logs, observed)
+    marks = [_MARKS.intersection(span.attributes) for span in spans]
+    if not _MARKS.isdisjoint([span.scope.name for span in spans]):
+        marks = [own | _MARKS.intersection([span.scope.name]) for span, own in zip(spans, marks, strict=True)]
+    observed = list(map(_observe, spans, marks))
+    for read_logs in _LOG_READERS:
+        observed += read_logs(logs, observed)
     nodes, orphans = _link(observed)
     for dialect in _dialects_of(frozenset().union(*marks)):
         if dialect.relate:
@@ -118,28 +121,34 @@ def _link(observed: list[Observation]) -> tuple[list[Observation], int]:
     )
     nodes: list[Observation] = []
     visited: set[Observation] = set()
+    judging: set[Observation | None] = set()
     for root in roots + observed:
-        pending: list[tuple[Observation, Observation | None, bool]] = [(root, None, False)]
-        while pending:
-            seen, parent, judging = pending.pop()
-            if seen in visited:
-                continue
-            visited.add(seen)
-            judging = judging or seen.kind == "evaluation"
-            if not judging:
-                _place(seen, parent)
-                nodes.append(seen)
-            if seen in children:
-                pending += [(child, seen, judging) for child in reversed(children[seen])]
         if len(visited) == len(observed):
             break
+        if root in visited:
+            continue
+        visited.add(root)
+        _place(root, None)
+        pending = [root]
+        while pending:
+            seen = pending.pop()
+            if seen.kind == "evaluation" or seen.parent in judging:
+                judging.add(seen)
+            else:
+                nodes.append(seen)
+            for child in reversed(children[seen]) if seen in children else ():
+                if child not in visited:
+                    visited.add(child)
+                    _place(child, seen)
+                    pending.append(child)
     return nodes, orphans
 
 
 def _place(seen: Observation, parent: Observation | None) -> None:
     """Another machine's clock may put a child before its parent. For ordering, it is moved with its kin."""
     span = seen.span
-    seen.parent, seen.start_ns = parent, span.start_ns
+    start_ns = span.start_ns
     if parent is not None and parent.span.start_ns:
-        seen.start_ns = parent.start_ns + max(0, span.start_ns - parent.span.start_ns)
-    seen.end_ns = seen.start_ns + span.duration_ns
+        later = start_ns - parent.span.start_ns
+        start_ns = parent.start_ns + later if later > 0 else parent.start_ns
+    seen.parent, seen.start_ns, seen.end_ns = parent, start_ns, start_ns + span.duration_ns

@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 import msgspec
 
 from .step import Document, Media, Outcome, Source, Step, StepType, pair_results
+from .values import clean_text, plain_json
 
 # These two never become steps. `system` is a system prompt. `unread` is evidence that was not understood:
 # its `content` says what was seen, and its `name` is the role that it came from.
@@ -39,6 +40,10 @@ class Draft(msgspec.Struct, gc=False):
     media: list[Media] | None = None
 
 
+_FIELDS = set(Draft.__struct_fields__)
+_NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
+_TEXTS = ("content", "tool_name", "tool_call_id", "error", "agent", "name")
+_texts_of = attrgetter(*_TEXTS)
 _fields_of = attrgetter(*Draft.__struct_fields__)
 
 
@@ -50,6 +55,23 @@ def draft_of(step: Step) -> Draft:
 
 def step_of(draft: Draft) -> Step:
     return Step.model_validate(msgspec.structs.asdict(draft) | {"source": "capture"})
+
+
+def finished_step(draft: Draft) -> Step:
+    """The step of a draft whose values have the right types. It is made safe to store, and not validated.
+
+    Validating a run's steps would cost a tenth of building it, and `model_construct` is slower still.
+    """
+    fields = msgspec.structs.asdict(draft)
+    if not "".join(filter(None, _texts_of(draft))).isascii():
+        fields |= {name: fields[name] and clean_text(fields[name]) for name in _TEXTS}
+    if draft.arguments is not None:
+        fields["arguments"] = plain_json(draft.arguments)
+    if draft.result is not None:
+        fields["result"] = plain_json(draft.result)
+    step = Step.__new__(Step)
+    step.__setstate__({"__dict__": fields, "__pydantic_fields_set__": _FIELDS.copy(), **_NO_EXTRAS})
+    return step
 
 
 def result_places(drafts: Sequence[Draft]) -> dict[int, int | None]:

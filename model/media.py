@@ -33,7 +33,7 @@ _WHOLE_DATA_URL = re.compile(_DATA_URL)
 _EMBEDDED = re.compile(
     rf"{_DATA_URL}|(?P<bare>(?P<start>{'|'.join(_SIGNATURES)})[A-Za-z0-9+/]{{200,}}={{0,2}})"
 )
-_SHORTEST_EMBEDDED = 200
+_SHORTEST_BARE = 1000  # Searching every short text for signatures would cost more than all else here.
 
 
 def read_media(part: dict[str, Any]) -> Media | None:
@@ -76,11 +76,9 @@ def media_mark(media: Media) -> str:
 
 def without_bytes(text: str) -> str:
     """The text, with a mark for each file that is embedded in it as base64."""
-    if len(text) < _SHORTEST_EMBEDDED:
-        return text
-    if ";base64," not in text and not any(start in text for start in _SIGNATURES):
-        return text
-    return _EMBEDDED.sub(_mark_of_embedded, text)
+    if ";base64," in text or (len(text) > _SHORTEST_BARE and any(start in text for start in _SIGNATURES)):
+        return _EMBEDDED.sub(_mark_of_embedded, text)
+    return text
 
 
 def _mark_of_embedded(found: re.Match[str]) -> str:

@@ -52,7 +52,7 @@ def part_text(part: Any) -> str | None:
 
 
 def read_part(part: dict[str, Any], role: str) -> list[Draft]:
-    kind = label(part, "type", "block_type")
+    kind = kind if type(kind := part.get("type")) is str else label(part, "block_type")
     if kind in _TEXTS:
         return [spoken(part_text(part), role)]
     if kind in _CALLS:

@@ -5,6 +5,7 @@ OpenTelemetry, OpenAI (chat and responses), Anthropic, Bedrock, Gemini, Vercel A
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 from .draft import Draft, step_of
@@ -33,6 +34,8 @@ _ROLES = {
 _CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call")
 _BODIES = ("parts", "content", "contents", "blocks")
 _SAID = frozenset({*_BODIES, *_CALL_LISTS})
+_SPEAKERS = ("name", "agent_name", "sender")
+_DETAILS = frozenset({*_CALL_LISTS, *_SPEAKERS, "additional_kwargs", "reasoning_content", "reasoning"})
 # Keys under which requests, replies and graph states hold their messages.
 _HOLDERS = ("messages", "generations", "choices", "candidates", "contents", "message", "replies")
 _WORDS = ("user", "assistant", "system", "thinking")
@@ -53,7 +56,7 @@ def as_message(value: Any) -> tuple[str, dict[str, Any]] | None:
     if not isinstance(value, dict):
         return None
     if isinstance(role := value.get("role"), str):
-        return known_role(role) or role, value
+        return _ROLES.get(role) or known_role(role) or role, value
     kind = value.get("type")
     if kind == "constructor" and isinstance(path := value.get("id"), list) and path:
         kind, value = path[-1], value.get("kwargs")
@@ -164,19 +167,27 @@ def _message(role: str, message: dict[str, Any], drafts: list[Draft]) -> None:
         drafts.append(unread(f"a message with the role {brief(role, 60)}", role))
         return
     start = len(drafts)
-    extras = message
-    if isinstance(more := message.get("additional_kwargs"), dict):
-        extras = more | {key: value for key, value in message.items() if value}
-    if thought := extras.get("reasoning_content") or extras.get("reasoning"):
-        drafts += [Draft("thinking", message_text(thought))] if isinstance(thought, (str, list)) else []
-    if body := body or extras.get("refusal"):
+    if body and _DETAILS.isdisjoint(message):  # Most messages have only their content.
         _parts(body if isinstance(body, list) else [_as_part(body)], role, drafts)
+    else:
+        _detailed_message(role, message, body, drafts)
     if role == "user" and len(drafts) == start:  # The turn was taken, whatever it held.
         drafts.append(Draft("user"))
+
+
+def _detailed_message(role: str, message: dict[str, Any], body: Any, drafts: list[Draft]) -> None:
+    start = len(drafts)
+    if isinstance(more := message.get("additional_kwargs"), dict):
+        message = more | {key: value for key, value in message.items() if value}
+    thought = message.get("reasoning_content") or message.get("reasoning")
+    if thought and isinstance(thought, (str, list)):
+        drafts.append(Draft("thinking", message_text(thought)))
+    if body := body or message.get("refusal"):
+        _parts(body if isinstance(body, list) else [_as_part(body)], role, drafts)
     for key in _CALL_LISTS:
-        if calls := extras.get(key):
+        if calls := message.get(key):
             _add_calls(calls, drafts, start)
-    if name := label(message, "name", "agent_name", "sender"):
+    if name := label(message, *_SPEAKERS):
         for draft in drafts[start:]:
             draft.agent = None if draft.type == "tool_result" else name
 
@@ -222,17 +233,18 @@ def _add_calls(calls: Any, drafts: list[Draft], start: int) -> None:
 
 def _parts(parts: list[Any], role: str, drafts: list[Draft]) -> None:
     """Neighbouring pieces of text are one step."""
-    pieces: list[Draft] = []
+    start = len(drafts)
     for part in parts:
         for draft in read_part(part, role) if isinstance(part, dict) else [spoken(part_text(part), role)]:
-            if draft.content == "":
-                continue
-            if pieces and draft.type != pieces[0].type:
-                drafts.append(_as_one(pieces))
-                pieces = []
-            (pieces if draft.type in _WORDS else drafts).append(draft)
-    if pieces:
-        drafts.append(_as_one(pieces))
+            if draft.content != "":
+                drafts.append(draft)
+    if len(drafts) > start + 1 and any(map(_goes_on, drafts[start:], drafts[start + 1 :])):
+        runs = groupby(drafts[start:], lambda draft: draft.type if draft.type in _WORDS else id(draft))
+        drafts[start:] = [_as_one([*pieces]) for _, pieces in runs]
+
+
+def _goes_on(draft: Draft, following: Draft) -> bool:
+    return draft.type == following.type and draft.type in _WORDS
 
 
 def _as_one(pieces: list[Draft]) -> Draft:

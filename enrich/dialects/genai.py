@@ -58,8 +58,9 @@ def read_span(seen: Observation) -> None:
             attributes = event.attributes | attributes
     seen.kind = _kind(attributes, seen.span.name)
     seen.content_setting = _CONTENT_SETTING
-    seen.agent = label(attributes, "gen_ai.agent.name")
-    seen.version = label(attributes, "gen_ai.agent.version")
+    if "gen_ai.agent.name" in attributes or "gen_ai.agent.version" in attributes:
+        seen.agent = label(attributes, "gen_ai.agent.name")
+        seen.version = label(attributes, "gen_ai.agent.version")
     seen.input = content(attributes, "gen_ai.input.messages", "gen_ai.prompt")
     seen.output = content(attributes, "gen_ai.output.messages", "gen_ai.completion")
     if seen.kind == "tool":

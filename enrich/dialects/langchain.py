@@ -21,7 +21,7 @@ def _relate(nodes: list[Observation]) -> None:
     last_model: dict[Observation | None, Observation] = {}
     for seen in nodes:
         if _UNNAMED.match(seen.agent or seen.team or ""):
-            seen.agent = seen.team = None
+            seen.agent, seen.team = None, ""
         if seen.kind == "tool":
             _read_command(seen)
         elif seen.kind == "model":
