@@ -12,7 +12,7 @@ from .chat import read_messages
 from .ending import Ending
 from .exchange import answer_in
 from .observation import Observation, fetched
-from .side_tasks import last_words, own_exchanges
+from .side_tasks import last_words, may_be_afterthought, own_exchanges
 from .trajectory import Trajectory
 
 _NOT_WORDS = re.compile(r"\\+[nrt]|[\W_]+")
@@ -131,7 +131,10 @@ def _last_said(trajectory: Trajectory, nodes: list[Observation]) -> Draft | None
         return None
     if unread := next((draft for draft in last.reply if draft.type == "unread"), None):
         trajectory.unread["output"] = unread.content or ""
-    if not last_words(last) or asks_for_tools(last):
+    if not last_words(last):
+        return None
+    if asks_for_tools(last):
+        trajectory.unread["output"] = "a last reply that asks for tools, by its finish reason"
         return None
     if _follows_an_answer(last, trajectory, nodes):
         trajectory.unread["output"] = "an answer and then a separate model call, and either may be the output"
@@ -158,6 +161,8 @@ def _follows_an_answer(last: Observation, trajectory: Trajectory, nodes: list[Ob
     answer, words = last_words(before[-1]), last_words(last) or ""
     if not answer or sum(step.type == "user" for step in trajectory.steps) > 1:
         return False
+    if before[-1].scope is last.scope and may_be_afterthought(last, before[-1]):
+        return True
     if len(words.split()) < 3 and len(words) * 2 < len(answer):  # A word or two about what it was shown.
         prompt = read_messages(fetched(last.input), "user")
         if any(answer[:_COMPARED] in (draft.content or "") for draft in prompt if draft.type != "assistant"):

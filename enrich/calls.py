@@ -44,6 +44,8 @@ class Calls:
         # Calls that a model asked for and no span has claimed, by what a span may know them by.
         self._asked: defaultdict[tuple[Any, ...], deque[Call]] = defaultdict(deque)
         self._unindexed: list[Call] = []
+        self._known: set[str | None] = {None}  # The ids of the first `_indexed` calls.
+        self._indexed = 0
 
     def open(self, action: Draft, scope: AgentScope, asked_by: Observation | None = None) -> Call:
         call = Call(action, scope, asked_by)
@@ -88,6 +90,28 @@ class Calls:
                 elif seen.arguments is not None and same_arguments(action.arguments, seen.arguments):
                     return call
         return None
+
+    def unrecorded(self, history: list[Draft], recent: list[Call], words: str) -> list[Pair]:
+        """The calls that a history shows for the model's last reply, and that nothing else did.
+
+        That reply is known to have made the `recent` calls, or else to have said `words`.
+        """
+        batch = last_batch(history)
+        ids = {action.tool_call_id for action, _ in batch if action}
+        if recent:
+            is_that_reply = all(call.asked_by and call.action.tool_call_id in ids for call in recent)
+        else:
+            said = next((draft for draft in reversed(history) if draft.type in ("user", "assistant")), None)
+            is_that_reply = said is not None and (
+                said.type == "user" or (said.content or "").strip() == words
+            )
+        if not is_that_reply or len(ids) == len(recent):
+            return []
+        self._known.update(call.action.tool_call_id for call in self.all[self._indexed :])
+        self._indexed = len(self.all)
+        return [
+            (action, result) for action, result in batch if action and action.tool_call_id not in self._known
+        ]
 
     def _take(self, key: tuple[Any, ...], seen: Observation) -> Call | None:
         if not (waiting := self._asked.get(key)):

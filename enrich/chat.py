@@ -14,8 +14,11 @@ from .attributes import structure
 from .cuts import is_cut_json
 
 _PRINTED = re.compile(
-    r"""\[?(?:<[\w.]+(?: object\b.*| at 0x\w+|\(\w+=.*)>|[A-Z]\w*\((?:\w+=|\)$)|\w+=['"\[].*['"\]] \w+=)"""
-    r"""|\[?\{'\w+': """,
+    r"""[\[(]?(?:<[\w.]+(?: object\b.*| at 0x\w+|\(\w+=.*)>|(?:\w+\.)*[A-Z]\w*\((?:\w+=|\)$)"""
+    r"""|\w+=['"\[].*['"\]] \w+=)|\[?\{'\w+': |b'.*'$|<+(?:not |non-|un)serializable\b"""
+    # As JavaScript, Java, .NET and Go print theirs.
+    r"""|\[object \w+\]|\[?[A-Z]\w*[a-z] ?[{\[] ?\w+ ?=|\[?(?:\w+\.)+[A-Z][\w$]*@[0-9a-f]+\]?$"""
+    r"""|(?:System|Microsoft)(?:\.\w+){2,}(?:`\d.*|\[\])$|\[?map\[\w+:|&\{\w+:""",
     re.DOTALL,
 )
 _WRAPPER_KEYS = frozenset({"role", "type", "content", "isError", "is_error"})
@@ -23,7 +26,7 @@ _LONGEST_LITERAL = 100_000
 
 
 def is_printed(text: str) -> bool:
-    """Whether this is Python's printed form of an object."""
+    """Whether this is the printed form of an object."""
     return _PRINTED.match(text[:2000]) is not None
 
 
@@ -54,7 +57,7 @@ def read_messages(value: Any, role: str) -> list[Draft]:
     if is_cut_json(text):
         return [unread(f"JSON that is cut off after {len(text):,} characters", role)]
     if is_printed(text):
-        return [unread(f"a printed Python object, {brief(text, 60)}", role)]
+        return [unread(f"a printed object, {brief(text, 60)}", role)]
     return message_drafts(text, role)
 
 

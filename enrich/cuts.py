@@ -1,18 +1,20 @@
 """Values that the sender cut short. Half a value is treated as none."""
 
+import re
+
 from msgspec.structs import replace
 
 from ..model.telemetry import Attributes, Span
 from ..model.values import parse_json
 
-_JSON_STARTS = ('{"', '[{"', '["', "[[", '{\n  "', "[\n  {")
+_JSON_START = re.compile(r'\{\s*"|\[(?:\s*\{\s*"|"|\[|\n +[{"\[])')
 # Below this, names and ids are cut too, and a length says little.
 _SHORTEST_LIMIT = 32
 
 
 def is_cut_json(text: str) -> bool:
     """For text that did not parse. Text that ends as JSON does is more likely several values, or prose."""
-    return text.startswith(_JSON_STARTS) and (
+    return _JSON_START.match(text) is not None and (
         not text.rstrip().endswith(("}", "]"))
         or text.count("{") + text.count("[") > text.count("}") + text.count("]")
     )
@@ -47,4 +49,4 @@ def _whole(attributes: Attributes, limit: int) -> Attributes:
 
 
 def _is_cut_text(value: object, limit: int) -> bool:
-    return isinstance(value, str) and len(value) == limit and not value.startswith(_JSON_STARTS)
+    return isinstance(value, str) and len(value) == limit and not _JSON_START.match(value)

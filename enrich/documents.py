@@ -5,11 +5,14 @@ from typing import Any
 from ..model.step import Document
 from ..model.values import as_text
 from .attributes import first, label, mapping, number, structure
+from .chat import is_printed
+from .cuts import is_cut_json
 
 _HOLDERS = ("documents", "output", "outputs", "results", "nodes", "matches", "docs", "data")
+_STORES_HOLDERS = ("retrievalResults", "points", "hits")
 _CONTENT = ("content", "page_content", "pageContent", "text", "document", "chunk")
 _SOURCE = ("source", "url", "uri", "file_path", "file_name", "filename", "doc_uri", "title")
-_SCORE = ("score", "relevance_score", "relevanceScore", "similarity")
+_SCORE = ("score", "relevance_score", "relevanceScore", "similarity", "_score")
 _QUERY = ("query", "query_str", "query_bundle", "str_or_query_bundle", "question", "input", "text", "args")
 
 
@@ -18,7 +21,7 @@ def read_documents(value: Any) -> list[Document] | None:
     found = structure(value)
     for _ in range(3):
         if isinstance(found, dict):
-            found = structure(first(found, *_HOLDERS))
+            found = _rows(found) or structure(first(found, *_HOLDERS, *_STORES_HOLDERS))
     if not isinstance(found, list):
         return None
     documents = [_document(structure(item)) for item in found]
@@ -32,7 +35,19 @@ def read_query(value: Any) -> str | None:
             query = first(query, *_QUERY)
         elif isinstance(query, list) and query:
             query = query[0]
-    return query if isinstance(query, str) and query else None
+    is_words = isinstance(query, str) and not is_cut_json(query) and not is_printed(query)
+    return query or None if is_words else None
+
+
+def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """Chroma gives a list for each field and each query."""
+    fields = {"ids": "id", "documents": "content", "metadatas": "metadata"}
+    listed = {
+        name: [value for values in column if isinstance(values, list) for value in values]
+        for key, name in fields.items()
+        if isinstance(column := columns.get(key), list)
+    }
+    return [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=False)]
 
 
 def _document(item: Any) -> Document:
@@ -43,12 +58,13 @@ def _document(item: Any) -> Document:
     fields = mapping(item)
     if inner := mapping(first(fields, "kwargs", "node", "document")):
         fields = {key: value for key, value in fields.items() if key != "document"} | inner
-    about = mapping(first(fields, "metadata", "meta"))
+    about = mapping(first(fields, "metadata", "meta", "payload", "_source"))
     text = first(fields, *_CONTENT)
+    text = first(about, *_CONTENT) if text is None else text
     if isinstance(text, dict):
         text = text.get("text", text)
     return Document(
-        id=label(fields, "id", "id_", "node_id", "file_id") or label(about, "id"),
+        id=label(fields, "id", "id_", "_id", "node_id", "file_id") or label(about, "id"),
         content=None if text is None else as_text(text),
         score=number(first(fields, *_SCORE) if first(fields, *_SCORE) is not None else first(about, *_SCORE)),
         source=label(about, *_SOURCE) or label(fields, *_SOURCE),

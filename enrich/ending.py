@@ -6,6 +6,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from ..model.run import StopReason
+from .attributes import count
 from .guardrails import guardrail_outcome
 from .observation import Observation, error_text, fetched
 
@@ -25,6 +26,8 @@ def read_ending(nodes: list[Observation]) -> Ending:
     calls = [seen for seen in own if seen.kind in ("model", "tool")]
     last_call = max(calls, key=_lateness, default=None)
     stop = _stop_of(str(last_call.finish_reason)[:100]) if last_call and last_call.finish_reason else None
+    if own and _was_left(own[0]):
+        return Ending(None, "cancelled")
     if not [seen for seen in own if seen.failed or seen.stop or seen.kind == "guardrail"]:
         return Ending(None, stop)
     path = _last_path(own)
@@ -41,6 +44,14 @@ def read_ending(nodes: list[Observation]) -> Ending:
         return Ending(None, "paused")
     gave_up = last_call and last_call.stop == "cancelled" and not any(map(_answered, path))
     return Ending(None, "cancelled" if gave_up else stop)
+
+
+def _was_left(root: Observation) -> bool:
+    """Web servers record the status 499 when their client hangs up."""
+    status = (
+        None if root.kind else count(root.span.attributes, "http.response.status_code", "http.status_code")
+    )
+    return status == 499
 
 
 def _blocks(seen: Observation) -> bool:

@@ -58,6 +58,13 @@ def question_within(prompt: str, given: Any) -> str | None:
     return None if _holds_printed(data) else as_text(data)
 
 
+def named_question(prompt: str, variables: Any) -> str | None:
+    """The variable of a prompt's template that is named as the question, if just one is."""
+    texts = _texts(read_data(variables)) if variables else ()
+    named = {text for key, text in texts if key in _QUESTION_KEYS and text in prompt}
+    return named.pop() if len(named) == 1 else None
+
+
 def answer_in(value: Any, nesting: int = 8) -> Answer:
     """Data in which no answer can be told, such as a graph's own state, is itself the answer."""
     data = read_data(value)

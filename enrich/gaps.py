@@ -6,6 +6,7 @@ from .answer import asks_for_tools
 from .approvals import begins_with_decision
 from .metering import Metering
 from .observation import Observation
+from .replies import looks_like_a_call
 from .trajectory import Trajectory
 from .tree import Tree
 
@@ -114,6 +115,8 @@ def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str 
             return f"a model's reply holds {unread}"
         if not accounted and asks_for_tools(seen) and all(draft.type != "action" for draft in seen.reply):
             return "the model asked for tools, but no span or message says which"
+        if not accounted and seen.reply and looks_like_a_call(seen.reply[-1].content):
+            return "a model wrote a call as text, and nothing shows whether it was run"
         if not seen.reply and seen.span.dropped_attributes and not accounted:
             return "the sender dropped attributes of a model call, and its reply is not among the rest"
         if not seen.reply and not seen.finish_reason and not accounted:

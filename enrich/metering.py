@@ -59,6 +59,10 @@ def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> M
     for seen in nodes:
         if seen.tokens and not (seen.tokens.input or seen.tokens.output) and not seen.failed:
             seen.tokens = None  # No answer is free of tokens. A stream that was not asked for them says 0.
+        elif seen.tokens and seen.reply and not seen.failed and 0 in seen.tokens[:2]:
+            seen.tokens = seen.tokens._replace(
+                input=seen.tokens.input or None, output=seen.tokens.output or None
+            )
     calls = [seen for seen in nodes if seen.kind == "model" or (seen.kind == "embedding" and seen.tokens)]
     calls.sort(key=by_start)
     # A request that failed and reports no usage was not served.

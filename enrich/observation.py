@@ -22,6 +22,7 @@ _CANCELLATIONS = frozenset(
     {
         *("CancelledError", "GeneratorExit", "KeyboardInterrupt", "ClientDisconnect", "AbortError"),
         *("ResponseAborted", "APIUserAbortError", "OperationCanceledException", "CancellationException"),
+        *("TaskCanceledException", "ClientAbortException", "AsyncRequestNotUsableException", "Cancelled"),
         *("context canceled", "This operation was aborted", "The operation was aborted."),
     }
 )
@@ -68,6 +69,8 @@ class Observation(msgspec.Struct, eq=False):
     # and may be a function that fetches it.
     input: Any = None
     output: Any = None
+    response: Any = None  # The vendor's own response to a model call, where `output` is not that.
+    variables: Any = None  # What the template of a model call's prompt was filled with.
     instructions: Any = None  # The system prompt, where it is not among the messages.
     from_user: bool = False  # The input is surely a turn of the user's, though it is not the first.
 
@@ -121,7 +124,7 @@ class AgentScope(msgspec.Struct, eq=False):
 class Dialect(NamedTuple):
     """One way to write telemetry. A span is read by every dialect that it has a mark of."""
 
-    marks: frozenset[str]  # Attribute keys, and names of instrumentation scopes.
+    marks: frozenset[str]  # Attribute keys, names of instrumentation scopes, and classes of exceptions.
     read: Callable[[Observation], None] | None = None
     ids: Mapping[str, IdKind] = {}  # Attribute keys. `metadata` is a JSON object that holds ids.
     # Adds to the spans' observations what logs say, and returns observations for what only logs saw.
@@ -181,6 +184,7 @@ def read_failure(seen: Observation) -> None:
     if not failed and not seen.events:
         return
     raised = next((event.attributes for event in reversed(seen.events) if event.name == "exception"), {})
+    failed = failed or raised.get("exception.escaped") in (True, "True", "true")
     message = label(raised, "exception.message") or span.status_message
     kind = label(raised, "exception.type") or label(span.attributes, "error.type")
     if kind in (None, "Exception", "Error", "_OTHER") and (named := _RAISED.match(message)):

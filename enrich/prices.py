@@ -12,7 +12,9 @@ from .settings import Price
 # Prices change by the date, and a few by the half hour of the day.
 _PERIOD_NS = 1800 * 10**9
 _LONGEST_NAME = 256
-_LOCAL_SERVERS = ("ollama", "ollama_chat", "vllm", "hosted_vllm", "llama.cpp", "lm_studio", "lmstudio")
+_LOCAL_SERVER = re.compile(r"ollama|(?:hosted.)?vllm|llama.?cpp|llamafile|lm.?studio|sglang", re.IGNORECASE)
+# Only models that one runs oneself are named by a file, or tagged as Ollama does.
+_LOCAL_MODEL = re.compile(r"\.gguf$|:(?:latest$|[\d.]+b\b)", re.IGNORECASE)
 # Such as global.anthropic.claude-sonnet-4-6, which may be the end of an ARN.
 _BEDROCK_ID = re.compile(
     r"(?<![^/:])(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen|writer)\.[^/]+$"
@@ -99,7 +101,9 @@ def _listed_model(model: str, provider: str | None) -> Any:
     attempts = [(model, provider), (model, None), *([(bare, prefix), (bare, None)] if prefix else [])]
     if bedrock := _BEDROCK_ID.search(model):
         attempts.insert(0, (bedrock[0], "aws"))
-    is_local = provider in _LOCAL_SERVERS or prefix.partition("/")[0] in _LOCAL_SERVERS
+    is_local = (
+        _LOCAL_SERVER.match(provider or "") or _LOCAL_SERVER.match(prefix) or _LOCAL_MODEL.search(model)
+    )
     for name, seller in [] if is_local else attempts:
         try:
             return get_snapshot().find_provider_model(name, None, seller, None)[1]

@@ -6,8 +6,9 @@ from ..model.draft import Draft
 from ..model.step import Document
 from .agents import scope_of
 from .dialects import DIALECTS
-from .exchange import question_within
+from .exchange import named_question, question_within
 from .observation import Observation
+from .side_tasks import is_prose
 
 _OWN_PROMPTS = tuple(start for dialect in DIALECTS for start in dialect.own_prompts)
 _READ_OF_DOCUMENT = 60
@@ -33,11 +34,14 @@ class Questions:
         self.is_settled = False  # The first question is known, or can no longer be.
         self.turns = 0
         self.unknown_because: str | None = None
+        self.unwrapped: str | None = None  # The first question, if what was taken for it only held it.
+        self._prompt: str | None = None  # The first question, if only a model's prompt showed it.
         self._latest: str | None = None
         self._stated_until = -1  # An agent or workflow that is running said what it was asked.
         self._given: Any = None  # What the caller gave, where no question could be told in it.
         self._query: str | None = None
         self._documents: list[Document] = []
+        self._lacks_documents = False
         self._last_words: dict[str | None, str] = {}  # By agent, of a reply that asked for no tool.
         self._said: set[str] = set()
         self._addressee: str | None = None
@@ -63,6 +67,7 @@ class Questions:
         if not self.is_settled:
             self._query = self._query or query
             self._documents += documents or ()
+            self._lacks_documents |= documents is None or not all(found.content for found in documents)
 
     def wants(self, seen: Observation) -> bool:
         """Whether this request's history may hold a turn of the user's."""
@@ -78,16 +83,26 @@ class Questions:
         turn = history[place]
         if self.is_settled:
             is_turn = turn.type == "user" and self._follows_up(history, place, scope_of(seen).name)
+            if not is_turn and turn.type == "user":
+                self._unwrap(turn.content or "")
             return self._taken(turn, seen) if is_turn else None
         if turn.type == "unread" or not turn.content:
             self.unknown_because = turn.content or self.unknown_because
             return None
-        turn.content = self._without_template(turn.content)
+        turn.content = named_question(turn.content, seen.variables) or self._without_template(turn.content)
         if turn.content is None:
             self.is_settled = True
             self.unknown_because = "only a prompt that was filled with retrieved documents"
             return None
+        self._prompt = turn.content
         return self._taken(turn, seen)
+
+    def _unwrap(self, later: str) -> None:
+        """A router or a check may get the question in a template, before the agent gets it as it is."""
+        prompt, self._prompt, later = self._prompt, None, later.strip()
+        only_labels = not any(map(is_prose, self._last_words.values()))
+        if prompt and len(later) > 3 and later in prompt and later not in self._said and only_labels:
+            self.unwrapped = later if later != prompt.strip() else None
 
     def replied(self, seen: Observation, words: str | None, asks_for_tools: bool) -> None:
         name = scope_of(seen).name
@@ -125,6 +140,18 @@ class Questions:
         texts = (
             document.content.strip()[:_READ_OF_DOCUMENT] for document in self._documents if document.content
         )
-        if not any(text in prompt for text in texts if len(text) > 10 and text not in (self._query or "")):
+        is_filled = any(
+            text in prompt for text in texts if len(text) > 10 and text not in (self._query or "")
+        )
+        if not is_filled and not (self._lacks_documents and "\n" in prompt.strip()):
             return prompt
-        return self._query if self._query and self._query in prompt else None
+        return self._query if self._query and _stands_alone(self._query.strip(), prompt) else None
+
+
+def _stands_alone(query: str, prompt: str) -> bool:
+    """Whether a prompt holds the query as a whole question. Keywords taken from the question are not."""
+    before, found, after = prompt.rpartition(query or prompt)
+    if found and query.endswith(("?", "？")) and not query[0].islower():
+        return True
+    opens, closes = before.rstrip(" ")[-1:], after.lstrip(" ")[:1]
+    return bool(found) and not opens.isalnum() and not closes.isalnum() and (closes != "?" or opens in ":\n")

@@ -16,6 +16,18 @@ _NAMED_AFTERWARDS = re.compile(
 _CHAT = r"\b(?:chat|conversation|thread|dialogue|first message)"
 _ASKS_FOR_TITLE = re.compile(rf"\b(?:title|tags)\b[^.]{{0,100}}{_CHAT}|{_CHAT}[^.]{{0,60}}\btitle\b")
 _ASKS_FOR_FOLLOW_UPS = re.compile(r"\b(?:suggest|generate)[^.]{0,40}follow.?up questions")
+_ASKS_FOR_NAME = re.compile(
+    r"\b(?:title|headline|subject line|short (?:name|label)|name (?:this|the|for)"
+    r"|(?:few|\d|three|four|five|six) words)\b"
+)
+_ASKS_FOR_NOTES = re.compile(
+    r"\b(?:extract|update|store|save)\b[^.]{0,60}\b(?:memor(?:y|ies)|about the user|user's? preferences)"
+    r"|\bworth remembering|\b(?:classify|detect|analy[sz]e)\b[^.]{0,40}\b(?:sentiment|toxicity)"
+)
+_SPEAKS_OF_ANSWER = re.compile(
+    r"\b(?:is|does|did|whether|check|verify|assess|review|critique)\b[^.]{0,40}\b(?:answer|response|reply)\b"
+)
+_ASKS_FOR_REWRITE = re.compile(r"\b(?:rewrit|revis|improv|refin|translat|polish|correct it|final answer)")
 _ASKS_FOR_VERDICT = re.compile(
     r"\b(?:you are|act as) an? (?:\w+ ){0,3}(?:judge|evaluator|grader|moderator)\b"
     r"|\b(?:evaluate|rate|grade|score|judge) (?:[\w']+ ){0,4}(?:answer|response|reply)\b"
@@ -26,6 +38,7 @@ _VERDICT = re.compile(
     re.DOTALL,
 )
 _MOST_SIDE_TASKS = 4
+_MOST_WORDS_OF_LABEL = 8
 _READ_OF_PROMPT = 600
 
 
@@ -97,11 +110,38 @@ def _is_side_task_after(seen: Observation, earlier: Sequence[Observation]) -> bo
         return True
     if continues:
         return False
+    if _ASKS_FOR_NOTES.search(instructions) and not _ASKS_FOR_NOTES.search(_prompt(earlier[0])[0]):
+        return True
+    if _ASKS_FOR_NAME.search(instructions) and any(_is_label_for(seen, call) for call in earlier):
+        return True
     if not seen.streamed and any(call.streamed for call in earlier):  # The user was watching that one.
         return True
     quotes = any((words := last_words(call)) and words.strip()[:60] in whole for call in earlier)
     verdict = _VERDICT.match((last_words(seen) or "").strip().lower()[:_READ_OF_PROMPT])
     return quotes and bool(verdict or _ASKS_FOR_VERDICT.search(instructions))
+
+
+def may_be_afterthought(seen: Observation, before: Observation) -> bool:
+    """Whether a fresh prompt after a reply may as well be about that reply as the next stage of a chain."""
+    words, answer = last_words(seen) or "", (last_words(before) or "").strip()
+    instructions, whole, continues = _prompt(seen)
+    if continues or not whole or not is_prose(answer):
+        return False
+    if answer[:60] not in whole:  # A stage builds on the one before it, or has more to say.
+        return not is_prose(words) and len(words) < len(answer)
+    return bool(_SPEAKS_OF_ANSWER.search(instructions)) and not _ASKS_FOR_REWRITE.search(instructions)
+
+
+def is_prose(words: str) -> bool:
+    """Sentences, as opposed to a label or data."""
+    length = len(words.split(None, _MOST_WORDS_OF_LABEL))
+    is_sentence = length > 3 and words.rstrip().endswith((".", "!", "?"))
+    return not words.startswith(("{", "[")) and (is_sentence or length > _MOST_WORDS_OF_LABEL)
+
+
+def _is_label_for(seen: Observation, before: Observation) -> bool:
+    words, answer = last_words(seen), last_words(before) or ""
+    return bool(words and not is_prose(words) and is_prose(answer) and len(words) < len(answer))
 
 
 def _names(seen: Observation) -> str:

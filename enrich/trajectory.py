@@ -206,6 +206,9 @@ class _Timeline:
                 result.agent = call.action.agent
         trajectory.steps = self._placing.steps()
         trajectory.calls = self._calls.all
+        if unwrapped := self._questions.unwrapped:
+            for step in [step for step in trajectory.steps if step.type == "user"][:1]:
+                step.content = unwrapped
         if self._decisions:
             said = (d.content or d.outcome for d in self._decisions if d is not self._inferred)
             trajectory.input = "\n".join(dict.fromkeys(filter(None, said))) or None
@@ -286,7 +289,9 @@ class _Timeline:
         resumes = previous is None and bool(self._decisions or (is_first and not self._questions.turns))
         # Neither its reply nor any span says what the last request set off.
         missed = previous is not None and not recent and not previous.failed and not _is_readable(previous)
-        wanted = resumes or missed or (is_own and self._questions.wants(seen))
+        # An instrumentation may record a reply's words and leave its calls out.
+        words = (last_words(previous) or "").strip() if previous and not (recent or self._decisions) else ""
+        wanted = resumes or missed or words or (is_own and self._questions.wants(seen))
         lacking = [call for call in recent if call.is_lacking]
         if not (wanted or lacking or (is_first and self._trajectory.system_prompt is None)):
             return
@@ -300,7 +305,9 @@ class _Timeline:
             return
         if is_own:
             self._ask(self._questions.prompted(seen, history), seen)
-        if missed and (batch := last_batch(history)):
+        if (missed and (batch := last_batch(history))) or (
+            previous and (words or recent) and (batch := self._calls.unrecorded(history, recent, words))
+        ):
             self._trajectory.followed_by_tools.add(previous)
             self._replay(batch, seen)
         elif is_first and resumes and not recent:  # The turn began before this trace did.

@@ -10,11 +10,11 @@ import msgspec
 
 from ..model.telemetry import RUNNER_SCOPE, Log, Span
 from .agents import assign_agents
-from .chat import read_messages
 from .cuts import length_limit, without_cut_values
 from .dialects import DIALECTS
 from .folding import fold_repeated_calls
-from .observation import Dialect, Observation, fetched, read_failure
+from .observation import Dialect, Observation, read_failure
+from .replies import read_reply
 from .side_tasks import mark_side_tasks
 
 _MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
@@ -63,12 +63,13 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     for read_logs in _LOG_READERS:
         observed += read_logs(logs, observed)
     nodes, orphans = _link(observed)
-    for dialect in _dialects_of(frozenset().union(*marks)):
+    raised = _MARKS.intersection([seen.raised for seen in observed])
+    for dialect in _dialects_of(raised.union(*marks)):
         if dialect.relate:
             dialect.relate(nodes)
     for seen in nodes:
-        if seen.kind == "model" and seen.output is not None:
-            seen.reply = read_messages(fetched(seen.output), "assistant")
+        if seen.kind == "model":
+            read_reply(seen)
     fold_repeated_calls(nodes)
     unclear = _unclear(nodes)
     nodes = assign_agents(nodes)
@@ -97,6 +98,8 @@ def _observe(span: Span, marks: frozenset[str]) -> Observation:
     if span.scope.name == RUNNER_SCOPE:  # It only frames the call: the agent below it is no sub-agent.
         return seen
     read_failure(seen)
+    if seen.raised and seen.raised in _MARKS:
+        marks |= {seen.raised}
     for dialect in _dialects_of(marks):
         if dialect.read:
             dialect.read(seen)

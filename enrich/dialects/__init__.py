@@ -21,6 +21,7 @@ from . import (
     smolagents,
     spring_ai,
     strands,
+    vector_stores,
     vercel,
 )
 
@@ -34,6 +35,7 @@ DIALECTS = (
     openinference.LABELS,
     openinference.DIALECT,
     openllmetry.DIALECT,
+    vector_stores.DIALECT,
     langsmith.DIALECT,
     vercel.DIALECT,
     claude_code.DIALECT,

@@ -131,7 +131,7 @@ def _read_request(seen: Observation, attributes: Attributes) -> None:
     if _USAGE_DETAILS.isdisjoint(attributes):
         seen.tokens = token_counts(read, written)
         return
-    seen.billed_usd = amount(attributes, *_COST)
+    seen.billed_usd = amount(attributes, *_COST) or None  # Senders write 0 for a model without a price.
     details = (count(attributes, *keys) for keys in (_CACHE_READ, _CACHE_WRITE, _REASONING, _TOTAL))
     seen.tokens = token_counts(read, written, *details)
 
@@ -189,8 +189,11 @@ DIALECT = Dialect(
         "gen_ai.conversation.id": "conversation",
         "gen_ai.thread.id": "conversation",
         "session.id": "conversation",
+        "gen_ai.session.id": "conversation",
+        "conversation.id": "conversation",
         "gen_ai.thread.run.id": "run",
         "user.id": "user",
         "enduser.id": "user",
+        "gen_ai.user.id": "user",
     },
 )

@@ -1,9 +1,9 @@
 """What Google's Agent Development Kit adds to the standard."""
 
 from ...model.values import as_text
-from ..attributes import count, mapping
+from ..attributes import mapping
 from ..chat import returned
-from ..observation import Dialect, Observation, token_counts
+from ..observation import Dialect, Observation
 
 _PREFIX = "gcp.vertex.agent."
 _ASKS_FOR_CONFIRMATION = "This tool call requires confirmation, please approve or reject."
@@ -28,22 +28,7 @@ def _read(seen: Observation) -> None:
     elif seen.kind == "model":
         seen.input = seen.input or _sent(attributes.get(_PREFIX + "llm_request"))
         seen.output = seen.output or _sent(attributes.get(_PREFIX + "llm_response"))
-        _read_thoughts(seen, attributes.get(_PREFIX + "llm_response"))
-
-
-def _read_thoughts(seen: Observation, response: object) -> None:
-    """Gemini counts thinking beside the output, and some versions leave it out of the attributes."""
-    if isinstance(response, str) and "thoughts_token_count" in response:
-        usage = mapping(mapping(response).get("usage_metadata"))
-        names = ("prompt", "tool_use_prompt", "candidates", "cached_content", "thoughts", "total")
-        read, for_tools, written, cached, thought, total = (
-            count(usage, f"{name}_token_count") for name in names
-        )
-        if read is not None and thought:
-            read, written = read + (for_tools or 0), written or 0
-            seen.tokens = token_counts(
-                read, written, cached, None, thought, total or read + written + thought
-            )
+        seen.response = _sent(attributes.get(_PREFIX + "llm_response"))
 
 
 def _sent(value: object) -> object:

@@ -170,7 +170,7 @@ DIALECT = Dialect(
     marks=frozenset(
         {
             *("openinference.span.kind", "traceloop.span.kind", "langsmith.span.kind"),
-            *("langfuse.observation.type", "mlflow.spanType"),
+            *("langfuse.observation.type", "mlflow.spanType", "ParentCommand", *_INTERRUPTS),
             *(
                 "openinference.instrumentation.langchain",
                 "opentelemetry.instrumentation.langchain",

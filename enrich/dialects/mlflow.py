@@ -98,5 +98,10 @@ DIALECT = Dialect(
     marks=frozenset({"mlflow.spanType"}),
     read=_read,
     relate=_relate,
-    ids={_TAG + "session_id": "conversation", _TAG + "user_id": "user"},
+    ids={
+        _TAG + "session_id": "conversation",
+        "mlflow.trace.session": "conversation",
+        _TAG + "user_id": "user",
+        "mlflow.trace.user": "user",
+    },
 )

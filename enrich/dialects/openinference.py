@@ -52,7 +52,9 @@ def _read(seen: Observation) -> None:
     _read_request(seen)
     if seen.kind in ("model", "embedding"):
         seen.input = partial(_history, seen.span, seen.input or given)
+        seen.response = structure(seen.output or produced)
         seen.output = _reply(seen.span, seen.output or produced) or None
+        seen.variables = content(attributes, "llm.prompt_template.variables")
         return
     seen.input, seen.output = seen.input or given, seen.output or produced
     if seen.kind == "retrieval":

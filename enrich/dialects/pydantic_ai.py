@@ -61,7 +61,7 @@ def _read_result(seen: Observation, answer: Any) -> None:
 
 DIALECT = Dialect(
     marks=frozenset(
-        {"pydantic_ai.all_messages", "all_messages_events", "tool_arguments", "events", _CALL_ID}
+        {"pydantic_ai.all_messages", "all_messages_events", "tool_arguments", "events", _CALL_ID, *_DEFERRALS}
     ),
     read=_read,
     ids={_CALL_ID: "run"},
