@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..model.errors import SpanjudgeError, Unreachable
 from ..model.evidence import Evidence
-from ..model.redaction import Redactor
+from ..model.redaction.redactor import Redactor
 from ..store.base import Store
 from ..store.records import Refusal, Unwritten
 from .memory import MemoryBudget
@@ -26,7 +26,7 @@ _log = logging.getLogger("spanjudge.collector")
 
 class Ingest:
     def __init__(self, store: Store, redactor: Redactor, spool_folder: Path, max_spool_bytes: int) -> None:
-        self._store, self._redactor = store, redactor
+        self._store, self.redactor = store, redactor
         self.spool = Spool(spool_folder, max_spool_bytes)
         self.memory = MemoryBudget(_MEMORY_BYTES)
         self.refused = Spool(spool_folder / "refused", max_spool_bytes)
@@ -47,7 +47,7 @@ class Ingest:
         """
         if not evidence:
             return []
-        evidence = dataclasses.replace(self._redactor.evidence(evidence), received_ns=time.time_ns())
+        evidence = dataclasses.replace(self.redactor.evidence(evidence), received_ns=time.time_ns())
         if time.monotonic() < self._retry_at:
             unwritten = Unwritten(deferred=evidence, cause=self.trouble or "")
         else:

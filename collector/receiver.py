@@ -177,7 +177,7 @@ class Receiver:
         now = time.monotonic()
         if now - self._logged_at.get(topic, -_LOG_EVERY_SECONDS) >= _LOG_EVERY_SECONDS:
             self._logged_at[topic] = now
-            _log.warning("%s", message)
+            _log.warning("%s", self.ingest.redactor.value(message))
 
 
 def _summary(reasons: list[str]) -> str:

@@ -4,11 +4,13 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from ..model.errors import SpanjudgeError
 from ..model.evidence import Evidence
+from ..model.redaction.known_secrets import secrets_in
 from ..model.validation import InvalidValue
 from .context import Context, Part
 from .reading import read_output
@@ -74,6 +76,11 @@ class Connector(ABC, Generic[Settings]):
     def display_name(self) -> str:
         return self.settings.display_name or self.name
 
+    @cached_property
+    def secrets(self) -> set[str]:
+        """The passwords, keys and tokens in its settings. They are masked wherever the agent repeats them."""
+        return secrets_in(self.settings.model_dump())
+
     def require_model_choice(self) -> None:
         """Raises InvalidValue if the agent lists models, but none could be passed to it."""
         if self.settings.models and "model" not in self.delivers:
@@ -88,7 +95,7 @@ class Connector(ABC, Generic[Settings]):
     async def execute(self, prompt: str, context: Context | None = None) -> AgentResult:
         """Run the agent once. A failure is a result, with its cause; only cancellation is raised."""
         context = context or Context()
-        recorder = Recorder(context, self.settings.max_output_mb)
+        recorder = Recorder(context, self.settings.max_output_mb, self.secrets)
         result = recorder.result
         self._note_undelivered(context, result)
         deadline = asyncio.timeout(None)

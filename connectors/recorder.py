@@ -1,7 +1,10 @@
 """Builds a result while the agent works, so that whatever ends the call finds all that came before."""
 
+from collections.abc import Collection
 from typing import Any
 
+from ..model.redaction.known_secrets import unfinished_secret
+from ..model.redaction.redactor import RedactionSettings, Redactor
 from ..model.step import Step, pair_results
 from ..model.values import clean_text
 from .context import Context
@@ -17,13 +20,16 @@ _KEPT_OF_ENDLESS_STEPS = 1_000
 class Recorder:
     """A connector reports text and steps here as they happen, and sets the rest on `result`."""
 
-    def __init__(self, context: Context, max_output_mb: float) -> None:
+    def __init__(self, context: Context, max_output_mb: float, secrets: Collection[str] = ()) -> None:
         self.result = AgentResult(conversation_ids=[context.conversation_id])
         self._context = context
         self._max_output_mb = max_output_mb
         self._bytes = 0
         self._endless = False
         self._unfinished_text: list[str] = []
+        self._secrets, self._held_back = secrets, ""
+        self._masks = Redactor(RedactionSettings(), b"")
+        self._masks.mask(secrets)
 
     @property
     def steps(self) -> list[Step]:
@@ -48,7 +54,15 @@ class Recorder:
         if delta:
             self._unfinished_text.append(delta)
             if self._context.on_text:
-                self._context.on_text(clean_text(delta))
+                text = self._masks.value(self._held_back + clean_text(delta))
+                end = len(text) - unfinished_secret(text, self._secrets)
+                self._held_back = text[end:]
+                self._context.on_text(text[:end])
+
+    def _end_text(self) -> None:
+        if self._held_back and self._context.on_text:
+            self._context.on_text(self._held_back)
+        self._held_back = ""
 
     def step(self, step: Step) -> None:
         if len(self.steps) >= MAX_STEPS:
@@ -56,9 +70,10 @@ class Recorder:
             raise AgentFailed(f"the output passed the limit of {MAX_STEPS:,} steps")
         if step.type in ("assistant", "response"):
             self._unfinished_text.clear()
+        self._end_text()
         self.steps.append(step)
         if self._context.on_step:
-            self._context.on_step(step)
+            self._context.on_step(self._masks.record(step))
 
     def trajectory(self, steps: list[Step]) -> None:
         """Several steps. Even none declares that the trajectory is seen."""
@@ -130,7 +145,8 @@ class Recorder:
             if result.status == "ok":
                 _end_with_response(result, result.trajectory)
         result.metadata = result.metadata  # Assigning validates what was changed in place.
-        return result
+        self._end_text()
+        return self._masks.record(result)
 
 
 def _name_results(steps: list[Step]) -> None:

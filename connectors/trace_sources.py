@@ -43,8 +43,9 @@ class SpanFetcher:
         except (AgentFailed, BadInput) as error:
             raise Unreachable(f"trace source: {error}") from None
         if rejected := decoded.rejected:
+            cause = rejected[0].rpartition("': ")[2]  # Without the span's name, which is not redacted yet.
             _log.warning(
-                "trace source: left out %d span(s) of %s, such as %s", len(rejected), trace_id, rejected[0]
+                "trace source: left out %d span(s) of %s, one because %s", len(rejected), trace_id, cause
             )
         return decoded.evidence
 

@@ -65,6 +65,12 @@ def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -
     }
 
 
+def joining_keys() -> dict[str, list[str]]:
+    """The attributes with a conversation's or a run's id. A mapping lists its keys that hold one."""
+    within = [name for name, kind in _IN_METADATA.items() if kind != "user"]
+    return {key: within if kind == "metadata" else [] for key, kind in _KINDS.items() if kind != "user"}
+
+
 def _outermost_first(nodes: list[Observation]) -> list[Observation]:
     """A span that holds nothing about GenAI, such as a query to a database, comes last."""
     if all(seen.kind and seen.scope is nodes[0].scope for seen in nodes):

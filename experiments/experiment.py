@@ -5,7 +5,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..evaluators.base import Evaluator
@@ -67,6 +67,11 @@ async def run_experiment(
     project: Project, suite: Suite, options: Options, on_progress: Callable[[int, int], None] | None = None
 ) -> Experiment:
     suite.check_cases()
+    # Runs are stored, and found again, under the redacted id.
+    cases_as_stored = [
+        case.model_copy(update={"id": project.redactor.value(case.id)}) for case in suite.cases
+    ]
+    suite = replace(suite, cases=cases_as_stored)
     name = suite.name if options.name is None else options.name
     if not name.strip() or len(name) > KEYWORD_LENGTH:
         raise BadInput(f"an experiment's name must have 1 to {KEYWORD_LENGTH} characters")

@@ -98,6 +98,7 @@ class Runner:
     ) -> list[Run]:
         """A stored, judged run for each turn. A conversation ends at the first turn that fails."""
         self._agents.add(agent)
+        self._project.redactor.mask(agent.connector.secrets)
         if agent.connector.runs_in in ("this_process", None):
             self._local.listen()
         async with AsyncExitStack() as stack:
@@ -136,7 +137,7 @@ class Runner:
         if records := await scorer.score(run, workspace=workspace, only=only):
             await self._scores.add(records)
             redacted = [
-                r.model_copy(update={"score": self._project.redactor.score(r.score)}) for r in records
+                r.model_copy(update={"score": self._project.redactor.record(r.score)}) for r in records
             ]
             run.scores |= newest_scores(redacted)
         return run

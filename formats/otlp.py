@@ -1,5 +1,6 @@
 """OTLP protobuf messages as spans and logs. A bad record is rejected alone."""
 
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,7 +29,9 @@ class Decoded:
     rejected: list[str] = field(default_factory=list)  # One reason for each record left out.
 
     def reject(self, kind: str, name: Any, problem: Exception) -> None:
-        self.rejected.append(f"{kind} {str(name)[:60]!r}: {problem}")
+        # Cut between words, since redaction would not know half an address.
+        shown = textwrap.shorten(str(name)[:1000], 80, placeholder="…", break_on_hyphens=False)
+        self.rejected.append(f"{kind} {shown!r}: {problem}")
 
 
 def checked_id(hex_digits: str, size: int, what: str, *, required: bool) -> str:

@@ -13,6 +13,8 @@ _FIELDS = (
     *("conversation_id", "user_id", "status", "error", "input", "output", "duration_ms"),
 )
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff\u200b]*[-=+@＝＋－＠]")
+# A terminal would obey these.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 # Excel breaks the rows of a file that has a longer cell.
 _LONGEST_CELL = 32_767
 
@@ -49,7 +51,7 @@ def _row(run: Run, score_names: Sequence[str]) -> list[Any]:
 def _cell(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    text = value.replace("\x00", "\ufffd")
+    text = _CONTROL.sub("\ufffd", value)
     if _FORMULA.match(text):
         text = "'" + text
     units = text.encode("utf-16-le")  # Excel counts these.

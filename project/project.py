@@ -16,8 +16,10 @@ from ..collector.settings import MEBIBYTE
 from ..model.clock import CLOCK, Clock
 from ..model.errors import Unreachable
 from ..model.evidence import Evidence
-from ..model.redaction import RedactionSettings, Redactor
+from ..model.redaction.known_secrets import secrets_in
+from ..model.redaction.redactor import RedactionSettings, Redactor
 from ..model.score import ScoreRecord
+from ..model.validation import InvalidValue
 from ..model.values import digest
 from ..store.opening import open_store
 from ..store.records import Build, Refusal
@@ -37,7 +39,7 @@ class Project:
         self.settings, self.clock = settings, clock
         self.store = open_store(settings.for_store())
         self.shaping = Shaping(self.store, settings)
-        self.redactor = Redactor(settings.redaction, redaction_key(settings.redaction))
+        self.redactor = _redactor(settings)
         spool_bytes = int(settings.limits.max_spool_mb * MEBIBYTE)
         self.intake = Ingest(self.store, self.redactor, self._spool_folder(), spool_bytes)
 
@@ -72,8 +74,8 @@ class Project:
         before_runs: bool = False,
     ) -> None:
         """An explanation may quote what the evaluator saw outside the run, so scores are redacted too."""
-        if self.settings.redaction.has_rules:
-            records = [r.model_copy(update={"score": self.redactor.score(r.score)}) for r in records]
+        if self.redactor.is_active:
+            records = [r.model_copy(update={"score": self.redactor.record(r.score)}) for r in records]
         self.store.add_scores(records, read, before_runs=before_runs)
 
     def _spool_folder(self) -> Path:
@@ -87,6 +89,23 @@ class Project:
 
 def open_project(store: str | Path | None = None, config: str | Path | None = None) -> Project:
     return Project(load_settings(config, store))
+
+
+def _redactor(settings: Settings) -> Redactor:
+    """It applies the rules, and masks the secrets of the agents that the settings name."""
+    id_keys = None
+    if settings.redaction.has_rules:
+        from ..enrich.identity import joining_keys
+
+        id_keys = joining_keys()
+    redactor = Redactor(settings.redaction, redaction_key(settings.redaction), id_keys)
+    if settings.agents:
+        from ..formats.yaml_file import expanded
+
+        for entry in settings.agents.values():
+            with suppress(InvalidValue):  # A variable is not set, so this process never calls that agent.
+                redactor.mask(secrets_in(expanded(entry)))
+    return redactor
 
 
 def redaction_key(rules: RedactionSettings) -> bytes:

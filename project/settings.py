@@ -11,7 +11,7 @@ from ..collector.settings import CollectorSettings, Limits
 from ..enrich.settings import Price
 from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
-from ..model.redaction import RedactionSettings
+from ..model.redaction.redactor import RedactionSettings
 from ..model.span_document import STANDARD_ATTRIBUTES, check_charted
 from ..model.validation import validated
 from ..store.settings import DEFAULT_PREFIX, OpenSearchSettings, StoreSettings

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..model.redaction import RedactionSettings, Redactor
+from ..model.redaction.redactor import RedactionSettings, Redactor
 from ..model.values import plain_json
 
 HIDDEN = "***"

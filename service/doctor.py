@@ -138,7 +138,8 @@ async def check_agent(
             subject=subject, status="error", message=f"no answer in {_CHECK_SECONDS} s", exit_code=3
         )
     except Exception as error:
-        return problem(subject, error)
+        project.redactor.mask(agent.connector.secrets)
+        return project.redactor.record(problem(subject, error))
     finally:
         await agent.connector.aclose()
     if run.status != "ok":

@@ -7,6 +7,7 @@ one node, unless SPANJUDGE_TEST_OPENSEARCH names one on loopback.
 import os
 import secrets
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -24,6 +25,8 @@ _NODE_FOLDER = pytest.StashKey[Path]()
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if given := getattr(config, "workerinput", None):
         config.stash[_NODE_FOLDER] = Path(given["node_folder"])
         return

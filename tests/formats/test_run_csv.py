@@ -37,3 +37,7 @@ def test_other_text_and_numbers_stay_as_they_are_and_unknown_is_empty():
 def test_a_cell_is_cut_to_what_a_spreadsheet_holds():
     cell = row(output="🙂" * 20_000)["output"]
     assert cell.endswith("🙂…") and len(cell.encode("utf-16-le")) <= 2 * 32_767
+
+
+def test_no_text_can_command_a_terminal():
+    assert row(output="\x1b]0;title\x07a\x9b2J\tb")["output"] == "\ufffd]0;title\ufffda\ufffd2J\tb"

@@ -1,0 +1,1 @@
+"""Finding secrets and personal data in evidence, and replacing them."""

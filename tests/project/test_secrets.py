@@ -1,0 +1,182 @@
+"""Secrets planted in every field and wrapping are found nowhere afterwards."""
+
+import json
+import random
+import re
+from urllib.parse import quote
+
+import pytest
+from loopback import Response, refusing, serving
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from otlp import OPERATION, collecting, pairs, wire_span
+from scripted_judge import opinion, scripted_judge, settings
+from suites import python_agent, whole_runs, write_suite
+
+RULES = {"presets": ["api_keys", "emails"], "keys": ["password"], "patterns": [r"CUST-\w+"]}
+PLANTED = re.compile(r"(?i)hush\d+")
+KEYS = ("note", "parent_id", "session_id", "thread_id", "recall_id", "id", "traceparent")
+WRAPPINGS = [
+    json.dumps,
+    repr,
+    lambda data: json.dumps(data, indent=2),
+    lambda data: json.dumps([data, "and more"])[:-6],
+    lambda data: f"The tool said:\n```json\n{json.dumps(data)}\n```\nThat is all.",
+    lambda data: f'{{"row": 1}}\n{json.dumps(data)}\n',
+    lambda data: json.dumps(data)[:-1] + ", " + json.dumps(dict.fromkeys(data, "later"))[1:],
+    lambda data: "\n".join(f"{key}: {value}" for key, value in data.items()),
+    lambda data: "https://shop.example/?" + "&".join(f"{k}={quote(str(v))}" for k, v in data.items()),
+]
+
+
+class Planter:
+    def __init__(self, seed):
+        self.random, self.planted = random.Random(seed), 0
+
+    def __call__(self):
+        """A text with a new secret, wrapped up to three times."""
+        mark = self.mark()
+        key, choice = self.random.choice(KEYS), self.random.choice
+        data = choice(
+            [
+                {"user": "ann", "password": choice([mark, f"a \"b' {mark}", [1, {"was": mark}]])},
+                {
+                    key: choice(["", "keys:\n", "\t"])
+                    + choice([f"{mark}@corp.example", f"sk-{mark}{'A' * 20}"])
+                },
+                {key: f"CUST-{mark}"},
+            ]
+        )
+        text = choice(WRAPPINGS)(data)
+        for _ in range(self.random.randrange(3)):
+            text = choice(WRAPPINGS[:7])({choice(KEYS): text})
+        return text
+
+    def mark(self):
+        self.planted += 1
+        return f"hush{self.planted}"
+
+    def address(self):
+        return f"{self.mark()}@corp.example"
+
+
+def send_trace(client, plant):
+    def said(role):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": plant()}]}])
+
+    ids = {"session.id": plant.address(), "user.id": plant.address(), "metadata": json.dumps({"a": plant()})}
+    root = wire_span({OPERATION: "invoke_agent", "gen_ai.agent.name": plant.address(), **ids}, name=plant())
+    chat = {
+        OPERATION: "chat",
+        "gen_ai.input.messages": said("user"),
+        "gen_ai.output.messages": said("assistant"),
+    }
+    tool = {
+        OPERATION: "execute_tool",
+        "gen_ai.tool.name": plant.address(),
+        "gen_ai.tool.call.id": plant.address(),
+    }
+    tool |= {
+        "gen_ai.tool.call.arguments": plant(),
+        "gen_ai.tool.call.result": plant(),
+        plant.address(): [plant()],
+    }
+    linked = {"trace_id": root.trace_id, "span_id": root.span_id, "attributes": pairs({"a": plant()})}
+    spans = [
+        wire_span(
+            tool,
+            root,
+            status={"code": 2, "message": plant()},
+            events=[{"name": plant(), "attributes": pairs({"a": {"b": plant().encode()}})}],
+            links=[linked],
+            trace_state=plant.address(),
+        ),
+        wire_span(chat, root),
+        root,
+        wire_span(name=f"{'a long name ' * 4}mail to {plant.address()}", trace_id=b"short"),
+    ]
+    resource = {"attributes": pairs({"service.name": plant.address(), "a": plant()})}
+    scope = {"name": plant(), "version": plant.address(), "attributes": pairs({"a": plant()})}
+    group = {"resource": resource, "scope_spans": [{"scope": scope, "spans": spans, "schema_url": plant()}]}
+    assert client.post(ExportTraceServiceRequest(resource_spans=[group]).SerializeToString()).is_success
+    log = {"trace_id": root.trace_id, "body": {"string_value": plant()}, "severity_text": plant.address()}
+    group = {"resource": resource, "scope_logs": [{"scope": scope, "log_records": [log]}]}
+    assert client.post(
+        ExportLogsServiceRequest(resource_logs=[group]).SerializeToString(), "/v1/logs"
+    ).is_success
+    steps = [
+        {"type": "action", "tool_name": plant.address(), "arguments": plant(), "agent": plant.address()},
+        {"type": "tool_result", "result": {"rows": [plant()]}, "error": plant()},
+    ]
+    capture = {"trace_id": root.trace_id.hex(), "input": plant(), "output": plant(), "steps": steps}
+    capture |= {"conversation_id": plant.address(), "metadata": {"a": plant()}, "model": plant.address()}
+    assert (answer := client.http.post("/v1/captures", json=capture)).is_success, answer.text
+
+
+def files(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file()).decode("latin-1")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_planted_secret_reaches_the_store_the_spool_the_log_an_export_or_the_judge(cli, caplog, seed):
+    plant, store = Planter(seed), cli.folder / ".spanjudge"
+    with collecting(cli.folder, str(store), redaction=RULES) as client:
+        for _ in range(20):
+            send_trace(client, plant)
+        client.project.assemble()
+        left = {"the store's files": files(store)}
+    with refusing() as down, collecting(cli.folder / "down", down, redaction=RULES) as client:
+        for _ in range(10):
+            send_trace(client, plant)
+        spool = client.project.intake.spool
+        left["the spool"] = repr([spool.read(entry) for entry in spool.entries()])
+    with scripted_judge(opinion(("met", 0, ""))) as judge:
+        evaluators = {
+            "judge": settings(judge.url),
+            "evaluators": [{"type": "judge", "rubric": "task_completion"}],
+        }
+        (cli.folder / "checks.yaml").write_text(json.dumps(evaluators))
+        cli("reevaluate", "--evaluators", "checks.yaml")
+    left["the judge's requests"] = repr([request.json for request in judge.requests])
+    left["the log"] = caplog.text
+    left |= {form: cli("runs", "export", "--format", form).stdout for form in ("jsonl", "csv")}
+    assert {place: re.findall(r"(?i).{0,90}hush\d+.{0,20}", text)[:3] for place, text in left.items()} == {
+        place: [] for place in left
+    }
+    assert all("[email:" in text for text in left.values())
+
+
+def test_a_case_whose_id_is_an_address_is_stored_reported_and_resumed_without_it(cli):
+    (cli.folder / "spanjudge.yaml").write_text(json.dumps({"redaction": RULES}))
+    agent = python_agent(cli.folder, "def answer(prompt):\n    return 'Hi'")
+    cases = [{"id": f"hush{n}@corp.example", "input": "Hi", "expected_contains": "Hi"} for n in (1, 2)]
+    suite = write_suite(cli.folder, {"a": agent}, cases)
+    printed = cli("run", suite).stdout + cli("run", suite, "--resume").stdout
+    assert len({run.case_id for run in whole_runs(cli)}) == len(whole_runs(cli)) == 2
+    assert not PLANTED.findall(printed + files(cli.folder / ".spanjudge") + cli("runs", "export").stdout)
+
+
+def test_an_agents_own_secrets_are_masked_wherever_it_repeats_them(cli):
+    def refuse(request):
+        return Response({"error": f"bad credentials: {request.headers['authorization']}"}, 401)
+
+    script = 'echo "using $API_TOKEN"; echo "denied: $API_TOKEN" >&2; exit 1'
+    with serving(refuse) as server:
+        agents = {
+            "web": {"type": "http", "url": server.url, "headers": {"Authorization": "Bearer ${WEB}"}},
+            "shell": {
+                "type": "command",
+                "command": ["sh", "-c", script],
+                "env": {"API_TOKEN": "hush2-token"},
+            },
+        }
+        (cli.folder / "spanjudge.yaml").write_text(json.dumps({"agents": agents}))
+        done = [
+            cli(*words, code=3, env={"WEB": "hush1-token"})
+            for words in (["ask", "web", "Hi"], ["ask", "shell", "Hi"], ["agents", "test", "web"])
+        ]
+    printed = [result.stdout + result.stderr for result in done]
+    assert all("***" in text for text in printed)
+    assert not PLANTED.findall(
+        "".join(printed) + files(cli.folder / ".spanjudge") + cli("runs", "export").stdout
+    )
