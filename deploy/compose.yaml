@@ -15,7 +15,7 @@ x-spanjudge: &spanjudge
 services:
   # It has no users, so its port is not published: only the services in this file reach it.
   opensearch:
-    image: opensearchproject/opensearch:${OPENSEARCH_VERSION:-3.5.0}
+    image: opensearchproject/opensearch:${OPENSEARCH_VERSION:-3.6.0}
     environment:
       discovery.type: single-node
       DISABLE_INSTALL_DEMO_CONFIG: "true"
@@ -32,7 +32,7 @@ services:
 
   # Whoever reaches this port can read and change all data. Keep it on loopback, or behind a proxy that signs in.
   dashboards:
-    image: opensearchproject/opensearch-dashboards:${OPENSEARCH_VERSION:-3.5.0}
+    image: opensearchproject/opensearch-dashboards:${OPENSEARCH_VERSION:-3.6.0}
     environment:
       OPENSEARCH_HOSTS: '["http://opensearch:9200"]'
       DISABLE_SECURITY_DASHBOARDS_PLUGIN: "true"

@@ -4,20 +4,22 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "${env:LISTEN_HOST:-127.0.0.1}:4317"}
-      http: {endpoint: "${env:LISTEN_HOST:-127.0.0.1}:4318"}
+      # Chat spans are large, and the defaults are 4 and 20 MiB.
+      grpc: {endpoint: "${env:LISTEN_HOST:-127.0.0.1}:4317", max_recv_msg_size_mib: 64}
+      http: {endpoint: "${env:LISTEN_HOST:-127.0.0.1}:4318", max_request_body_size: 67108864}
 
 processors:
-  memory_limiter: {check_interval: 1s, limit_mib: 512}
-  # Chat spans are large, and spanjudge takes 64 MB a request.
-  batch: {timeout: 1s, send_batch_size: 500, send_batch_max_size: 500}
+  memory_limiter: {check_interval: 1s, limit_mib: 1024}
 
 exporters:
   otlp_http/spanjudge:
     endpoint: ${env:SPANJUDGE_ENDPOINT}  # Such as http://spanjudge:4318
     headers:
       authorization: Bearer ${env:SPANJUDGE_TOKEN}
-    sending_queue: {storage: file_storage}
+    sending_queue:
+      storage: file_storage
+      # By bytes and not by count: spanjudge refuses a request above 64 MiB, and that is never retried.
+      batch: {sizer: bytes, min_size: 1000000, max_size: 60000000, flush_timeout: 1s}
     retry_on_failure: {max_elapsed_time: 0s}
 
 extensions:
@@ -26,6 +28,6 @@ extensions:
 service:
   extensions: [file_storage]
   pipelines:
-    traces: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlp_http/spanjudge]}
+    traces: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/spanjudge]}
     # Some frameworks send their messages only as logs.
-    logs: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlp_http/spanjudge]}
+    logs: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/spanjudge]}

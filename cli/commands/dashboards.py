@@ -25,7 +25,10 @@ def install(
     web_url: WebUrlOption = None,
     workspace: Annotated[str | None, typer.Option(metavar="ID", help="A workspace to install into.")] = None,
     tenant: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With multi-tenancy, such as global.")
+        str | None, typer.Option(metavar="NAME", help="With multi-tenancy. Default: global.")
+    ] = None,
+    data_source: Annotated[
+        str | None, typer.Option(metavar="ID", help="The store's data source, where Dashboards has several.")
     ] = None,
     wait: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="For Dashboards to start.")] = 0,
     as_json: JsonOption = False,
@@ -37,13 +40,20 @@ def install(
     from ...service.dashboards import installing
 
     with open_project(store, config) as project:
-        count = installing.install(
-            project, url, _pages(project, web_url), workspace=workspace, tenant=tenant, wait=wait
+        count, tenant = installing.install(
+            project,
+            url,
+            _pages(project, web_url),
+            workspace=workspace,
+            tenant=tenant,
+            data_source=data_source,
+            wait=wait,
         )
     if as_json:
         print_json({"installed": count})
     else:
-        print(f'Installed {count} saved objects. Look for "spanjudge" under Dashboards.')
+        where = f" in the tenant {tenant}" if tenant else ""
+        print(f'Installed {count} saved objects{where}. Look for "spanjudge" under Dashboards.')
     if not project.store.settings.is_url:
         note("This store is SQLite, which Dashboards cannot read: give `serve` an OpenSearch URL as --store.")
 
@@ -70,7 +80,7 @@ def export(
 
 
 def _pages(project: "Project", web_url: str | None) -> str:
-    from ...service.dashboards.installing import web_address
+    from ...service.dashboards.site import web_address
 
     url = web_address(web_url or f"http://127.0.0.1:{project.settings.collector.web_port}", "--web-url")
     return str(url.copy_with(userinfo=b"", query=None, fragment=None))  # The start-up link holds a token.

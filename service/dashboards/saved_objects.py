@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from ...model.attribute_layout import AttributeType
+from ...model.values import digest
 from ...project.project import Project
 from ...store.opensearch.indices import Indices
 from ...store.settings import DEFAULT_PREFIX, checked_prefix
@@ -18,7 +19,9 @@ _INDEX = "kibanaSavedObjectMeta.searchSourceJSON.index"
 _COLUMNS = 48
 
 
-def ndjson(project: Project, web_url: str) -> str:
+def ndjson(
+    project: Project, web_url: str, *, workspace: str | None = None, data_source: str | None = None
+) -> str:
     """The saved objects, as the lines that Dashboards imports.
 
     An OpenSearch store is asked for its score names and attributes, so that they are fields too.
@@ -29,18 +32,23 @@ def ndjson(project: Project, web_url: str) -> str:
     if store.settings.is_url:
         charted = store.charted_attributes()
         names = known.body["names"] if (known := store.get_document("meta", "score_names")) else []
-    objects = _Objects(checked_prefix(store.settings.prefix)).all(charted, names, web_url)
+    prefix = checked_prefix(store.settings.prefix)
+    # An id belongs to one workspace, and Dashboards reads what precedes a "_" in it as a data source's id.
+    owner = (
+        f"spanjudge-{digest([prefix, workspace, data_source])[:12]}" if workspace or data_source else prefix
+    )
+    objects = _Objects(prefix, owner).all(charted, names, web_url)
     return "".join(json.dumps(saved) + "\n" for saved in objects)
 
 
 class _Objects:
     """Collects the saved objects.
 
-    Ids are fixed, so installing again replaces them. They hold the prefix, so stores can share.
+    Ids are fixed, so installing again replaces them. They begin with `owner`, so stores can share.
     """
 
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str, owner: str) -> None:
+        self._prefix, self._owner = prefix, owner
 
     def all(
         self, charted: Mapping[str, AttributeType], score_names: Collection[str], web_url: str
@@ -53,7 +61,7 @@ class _Objects:
             yield self._dashboard(title, rows)
 
     def _id(self, kind: str, name: str) -> str:
-        return f"{self._prefix}-{kind}-{re.sub('[^a-z]+', '-', name.lower())}"
+        return f"{self._owner}-{kind}-{re.sub('[^a-z]+', '-', name.lower())}"
 
     def _object(self, kind: str, name: str, attributes: Json, references: list[Json]) -> Json:
         head = {"type": kind, "id": self._id(kind, name), "migrationVersion": {kind: _MIGRATIONS[kind]}}

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from tenacity import retry, retry_if_result, stop_after_attempt, wait_exponentia
 
 from ...model.errors import Unreachable
 from ..records import Version
-from .cluster import Answered, Cluster, Json, reason
+from .cluster import Answered, Cluster, Json, reason, zones_demanded
 
 _REQUEST_BYTES = 5 * 2**20
 _while_deferred = retry(
@@ -127,11 +126,11 @@ def _request(cluster: Cluster, actions: Sequence[Action], deadline: float | None
     missing = {
         sent.target
         for sent, item in zip(actions, items, strict=True)
-        if "error" in item and item["error"].get("type") == "index_not_found_exception"
+        if (error := item.get("error"))
+        and (error.get("type") == "index_not_found_exception" or zones_demanded(str(error.get("reason"))))
     }
     for index in missing:  # The cluster makes no index by itself.
-        with suppress(Answered):
-            cluster.call("PUT", f"/{index}", handled=[400])
+        cluster.create_index(index)
     return [_result(item) for item in items]
 
 

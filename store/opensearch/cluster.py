@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
 from opensearchpy import ConnectionError as ConnectionFailed
-from opensearchpy import ConnectionTimeout, JSONSerializer, OpenSearch, SerializationError, TransportError
+from opensearchpy import (
+    ConnectionTimeout,
+    JSONSerializer,
+    OpenSearch,
+    SerializationError,
+    TransportError,
+    Urllib3AWSV4SignerAuth,
+)
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from ...model.errors import BadInput, Unreachable
@@ -68,8 +76,15 @@ def reason(error: Any) -> str:
     return f"{text} ({reason(cause)})" if cause and cause.get("reason") != error.get("reason") else text
 
 
+def zones_demanded(refusal: str) -> int | None:
+    """How many zones the cluster wants an index's copies spread over, if that is why it refused."""
+    found = re.search(r"multiple of total awareness attributes \[(\d+)\]", refusal)
+    return int(found[1]) if found else None
+
+
 class Cluster:
     def __init__(self, url: str, settings: OpenSearchSettings) -> None:
+        self._replicas = settings.replicas
         try:
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -125,6 +140,22 @@ class Cluster:
         if not isinstance(answer, dict):
             raise Unreachable(f"{self.name} does not answer as OpenSearch does")
         return answer
+
+    def create_index(self, index: str) -> None:
+        """Makes it from its template, unless it exists."""
+        try:
+            self.call("PUT", f"/{index}")
+        except BadInput as refused:
+            # A cluster that balances zones checks the copies before it looks at the template.
+            if zones := zones_demanded(str(refused)):
+                with suppress(Answered):
+                    self.call("PUT", f"/{index}", {"settings": self.copies(zones)}, handled=[400])
+
+    def copies(self, zones: int = 2) -> Json:
+        """The index settings for the replicas that were asked for, or else for a copy in each zone."""
+        if self._replicas is None:
+            return {"auto_expand_replicas": f"0-{zones - 1}"}
+        return {"number_of_replicas": self._replicas, "auto_expand_replicas": "false"}
 
     def refresh(self, indices: str) -> None:
         """Make all that was written so far visible to searches."""
@@ -194,7 +225,7 @@ class Cluster:
 
 def _credentials(settings: OpenSearchSettings, username: str | None, password: str | None) -> Any:
     if settings.aws_region:
-        return _aws_signer(settings.aws_region)
+        return Urllib3AWSV4SignerAuth(aws_credentials(), settings.aws_region, "es")
     if username:
         return unquote(username), unquote(password or "")
     if settings.username:
@@ -202,13 +233,11 @@ def _credentials(settings: OpenSearchSettings, username: str | None, password: s
     return None
 
 
-def _aws_signer(region: str) -> Any:
+def aws_credentials() -> Any:
     try:
         import boto3
     except ImportError:
         raise BadInput("opensearch.aws_region needs boto3: pip install 'spanjudge[aws]'") from None
-    from opensearchpy import Urllib3AWSV4SignerAuth
-
     if not (credentials := boto3.Session().get_credentials()):
         raise BadInput("opensearch.aws_region is set, but boto3 found no AWS credentials")
-    return Urllib3AWSV4SignerAuth(credentials, region, "es")
+    return credentials

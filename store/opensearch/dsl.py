@@ -32,8 +32,11 @@ def to_dsl(condition: Condition) -> Json:
     if isinstance(condition, Not):
         return {"bool": {"must_not": to_dsl(condition.part)}}
     if isinstance(condition, Phrase):
-        kind, text = "prefix" if condition.prefix else "match_phrase", " ".join(condition.words)
-        return _any([{kind: {f"words.{column}": text}} for column in condition.columns])
+        text = " ".join(condition.words)
+        kind, asked = (
+            ("prefix", text) if condition.prefix else ("match_phrase", {"query": text, "analyzer": "words"})
+        )
+        return _any([{kind: {f"words.{column}": asked}} for column in condition.columns])
     return _on_field(condition)
 
 

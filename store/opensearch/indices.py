@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from ...model.attribute_layout import AttributeType
 from ...model.errors import BadInput
-from .cluster import Cluster, Json
-from .mappings import ANALYSIS, mappings
+from .cluster import Cluster, Json, zones_demanded
+from .mappings import ANALYSIS, SEARCHED, mappings
 
 # Above the templates of Data Prepper, and unlikely to tie with anyone's: OpenSearch refuses a tie.
 _PRIORITY = 641
@@ -35,6 +35,7 @@ class Indices:
         self.pending = f"{prefix}-pending"
         self.runs = f"{prefix}-runs"
         self.scores = f"{prefix}-scores"
+        self.evaluations = f"otel-v1-genai-evaluation-{prefix}"  # An alias of the scores, for Agent Traces.
         self.documents = f"{prefix}-documents"
         self.evidence = ",".join((self.spans, self.logs, self.captures, self.claims))
 
@@ -45,17 +46,25 @@ class Indices:
 
     def install(self, cluster: Cluster, charted: Mapping[str, AttributeType], settings: Json) -> None:
         for kind, mapping in mappings(charted).items():
-            pattern = getattr(self, kind)
-            template = {"settings": {**settings, **_settings(kind)}, "mappings": mapping}
-            body = {"index_patterns": [pattern], "priority": _PRIORITY, "template": template}
-            cluster.call("PUT", f"/_index_template/{self.prefix}-{kind}", body)
+            try:
+                self._put_template(cluster, kind, mapping, settings)
+            except BadInput as refused:
+                if not (zones := zones_demanded(str(refused))):
+                    raise
+                settings = settings | cluster.copies(zones)
+                self._put_template(cluster, kind, mapping, settings)
             if charted and "attributes" in mapping["properties"]:
                 fields = {k: v for k, v in mapping["properties"].items() if k in ("attributes", "resource")}
                 self.add_fields(cluster, kind, fields)
 
+    def _put_template(self, cluster: Cluster, kind: str, mapping: Json, settings: Json) -> None:
+        template = {"settings": {**settings, **_settings(kind)}, "mappings": mapping}
+        body = {"index_patterns": [getattr(self, kind)], "priority": _PRIORITY, "template": template}
+        cluster.call("PUT", f"/_index_template/{self.prefix}-{kind}", body)
+
     def add_fields(self, cluster: Cluster, kind: str, fields: Json) -> None:
         """To the indices of this kind that exist."""
-        if self._existing(cluster, pattern := getattr(self, kind)):
+        if self.existing(cluster, pattern := getattr(self, kind)):
             cluster.call("PUT", f"/{pattern}/_mapping", {"properties": fields})
 
     def verify(self, cluster: Cluster) -> None:
@@ -72,7 +81,7 @@ class Indices:
                         f"the index template {entry['name']!r} in {cluster.name} would shape {index}: "
                         f"lower its priority below {_PRIORITY}, or use another index prefix"
                     )
-        for index, found in self._existing(cluster, ",".join(getattr(self, kind) for kind in kinds)).items():
+        for index, found in self.existing(cluster, ",".join(getattr(self, kind) for kind in kinds)).items():
             if "spanjudge" not in found["mappings"].get("_meta", {}):
                 raise BadInput(
                     f"the index {index} in {cluster.name} was not made from spanjudge's template: "
@@ -85,14 +94,13 @@ class Indices:
         return all(f"{self.prefix}-{kind}" in found for kind in mappings({}))
 
     @staticmethod
-    def _existing(cluster: Cluster, pattern: str) -> Json:
+    def existing(cluster: Cluster, pattern: str) -> Json:
         return cluster.call("GET", f"/{pattern}/_mapping", parameters={"ignore_unavailable": "true"})
 
 
 def _settings(kind: str) -> Json:
     if kind == "runs":
-        searched = ["words.*", "id", "agent", "service", "experiment", "case_id", "tools"]
-        return {"analysis": ANALYSIS, "query.default_field": searched, "mapping.total_fields.limit": 3000}
+        return {"analysis": ANALYSIS, "query.default_field": SEARCHED, "mapping.total_fields.limit": 3000}
     if kind in ("spans", "logs"):
         return {"refresh_interval": "5s"}
     return {"number_of_shards": 1} if kind in ("pending", "claims", "documents", "services") else {}

@@ -5,10 +5,37 @@ from collections.abc import Mapping
 from ...model.attribute_layout import AttributeType
 from ...model.span_document import STANDARD_ATTRIBUTES
 from ..fields import RUN_FIELDS, WORD_COLUMNS, attribute_field
+from ..words import UNSPACED
 from .cluster import Json
 
-# Whoever writes a run's words has split them already.
-ANALYSIS = {"analyzer": {"words": {"tokenizer": "whitespace", "filter": ["lowercase"]}}}
+# Whoever writes a run's words has split them already. What people type in Discover is split in the same way,
+# and keeping the original beside its parts makes OpenSearch look for the parts as a phrase.
+_WORD_BREAKS = rf"[^\p{{L}}\p{{N}}\s]+|(?<=[{UNSPACED}])(?=\S)|(?<=\S)(?=[{UNSPACED}])"
+_AT_HYPHENS = dict.fromkeys(("split_on_case_change", "split_on_numerics", "stem_english_possessive"), False)
+ANALYSIS = {
+    "analyzer": {
+        "words": {"tokenizer": "whitespace", "filter": ["lowercase"]},
+        "typed": {
+            "char_filter": ["folds", "breaks"],
+            "tokenizer": "whitespace",
+            "filter": ["parts", "lowercase"],
+        },
+    },
+    "char_filter": {
+        "folds": {"type": "mapping", "mappings": ["ß=>ss", "ς=>σ"]},
+        "breaks": {"type": "pattern_replace", "pattern": _WORD_BREAKS, "replacement": "-"},
+    },
+    "filter": {
+        "parts": {
+            "type": "word_delimiter_graph",
+            "preserve_original": True,
+            "adjust_offsets": False,
+            **_AT_HYPHENS,
+        }
+    },
+}
+# Where Discover looks for a bare word.
+SEARCHED = ["words.*", "id", "agent", "service", "experiment", "case_id", "tools"]
 
 _LONG, _DOUBLE, _BOOLEAN = {"type": "long"}, {"type": "double"}, {"type": "boolean"}
 _INTEGER = {"type": "integer", "ignore_malformed": True}
@@ -111,7 +138,7 @@ def _services() -> Json:
 
 
 def _runs(charted: Mapping[str, AttributeType]) -> Json:
-    words = {"type": "text", "analyzer": "words", "norms": False}
+    words = {"type": "text", "analyzer": "words", "search_analyzer": "typed", "norms": False}
     listed = {key: attribute_field(key, kind) for key, kind in charted.items() if kind != "text"}
     return {
         # The words repeat the run's text, and every write sends a whole document.
@@ -148,4 +175,34 @@ def _scores() -> Json:
         "trial": _LONG,
         "explanation": _TEXT,
         "time": _DATE,
+        **evaluation_event(),
+    }
+
+
+def evaluation_event() -> Json:
+    """What Agent Traces asks of an evaluation. It refuses an index that lacks one of these fields."""
+    names = (
+        *(
+            "gen_ai.evaluation.name",
+            "gen_ai.evaluation.score.label",
+            "gen_ai.agent.name",
+            "gen_ai.agent.version",
+        ),
+        *("gen_ai.conversation.id", "gen_ai.prompt.version", "error.type"),
+        *("opensearch.gen_ai.evaluation.level", "opensearch.gen_ai.evaluation.evaluator.version"),
+        *(
+            "opensearch.gen_ai.evaluation.score.direction",
+            "test.case.id",
+            "test.suite.name",
+            "test.suite.run.id",
+        ),
+    )
+    bounds = (f"opensearch.gen_ai.evaluation.score.{bound}" for bound in ("min", "max", "threshold"))
+    attributes = dict.fromkeys(names, _keyword()) | dict.fromkeys(
+        ("gen_ai.evaluation.score.value", *bounds), _DOUBLE
+    )
+    attributes["gen_ai.evaluation.explanation"] = {"type": "text", "index": False}
+    return {
+        **dict.fromkeys(("traceId", "spanId", "eventName"), _keyword()),
+        "attributes": _object(attributes),
     }

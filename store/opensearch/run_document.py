@@ -6,10 +6,12 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import msgspec
+
 from ...model.attribute_layout import AttributeType
 from ...model.run import Run
 from ...model.score import ScoreRecord, standing
-from ...model.telemetry import Attributes
+from ...model.telemetry import Attributes, Span
 from ...model.values import from_nanos
 from ..fields import KEYWORD_LENGTH, RUN_FIELDS, attribute_values, field_values, word_values
 from ..records import Build
@@ -21,6 +23,7 @@ _TIMES = [name for name, field in RUN_FIELDS.items() if field.kind == "time"]
 
 # Discover shows this much of a text. All of it is in `stored` and `words`.
 _SHOWN = 8000
+_PREVIEW = 2000
 _SUMMARY = 120
 _MOST_NESTED = 5000
 
@@ -85,7 +88,7 @@ def stored_build(hit: Json) -> Build:
     )
 
 
-def root_totals(run: Run) -> Attributes:
+def root_totals(run: Run, root: Span) -> Attributes:
     """What the Agent Traces list reads from a trace's root span alone."""
     totals: dict[str, Any] = {
         "gen_ai.operation.name": "invoke_agent",
@@ -93,7 +96,15 @@ def root_totals(run: Run) -> Attributes:
         "gen_ai.request.model": run.model,
         "gen_ai.usage.input_tokens": run.usage.input_tokens,
         "gen_ai.usage.output_tokens": run.usage.output_tokens,
+        "gen_ai.conversation.id": run.conversation_id,
     }
+    for side, role, text, *others in (
+        ("input", "user", run.input, "gen_ai.prompt", "input.value"),
+        ("output", "assistant", run.output, "gen_ai.completion", "output.value"),
+    ):
+        if text and root.attributes.keys().isdisjoint(others):
+            message = {"role": role, "parts": [{"type": "text", "content": text[:_PREVIEW]}]}
+            totals[f"gen_ai.{side}.messages"] = msgspec.json.encode([message]).decode()
     return {key: value for key, value in totals.items() if value is not None}
 
 
@@ -107,4 +118,25 @@ def score_document(record: ScoreRecord) -> Json:
         "explanation": score.explanation and score.explanation[:_SHOWN],
         "time": score.scored_at and score.scored_at.isoformat(timespec="milliseconds"),
         "stored": record.model_dump_json(),
+        **_as_evaluation_event(record),
     }
+
+
+def _as_evaluation_event(record: ScoreRecord) -> Json:
+    """The same score under the names that Agent Traces reads."""
+    score = record.score
+    attributes = {
+        "gen_ai.evaluation.name": record.name[:KEYWORD_LENGTH],
+        "gen_ai.evaluation.score.label": score.status,
+        "gen_ai.evaluation.score.value": score.value,
+        "gen_ai.evaluation.explanation": score.explanation and score.explanation[:_PREVIEW],
+        "gen_ai.agent.name": record.agent,
+        "opensearch.gen_ai.evaluation.level": "trace",
+        "opensearch.gen_ai.evaluation.evaluator.version": score.fingerprint,
+        "test.case.id": record.case_id,
+        "test.suite.name": record.experiment,
+        "test.suite.run.id": record.experiment_id,
+        "error.type": "evaluator_error" if score.status == "error" else None,
+    }
+    known = {key: value for key, value in attributes.items() if value is not None}
+    return {"traceId": record.run_id, "eventName": "gen_ai.evaluation.result", "attributes": known}

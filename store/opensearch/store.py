@@ -142,7 +142,7 @@ class OpenSearchStore(Store):
         if "shards" in options.model_fields_set:
             index_settings["number_of_shards"] = options.shards
         if options.replicas is not None:
-            index_settings |= {"number_of_replicas": options.replicas, "auto_expand_replicas": "false"}
+            index_settings |= self._connection.copies()
         if not stored:  # Even the record of attributes needs its template first.
             self.indices.verify(self._connection)
             self.indices.install(self._connection, {}, index_settings)
@@ -350,7 +350,7 @@ class OpenSearchStore(Store):
 
     def _root_updates(self, build: Build, sequence: int, writer: DocumentWriter) -> Iterator[Action]:
         """The first root carries the run's totals. A later build has a higher `sequence`, and so wins."""
-        totals = root_totals(build.run) if build.run else {}
+        totals = root_totals(build.run, build.roots[0]) if build.run and build.roots else {}
         for root in build.roots:
             if totals and root.parent_span_id:
                 totals["derived.gen_ai.is_root"] = True

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 from .cluster import Cluster, Json
 from .indices import Indices
+from .mappings import SEARCHED, evaluation_event
 
 _KEYWORD = {"type": "keyword", "ignore_above": 1024}
 
@@ -23,8 +24,10 @@ _STEPS: dict[str, dict[str, Json]] = {
         kind: {"sizeInBytes": {"type": "long", "index": False}}
         for kind in ("spans", "logs", "captures", "claims")
     },
+    "scores as evaluation events": {"scores": evaluation_event()},
 }
-STEP_NAMES = list(_STEPS)
+_TYPED_SEARCH = "words as people type them"
+STEP_NAMES = [*_STEPS, _TYPED_SEARCH]
 
 
 def upgrade(cluster: Cluster, indices: Indices, taken: Collection[str]) -> None:
@@ -32,3 +35,20 @@ def upgrade(cluster: Cluster, indices: Indices, taken: Collection[str]) -> None:
     for name, step in _STEPS.items():
         for kind, fields in () if name in taken else step.items():
             indices.add_fields(cluster, kind, fields)
+    if _TYPED_SEARCH not in taken:
+        _split_typed_words(cluster, indices)
+
+
+def _split_typed_words(cluster: Cluster, indices: Indices) -> None:
+    """An open index cannot be given a new analyzer, and a closed one would answer searches with nothing.
+
+    So an old index gets the built-in `pattern`. That splits at any letter outside ASCII, and not at `_`,
+    so such words are looked for in the input, output and error.
+    """
+    for index in indices.existing(cluster, indices.runs).values():
+        words = index["mappings"]["properties"]["words"]["properties"]
+        if older := {name: field for name, field in words.items() if "search_analyzer" not in field}:
+            searched = [*SEARCHED, "input", "output", "error"]
+            cluster.call("PUT", f"/{indices.runs}/_settings", {"query.default_field": searched})
+            split = {name: {**field, "search_analyzer": "pattern"} for name, field in older.items()}
+            indices.add_fields(cluster, "runs", {"words": {"properties": split}})

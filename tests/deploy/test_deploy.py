@@ -20,6 +20,7 @@ from rescoring import numbered_runs, shown
 from ruamel.yaml import YAML
 from traces import agent_trace
 
+from spanjudge.collector.settings import Limits
 from spanjudge.formats.otlp_writer import write_traces
 from spanjudge.project.project import open_project
 
@@ -86,6 +87,9 @@ def test_the_collectors_command_passes_its_probes_and_takes_what_the_front_colle
     for pipeline in front["service"]["pipelines"].values():
         assert all(set(names) <= front[kind].keys() for kind, names in pipeline.items())
     (exporter,) = front["exporters"].values()
+    batch, most = exporter["sending_queue"]["batch"], Limits().max_request_bytes
+    assert batch["sizer"] == "bytes" and batch["max_size"] <= most and "batch" not in front["processors"]
+    assert front["receivers"]["otlp"]["protocols"]["grpc"]["max_recv_msg_size_mib"] * 2**20 == most
     spans = write_traces(agent_trace())
     url = f"{exporter['endpoint']}/v1/traces"
     assert httpx.post(url, json=spans, trust_env=False).status_code == 401

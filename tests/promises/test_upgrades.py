@@ -100,7 +100,8 @@ def test_an_upgraded_index_of_runs_has_every_field_of_a_new_one(opensearch, open
     index = f"{opensearch.prefix}-runs"
     upgraded = opensearch.get(f"/{index}/_mapping").json()[index]["mappings"]["properties"]
     new = opensearch.post(f"/_index_template/_simulate_index/{index}").json()["template"]["mappings"]
-    assert upgraded | {"scores": None} == new["properties"] | {"scores": None}
+    apart = {"scores": None, "words": None}
+    assert upgraded | apart == new["properties"] | apart
 
 
 def test_a_new_sqlite_store_has_the_tables_of_an_upgraded_one(tmp_path, request):

@@ -1,5 +1,6 @@
 """Dashboards cannot run here, so its files are checked strictly, and its queries run on a real node."""
 
+import hashlib
 import itertools
 import json
 import random
@@ -13,15 +14,17 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from loopback import Response, refusing, serving
-from traces import NOW, SECOND, chat, span, stored
+from sample_stores import SAMPLES, restore
+from traces import NOW, SECOND, chat, put_runs, span, stored
 
 from spanjudge.model.capture import Capture
 from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
 from spanjudge.model.staleness import stamp
+from spanjudge.model.step import Step
 from spanjudge.model.telemetry import Resource
 from spanjudge.model.values import from_nanos
-from spanjudge.project.project import Project
+from spanjudge.project.project import Project, open_project
 from spanjudge.project.settings import Settings
 from spanjudge.service.dashboards import installing
 from spanjudge.service.dashboards.saved_objects import ndjson
@@ -368,6 +371,59 @@ def test_discover_finds_what_where_finds(seeded, query):
     assert sorted(hit["_id"] for hit in hits) == list(store.run_ids(store.parse(query))) != []
 
 
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_a_bare_term_in_discover_is_split_as_the_stored_words_are(
+    opensearch, opensearch_url, request, is_upgraded
+):
+    if is_upgraded:
+        restore(SAMPLES / "format-1", opensearch_url, request)
+    said = ["ORD-1042", "ann@corp.test", "19.99", "get_parcel", "Köln", "Straße", "東京都"]
+    with open_project() as project:
+        steps = [Step(type="tool_result", result={"found": " and ".join(said[:3])})]
+        (run,) = put_runs(project.store, {"steps": steps, "output": " or ".join(said[3:])})
+        (other,) = put_runs(project.store, {"output": "ORD-7 for bob@corp.test, 99 or 19, 都"})
+        for term in said:
+            # DQL sends a bare term so.
+            query = {"multi_match": {"type": "best_fields", "query": term, "lenient": True}}
+            hits = opensearch.post(f"/{project.store.indices.runs}/_search", json={"query": query}).json()[
+                "hits"
+            ]
+            found = {hit["_id"] for hit in hits["hits"]}
+            assert run.id in found and (is_upgraded or other.id not in found), term
+            assert list(project.store.run_ids(project.store.parse(f'"{term}"'))) == [run.id]
+
+
+def test_agent_traces_finds_our_scores_as_evaluations(seeded):
+    result = {"term": {"eventName": "gen_ai.evaluation.result"}}
+    labels = {"labels": {"terms": {"field": "attributes.gen_ai.evaluation.score.label"}}}
+    run = next(run for run in seeded.truth["runs"] if run["verdict"] == "pass")
+    query = {"bool": {"filter": [result, {"term": {"traceId": run["id"]}}]}}
+    found = seeded.search("otel-v1-genai-evaluation*", query=query, aggs=labels)["aggregations"]["labels"]
+    assert {label["key"]: label["doc_count"] for label in found["buckets"]} == {"fail": 1, "pass": 1}
+
+
+@pytest.mark.parametrize("store_location", ["opensearch"], indirect=True)
+def test_an_http_root_shows_the_question_the_answer_and_the_session(opensearch, project):
+    root = span(name="POST /chat", attributes={"session.id": "s-1"})
+    said = {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": "Where is it?"}
+    said |= {"gen_ai.completion.0.role": "assistant", "gen_ai.completion.0.content": "On its way."}
+    stored(project, [root, chat(root.trace_id, root.span_id, attributes=said)])
+    opensearch.post(f"/{project.store.indices.spans}/_refresh")
+    query = {
+        "bool": {
+            "filter": [{"term": {"parentSpanId": ""}}, {"term": {"attributes.gen_ai.conversation.id": "s-1"}}]
+        }
+    }
+    (hit,) = opensearch.post(f"/{project.store.indices.spans}/_search", json={"query": query}).json()["hits"][
+        "hits"
+    ]
+    shown = [
+        json.loads(hit["_source"]["attributes"][f"gen_ai.{side}.messages"]) for side in ("input", "output")
+    ]
+    assert [message["parts"][0]["content"] for (message,) in shown] == ["Where is it?", "On its way."]
+    assert root in project.store.read_evidence([root.trace_id])[root.trace_id].spans
+
+
 def test_the_trace_views_queries_give_the_true_numbers(seeded):
     runs, tokens = seeded.truth["runs"], "attributes.gen_ai.usage.input_tokens"
     ours = {"terms": {"traceId": [run["id"] for run in runs]}}
@@ -475,6 +531,8 @@ def uploaded(request):
 
 
 def accepting(request):
+    if request.method == "GET":  # There is no security plug-in.
+        return Response({"message": "Not Found"}, 404)
     return Response({"success": True, "successCount": uploaded(request).count("\n")})
 
 
@@ -495,7 +553,53 @@ def test_install_sends_what_export_prints_once_dashboards_is_up(cli):
         "Basic bWU6cHc=",
         "global",
     )
-    assert uploaded(request) == exported and answer == {"installed": exported.count("\n")}
+    assert answer == {"installed": exported.count("\n")}
+    assert re.sub(r"spanjudge-[0-9a-f]{12}-", "spanjudge-", uploaded(request)) == exported
+
+
+def test_each_workspace_and_data_source_has_objects_of_its_own(cli):
+    places = [(), ("--workspace", "a"), ("--workspace", "b"), ("--workspace", "b", "--data-source", "d")]
+    with serving(accepting) as server:
+        for place in [*places, *places]:
+            cli(
+                "dashboards", "install", "--url", server.url, *place, env={"SPANJUDGE_INDEX_PREFIX": "my_app"}
+            )
+    imports = [request for request in server.requests if request.method == "POST"]
+    ids = [[json.loads(line)["id"] for line in uploaded(request).splitlines()] for request in imports]
+    assert ids[:4] == ids[4:] and len({*itertools.chain(*ids)}) == 4 * len(ids[0])
+    assert imports[-1].path.endswith("&dataSourceId=d") and "_" not in "".join(ids[-1])
+
+
+def test_objects_go_to_the_global_tenant_or_a_named_one_and_never_silently_to_the_private_one(cli):
+    tenants = {"me": True, "global_tenant": True, "support": True, "audit": False}
+
+    def with_tenants(request):
+        if request.path == "/api/v1/auth/authinfo":
+            return Response({"user_name": "me", "tenants": tenants})
+        return Response({"multitenancy_enabled": True}) if request.method == "GET" else accepting(request)
+
+    with serving(with_tenants) as server:
+        install = ("dashboards", "install", "--url", server.url)
+        assert "in the tenant global" in cli(*install).stdout
+        cli(*install, "--tenant", "support")
+        cli(*install, "--tenant", "private")
+        assert "'support'" in cli.complaint(*install, "--tenant", "suport")
+        assert "cannot write to a tenant 'audit'" in cli.complaint(*install, "--tenant", "audit")
+        tenants["global_tenant"] = False
+        assert "cannot write to a tenant 'global'" in cli.complaint(*install)
+    sent = [request.headers["securitytenant"] for request in server.requests if request.method == "POST"]
+    assert sent == ["global", "support", "private"]
+
+
+def test_with_an_aws_region_the_import_is_signed_with_its_body(cli, dummy_credentials):
+    (cli.folder / "spanjudge.yaml").write_text("opensearch: {aws_region: eu-west-1}")
+    with serving(accepting) as server:
+        cli("dashboards", "install", "--url", server.url)
+    sent = server.requests[-1]
+    assert re.match(
+        r"AWS4-HMAC-SHA256 Credential=from-the-environment/\d+/eu-west-1/es/", sent.headers["authorization"]
+    )
+    assert sent.headers["x-amz-content-sha256"] == hashlib.sha256(sent.body).hexdigest()
 
 
 def test_objects_that_fail_behind_a_200_and_a_wrong_address_are_named(cli):
