@@ -27,7 +27,7 @@ from ..templates import JsonPath, Template, fill, parts_delivered, template_valu
 from ..transport.threads import in_thread
 from ..transport.web import client_trusting
 from .strands_agentcore import read_runtime_response
-from .strands_bedrock import read_completion
+from .strands_bedrock import confirmation, decided_calls, read_completion
 
 # What both services take as a session id.
 _SESSION_ID = re.compile(r"[0-9a-zA-Z][0-9a-zA-Z_-]{32,99}")
@@ -120,7 +120,7 @@ class StrandsConnector(Connector[StrandsSettings]):
             if self.settings.runtime_arn:
                 await read_runtime_response(response, recorder, prompt, self.settings.output_path)
             else:
-                await read_completion(response, recorder)
+                await read_completion(response, recorder, decided_calls(prompt, context.previous))
 
     async def _signed_request(self, prompt: str, context: Context) -> Any:
         from botocore.exceptions import BotoCoreError, ClientError
@@ -150,7 +150,7 @@ class StrandsConnector(Connector[StrandsSettings]):
             return self._client
 
     def _agent_call(self, prompt: str, context: Context) -> dict[str, Any]:
-        state: dict[str, Any] = {}
+        state = confirmation(prompt, context.previous)
         if context.items:
             state["promptSessionAttributes"] = {
                 item.description: as_text(item.value) for item in context.items

@@ -6,25 +6,62 @@ from typing import Any
 
 import httpx
 
+from ...model.approvals import decisions
 from ...model.step import Document, Step
 from ...model.usage import Usage
 from ...model.values import parse_json
 from ..chat import action, text_of, tool_result
 from ..recorder import Recorder
-from ..result import AgentFailed
+from ..result import AgentFailed, AgentResult
 from ..tokens import read_usage, total
 from ..transport.decoding import Utf8Stream, decode_json, mapping, mappings, string
 from ..transport.web import error_message
 
 Fields = dict[str, Any]
 
+_NAMES = ("actionGroup", "agentId", "function", "apiPath", "httpMethod")
 _PHASES = ("preProcessingTrace", "routingClassifierTrace", "orchestrationTrace", "postProcessingTrace")
 
 
-async def read_completion(response: httpx.Response, recorder: Recorder) -> None:
+def confirmation(prompt: str, previous: AgentResult | None) -> Fields:
+    """The session state that confirms or denies the calls that wait. Empty if the prompt does neither."""
+    event = mapping(previous.metadata.get("return_control")) if previous else {}
+    invocations, outcomes = _invocations(event), {outcome for outcome, _ in decisions(prompt)}
+    only_asks = all(one.get("actionInvocationType") == "USER_CONFIRMATION" for one in invocations)
+    if not (invocations and only_asks) or outcomes not in ({"approved"}, {"denied"}):
+        return {}
+    state = {"confirmationState": "CONFIRM" if outcomes == {"approved"} else "DENY"}
+    results = [
+        {
+            "functionResult" if "function" in one else "apiResult": {k: one[k] for k in _NAMES if k in one}
+            | state
+        }
+        for one in invocations
+    ]
+    return {"invocationId": event.get("invocationId"), "returnControlInvocationResults": results}
+
+
+def decided_calls(prompt: str, previous: AgentResult | None) -> list[Step]:
+    """The calls that this turn confirms or denies."""
+    if not (previous and confirmation(prompt, previous)):
+        return []
+    calls = [_action_group_call(one) for one in _invocations(previous.metadata["return_control"])]
+    for call in calls:
+        call.state = "denied" if decisions(prompt)[0][0] == "denied" else None
+    return calls
+
+
+def _invocations(event: Fields) -> list[Fields]:
+    return [
+        mapping(wanted.get("functionInvocationInput") or wanted.get("apiInvocationInput"))
+        for wanted in mappings(event.get("invocationInputs"))
+    ]
+
+
+async def read_completion(response: httpx.Response, recorder: Recorder, decided: list[Step]) -> None:
     from botocore.eventstream import EventStreamBuffer, ParserError
 
-    frames, completion, unread = EventStreamBuffer(), _Completion(recorder), 0
+    frames, completion, unread = EventStreamBuffer(), _Completion(recorder, decided), 0
     try:
         async for chunk in response.aiter_bytes():
             recorder.count(len(chunk))
@@ -41,13 +78,16 @@ async def read_completion(response: httpx.Response, recorder: Recorder) -> None:
 
 
 class _Completion:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, decided: list[Step]) -> None:
         self._recorder = recorder
         self._answer: list[str] = []
         self._text = Utf8Stream(self._more_of_answer)
         self._final_response: str | None = None
         self._usages: list[Usage | None] = []
-        self._awaiting: dict[str | None, list[Step]] = {}
+        self._awaiting: dict[str | None, list[Step]] = {None: [call for call in decided if not call.state]}
+        self._decided = list(decided)  # The trace may tell of these again.
+        if decided:
+            recorder.trajectory(decided)
         self._failure: str | None = None
         self._returned_control = False
 
@@ -111,6 +151,7 @@ class _Completion:
         if model := string(mapping(part.get("modelInvocationInput")).get("foundationModel")):
             result.model = result.model or model
         if output := mapping(part.get("modelInvocationOutput")):
+            self._decided.clear()  # What the model asks for now is a new call.
             self._usages.append(read_usage(mapping(output.get("metadata")).get("usage")))
             result.usage = total(
                 [result.usage, self._usages[-1]] if self._usages[1:] else self._usages,
@@ -122,8 +163,12 @@ class _Completion:
                 steps.append(Step(type="thinking", content=text))
         awaiting = self._awaiting.setdefault(collaborator, [])
         if call := _call(mapping(part.get("invocationInput"))):
-            awaiting.append(call)
-            steps.append(call)
+            if (known := _take_same(self._decided, call)) is None:
+                awaiting.append(call)
+                steps.append(call)
+            elif known.state or collaborator:
+                _take_same(self._awaiting[None], known)
+                awaiting.append(known)
         observation = mapping(part.get("observation"))
         if final := string(mapping(observation.get("finalResponse")).get("text")):
             if depth:
@@ -142,18 +187,20 @@ class _Completion:
         self._returned_control = True
         self._recorder.result.metadata["return_control"] = event
         traced = [step for steps in self._awaiting.values() for step in steps]
-        for wanted in mappings(event.get("invocationInputs")):
-            invocation = mapping(wanted.get("functionInvocationInput") or wanted.get("apiInvocationInput"))
+        for invocation in _invocations(event):
             call = _action_group_call(invocation)
             if text_of(invocation.get("actionInvocationType")).startswith("USER_CONFIRMATION"):
                 self._recorder.result.stop_reason = "paused"
-            same = next(
-                (s for s in traced if (s.tool_name, s.arguments) == (call.tool_name, call.arguments)), None
-            )
-            if same:
-                traced.remove(same)
-            else:
+            if _take_same(traced, call) is None:
                 self._recorder.step(call)
+
+
+def _take_same(calls: list[Step], call: Step) -> Step | None:
+    """Removes and returns the first of them with its name and arguments."""
+    for place, other in enumerate(calls):
+        if (other.tool_name, other.arguments) == (call.tool_name, call.arguments):
+            return calls.pop(place)
+    return None
 
 
 def _call(invocation: Fields) -> Step | None:

@@ -202,6 +202,27 @@ def test_a_runtime_streams_text_or_strands_events():
     assert "no quota" in streamed("Fi", {"error": "no quota", "error_type": "RuntimeError"}).error
 
 
+def test_a_graphs_members_are_read_out_of_their_wrapping():
+    def from_node(node, event):
+        return {"type": "multiagent_node_stream", "node_id": node, "event": event}
+
+    usage = {"inputTokens": 3, "outputTokens": 2, "cacheWriteInputTokens": 40, "totalTokens": 45}
+    result = streamed(
+        {"type": "multiagent_node_start", "node_id": "writer"},
+        from_node("writer", {"message": {"role": "assistant", "content": [{"text": "A draft."}]}}),
+        from_node("team", from_node("editor", {"event": {"metadata": {"usage": usage}}})),
+        from_node(
+            "team", from_node("editor", {"message": {"role": "assistant", "content": [{"text": "Fine."}]}})
+        ),
+        "{'type': 'multiagent_result', 'result': GraphResult()}",
+    )
+    assert [(step.agent, step.content) for step in result.trajectory] == [
+        ("writer", "A draft."),
+        ("editor", "Fine."),
+    ]
+    assert (result.output, result.usage.input_tokens, result.usage.cache_write_tokens) == ("Fine.", 43, 40)
+
+
 @pytest.mark.parametrize(
     ("status", "kind", "requests"),
     [
