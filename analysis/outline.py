@@ -49,6 +49,8 @@ def outline(run: Run) -> list[Ties]:
             )
             last_result = max(last_result, result)
     blamed = {at for score in run.scores.values() if isinstance(at := score.details.get("step"), int)}
+    if run.diagnosis and run.diagnosis.step is not None:
+        blamed.add(run.diagnosis.step)
     for is_inner, group in groupby(range(len(steps)), key=lambda place: steps[place].depth > 0):
         if is_inner and len(places := list(group)) > 1:
             fold = _fold(run, places, blamed)

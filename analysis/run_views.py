@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
+from ..model.diagnosis import Diagnosis
 from ..model.run import Run, RunStatus, StopReason
 from ..model.score import Score, standing, verdict_rank
 from ..model.usage import Usage
@@ -71,6 +72,7 @@ class RunSummary(BaseModel):
     gaps: list[str]
     disagreements: list[str]
     scores: dict[str, Score] = Field(description="Worst first.")
+    diagnosis: Diagnosis | None
     error: Shown | None
     input: Shown | None = Field(description="Only if no step holds it.")
     output: Shown | None = Field(description="Only if no step holds it.")

@@ -5,15 +5,21 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
+from ..model.diagnosis import DIAGNOSIS
 from ..model.usage import Usage
 from ..project.jobs import Job
 from ..scoring.reevaluation.job import SCORING_KINDS, ScoringJob
+from ..scoring.reevaluation.selection import FAILED
+from ..store.base import Store
+from ..store.conditions import AllOf, Condition
+from ..store.fields import RUN_FIELDS
 from . import figures
 from .output import console, one_line
 from .run_table import SHORT_ID
 
 _STATUSES = ("pass", "fail", "error", "skipped")
 _EXAMPLES = 3
+_CAUSES = 30
 
 
 def print_estimate(job: ScoringJob) -> None:
@@ -30,21 +36,34 @@ def print_outcome(job: ScoringJob) -> None:
         print(f"Of the unchanged, {job.restored:,} show a stored score of this version again.")
     if job.usage.llm_calls != 0:
         print(f"Spent: {_spending(job.usage)}.")
-    if not job.changes:
+    if not (changes := [change for change in job.changes if change.name != DIAGNOSIS]):
         return
     verdicts, flips = _table("score", *_STATUSES), _table("flipped", "from", "to", "runs", "such as")
-    for name in dict.fromkeys(change.name for change in job.changes):
+    for name in dict.fromkeys(change.name for change in changes):
         counts = [sum(c.runs for c in job.changes if (c.name, c.after) == (name, to)) for to in _STATUSES]
         verdicts.add_row(name, *map(figures.count, counts))
-    for change in job.changes:
+    for change in changes:
         if change.before and change.is_flip:
             examples = " ".join(run_id[:SHORT_ID] for run_id in change.examples[:_EXAMPLES])
             statuses = map(figures.status, (change.before, change.after))
             flips.add_row(change.name, *statuses, figures.count(change.runs), examples)
     console().print("", verdicts)
-    if any(change.before for change in job.changes):
+    if any(change.before for change in changes):
         console().print()
         console().print(flips if flips.rows else "No verdict flipped.")
+
+
+def print_causes(store: Store, where: Condition) -> None:
+    """The failed runs that match, counted by their diagnosis."""
+    by = [RUN_FIELDS["diagnosis.category"], RUN_FIELDS["diagnosis.agent"]]
+    groups = store.aggregate(AllOf((where, store.parse(FAILED))), by, [])
+    table = _table("category", "agent", "runs")
+    for group in sorted(groups, key=lambda group: -group.runs)[:_CAUSES]:
+        category, agent = group.key
+        table.add_row(
+            category or "(no diagnosis)", Text(one_line(agent or "", 40)), figures.count(group.runs)
+        )
+    console().print("", table)
 
 
 def print_job(job: Job) -> None:

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..analysis.outline import Ties, outline
+from ..model.diagnosis import Diagnosis
 from ..model.run import Run
 from ..model.step import Step
 from ..model.values import as_text
@@ -37,6 +38,7 @@ def transcript(run: Run, *, full: bool = False) -> Group:
         ("Steps", _steps(run, limit) if run.steps else None),
         ("Diff", _text(run.diff, limit) if run.diff else None),
         ("Scores", _scores(run, limit) if run.scores else None),
+        ("Diagnosis", _diagnosis(run.diagnosis, limit) if run.diagnosis else None),
         ("Disagreements", _lines(run.disagreements)),
         ("Gaps", _lines(run.gaps)),
     ]
@@ -154,6 +156,13 @@ def _scores(run: Run, limit: int | None) -> Table:
         value = "" if score.value is None else f"{score.value:.4g}"
         grid.add_row(one_line(name, 64), figures.verdict(score), value, _text(score.explanation or "", limit))
     return grid
+
+
+def _diagnosis(found: Diagnosis, limit: int | None) -> Text:
+    where = "" if found.step is None else f" at step {found.step}"
+    who = f", {one_line(found.agent, 100)}" if found.agent else ""
+    quote = ("\n> ", _text(found.evidence, limit)) if found.evidence else ()
+    return Text.assemble((found.category, "red"), f"{where}{who}: ", _text(found.reason, limit), *quote)
 
 
 def _lines(lines: list[str]) -> Text | None:

@@ -20,6 +20,10 @@ class Context:
         """The runs before this one in its conversation, oldest first."""
         return []
 
+    async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
+        """Those of a judge's examples that are still stored."""
+        return []
+
     async def call(self, function: Callable[[], Any]) -> Any:
         """The result of a user's function, sync or async, which may block."""
         result = await asyncio.to_thread(function)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..formats.yaml_file import expanded
+from ..model.diagnosis import DIAGNOSIS
 from ..model.validation import InvalidValue, validated
 from ..plugins.registry import Registry
 from .base import Evaluator
@@ -55,16 +56,16 @@ def create_evaluators(
                 )
         except InvalidValue as error:
             raise error.under("evaluators", place) from None
-    if any(evaluator.type == "judge" for evaluator in evaluators.values()):
+    if any(e.type == "judge" or (judge and e.type == DIAGNOSIS) for e in evaluators.values()):
         _give_model(list(evaluators.values()), judge)
     return list(evaluators.values())
 
 
 def _give_model(evaluators: list[Evaluator], judge: Mapping[str, Any] | None) -> None:
     from ..llm.client import ModelClient
-    from .judge.evaluator import NO_MODEL, Judge
+    from .judge.asking import NO_MODEL, ModelEvaluator
 
-    judges = {place: evaluator for place, evaluator in enumerate(evaluators) if isinstance(evaluator, Judge)}
+    judges = {place: one for place, one in enumerate(evaluators) if isinstance(one, ModelEvaluator)}
     if not judge:
         raise InvalidValue(NO_MODEL, ["evaluators", min(judges)])
     client = ModelClient(expanded(dict(judge), ("judge",)))
@@ -75,6 +76,10 @@ def _give_model(evaluators: list[Evaluator], judge: Mapping[str, Any] | None) ->
 def _create(spec: Any) -> Evaluator:
     if isinstance(spec, Evaluator):
         return spec
+    if spec == DIAGNOSIS:  # What `diagnose` and live rules ask for. It gives no verdict, so it is no type.
+        from .diagnosis.evaluator import Diagnoser
+
+        return Diagnoser.model_construct(name=DIAGNOSIS)
     if isinstance(spec, str):
         spec = {"type": spec}
     elif callable(spec):

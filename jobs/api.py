@@ -32,6 +32,7 @@ from ..project.agents import AgentEntries, configured_agents
 from ..project.project import Project, open_project
 from ..project.suite import Suite, implied_evaluators, load_suite
 from ..scoring.labels import label_run
+from ..scoring.prompts import with_whole_prompts
 from ..scoring.scorer import Scorer
 
 __all__ = [
@@ -112,7 +113,8 @@ def run_case(
                 implied = implied_evaluators([chosen], project.settings.judge)
                 made = _evaluators(project, implied if evaluators is None else evaluators)
             folder = loaded.cases_folder if loaded else None
-            return await ask(project, runner, entries.agent(name), chosen, evaluators=made, folder=folder)
+            runs = await ask(project, runner, entries.agent(name), chosen, evaluators=made, folder=folder)
+        return [with_whole_prompts(project.store, run) for run in runs]
 
     return _finish(play(agent))
 
@@ -125,7 +127,8 @@ def score_run(project: Project, run: Run | str, evaluators: Sequence[EvaluatorSp
         async with aclosing(Scorer(project, _evaluators(project, evaluators))) as scorer:
             records = await scorer.score(stored)
         project.add_scores(records)
-        return {record.name: record.score for record in records}
+        made = stored.model_copy(update={"scores": {record.name: record.score for record in records}})
+        return with_whole_prompts(project.store, made).scores
 
     return _finish(score())
 

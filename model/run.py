@@ -1,10 +1,12 @@
 """A run: what an agent did, as far as the evidence shows."""
 
+from contextlib import suppress
 from typing import Literal
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, PrivateAttr, ValidationError, computed_field
 
 from .case import Case, case_prompts
+from .diagnosis import DIAGNOSIS, Diagnosis
 from .score import Score, ScoreRecord
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
@@ -71,6 +73,9 @@ class Run(BaseModel):
     gaps: list[Text] = Field(default_factory=list)
     disagreements: list[Text] = Field(default_factory=list)
     scores: dict[str, Score] = Field(default_factory=dict)
+    diagnosis: Diagnosis | None = None
+
+    _diagnosed: Score | None = PrivateAttr(None)  # The score that `diagnosis` is stored as.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -95,6 +100,36 @@ def gap_names(run: Run) -> list[str]:
 def is_final_turn(run: Run) -> bool:
     """False only if the run's case has turns still to play."""
     return run.turn is None or run.case is None or run.turn >= len(case_prompts(run.case)) - 1
+
+
+def failed_scores(run: Run) -> dict[str, Score]:
+    return {name: score for name, score in run.scores.items() if score.status == "fail" and not score.stale}
+
+
+def has_failed(run: Run) -> bool:
+    return run.status != "ok" or bool(failed_scores(run))
+
+
+def explains_failure(diagnosed: Score, run: Run) -> bool:
+    """Whether the run still fails in one of the ways that this diagnosis was made for."""
+    explained = diagnosed.details.get("explains")
+    return run.status != "ok" or (
+        isinstance(explained, list) and any(name in explained for name in failed_scores(run))
+    )
+
+
+def stored_scores(run: Run) -> dict[str, Score]:
+    """Its scores, with the one that holds its diagnosis."""
+    return run.scores | {DIAGNOSIS: run._diagnosed} if run._diagnosed else run.scores
+
+
+def show_scores(run: Run, stored: dict[str, Score]) -> None:
+    """Sets `scores` and `diagnosis`. A diagnosis that is out of date is not shown."""
+    run.scores = {name: score for name, score in stored.items() if name != DIAGNOSIS}
+    run._diagnosed, run.diagnosis = (diagnosed := stored.get(DIAGNOSIS)), None
+    if diagnosed and diagnosed.status == "fail" and not diagnosed.stale and explains_failure(diagnosed, run):
+        with suppress(ValidationError):  # An imported file may hold anything.
+            run.diagnosis = Diagnosis.model_validate(diagnosed.details | {"reason": diagnosed.explanation})
 
 
 def score_record(run: Run, name: str, score: Score) -> ScoreRecord:

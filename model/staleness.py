@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from .evidence import Evidence
-from .run import Run, gap_names
+from .run import Run, gap_names, stored_scores
 from .score import LABEL, Score, ScoreRecord
 from .values import digest
 
@@ -107,7 +107,7 @@ def tied_to(judged: str, evidence: Evidence) -> str:
 
 def with_stamp_shown(record: ScoreRecord, run: Run) -> ScoreRecord:
     """The record with the stamp that the run shows for it, which a rebuild may have renewed."""
-    score, shown = record.score, run.scores.get(record.name)
+    score, shown = record.score, stored_scores(run).get(record.name)
     if (
         not shown
         or not score.scored_at

@@ -16,7 +16,7 @@ from ..enrich.join_keys import join_keys
 from ..enrich.settings import EnrichSettings
 from ..model.claim import Ownership
 from ..model.evidence import Evidence
-from ..model.run import Run, score_record
+from ..model.run import Run, score_record, show_scores, stored_scores
 from ..model.score import ScoreRecord
 from ..model.staleness import latest_scores
 from ..model.telemetry import Span
@@ -111,7 +111,7 @@ def _unread(store: Store, trace_id: str, size: Size) -> Build:
         f"{name}: {reason}" for name in unknown
     ]
     run.output, run.usage, build.received_ns = None, Usage(), time.time_ns()
-    run.scores = latest_scores((score_record(run, *item) for item in run.scores.items()), run)
+    show_scores(run, latest_scores((score_record(run, *item) for item in stored_scores(run).items()), run))
     return build
 
 
@@ -129,7 +129,7 @@ def _add_scores(
     for run in runs:
         if own := records.get(run.id):
             evidence = joins.evidence_of(run.id)
-            run.scores = rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread)
+            show_scores(run, rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread))
 
 
 def _write(store: Store, builds: list[Build]) -> set[str]:

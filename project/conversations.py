@@ -1,33 +1,87 @@
 """The runs that belong to one conversation."""
 
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from weakref import WeakValueDictionary
+
+from ..model.batches import batches
 from ..model.run import Run
 from ..store.base import Store
-from ..store.conditions import Equals
+from ..store.conditions import AllOf, AnyOf, Condition, Equals, Range
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
 
 MAX_TURNS = 200
+_IDS_IN_A_QUERY = 100
 
 
-def earlier_turns(store: Store, run: Run) -> list[Run]:
+class SharedTurns:
+    """Turns that are scored at once hold one copy of their history between them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._held: WeakValueDictionary[str, Run] = WeakValueDictionary()
+        self._reading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def before(self, run: Run) -> list[Run]:
+        if not run.conversation_id:
+            return []
+        async with self._reading.setdefault(run.conversation_id, asyncio.Lock()):
+            return await asyncio.to_thread(earlier_turns, self._store, run, self._shared)
+
+    def _shared(self, read: Run) -> Run:
+        if (held := self._held.get(read.id)) == read:
+            return held
+        self._held[read.id] = read
+        return read
+
+
+def earlier_turns(store: Store, run: Run, shared: Callable[[Run], Run] = lambda run: run) -> list[Run]:
     """The newest MAX_TURNS before `run`, oldest first."""
     if not run.conversation_id or run.turn == 0:
         return []
-    # Runs are listed newest first, so those after this one are the earlier ones.
-    after = run.id if run.turn is None else None
-    turns = turns_of(store, run, steps=True, after=after)
-    if run.turn is None:
-        return turns
-    numbered = {other.turn: other for other in turns if other.turn is not None and other.turn < run.turn}
+    if run.turn is None:  # Runs are listed newest first, so those after this one are the earlier ones.
+        return [*map(shared, _turns(store, run, steps=True, after=run.id))][::-1]
+    before = Range(RUN_FIELDS["turn"], (("gte", run.turn - MAX_TURNS), ("lt", run.turn)))
+    turns = [*map(shared, _turns(store, run, before, steps=True))]
+    numbered = {other.turn or 0: other for other in reversed(turns)}
     return [numbered[turn] for turn in sorted(numbered)]
 
 
-def turns_of(store: Store, run: Run, *, steps: bool = False, after: str | None = None) -> list[Run]:
-    """The newest MAX_TURNS of the conversation that `run` is in, oldest first."""
-    if not run.conversation_id:
-        return [run]
-    same_id = Equals(RUN_FIELDS["conversation_id"], run.conversation_id[:KEYWORD_LENGTH])
-    found = store.find_runs(same_id, limit=MAX_TURNS, steps=steps, after=after)
-    return [other for other in found if _conversation(other) == _conversation(run)][::-1]
+def turns_of(store: Store, run: Run) -> list[Run]:
+    """The newest MAX_TURNS of the conversation that `run` is in, oldest first, without their steps."""
+    return [*_turns(store, run)][::-1] if run.conversation_id else [run]
+
+
+def later_turns(store: Store, runs: Sequence[Run]) -> Iterator[str]:
+    """The ids of the other runs that may come after one of these in its conversation."""
+    own, given = {run.id for run in runs}, defaultdict(list)
+    for run in runs:
+        if run.conversation_id:
+            given[_conversation(run)].append(run)
+    for same_ids in batches({_same_id(turns[0]) for turns in given.values()}, _IDS_IN_A_QUERY):
+        for other in store.find_runs(AnyOf(tuple(same_ids))):
+            if other.id not in own and any(
+                _may_follow(other, run) for run in given.get(_conversation(other), ())
+            ):
+                yield other.id
+
+
+def _may_follow(later: Run, run: Run) -> bool:
+    if later.turn is not None and run.turn is not None:
+        return later.turn > run.turn
+    return not (later.started_at and run.started_at) or later.started_at >= run.started_at
+
+
+def _turns(
+    store: Store, run: Run, *more: Condition, steps: bool = False, after: str | None = None
+) -> Iterator[Run]:
+    found = store.find_runs(AllOf((_same_id(run), *more)), limit=MAX_TURNS, steps=steps, after=after)
+    return (other for other in found if _conversation(other) == _conversation(run))
+
+
+def _same_id(run: Run) -> Condition:
+    return Equals(RUN_FIELDS["conversation_id"], (run.conversation_id or "")[:KEYWORD_LENGTH])
 
 
 def _conversation(run: Run) -> tuple[object, ...]:

@@ -2,6 +2,7 @@
 
 import time
 
+from ..evaluators.erasure import without_earlier_turns
 from ..model.batches import batches
 from ..model.run import Run
 from ..model.score import LABEL
@@ -9,6 +10,7 @@ from ..model.values import to_nanos
 from ..store.base import Store
 from ..store.conditions import Condition
 from ..store.records import Document
+from .conversations import later_turns
 from .job_queries import forget_unmatched_queries
 from .project import Project
 from .settings import Retention
@@ -16,6 +18,7 @@ from .settings import Retention
 REPLY = "judge-reply"  # The kind of document that a cached reply is.
 
 _BATCH = 500
+_CLEANED_AT_ONCE = 50
 _LAST_ERASURE = ("meta", "erasure")
 _DAY_NS = 86_400 * 10**9
 
@@ -95,9 +98,23 @@ def _spared(run: Run, retention: Retention) -> bool:
 
 def remove(store: Store, runs: list[Run]) -> set[str]:
     """A run's own trace goes last, so that a deletion that was cut short can be repeated."""
+    _clean_later_turns(store, runs)
     own = {run.id for run in runs}
     joined = {trace_id for run in runs for trace_id in run.trace_ids} - own
     for trace_ids in (joined, own):
         if trace_ids:
             store.delete_traces(trace_ids)
     return own | joined
+
+
+def _clean_later_turns(store: Store, runs: list[Run]) -> None:
+    """Every version of their scores, because any may quote one of these runs."""
+    for ids in batches(list(later_turns(store, runs)), _CLEANED_AT_ONCE):
+        later = {run.id: run for run in store.read_runs(ids)}
+        cleaned = [
+            record.model_copy(update={"score": score})
+            for record in store.read_scores(later)
+            if (score := without_earlier_turns(record.score, later[record.run_id])) != record.score
+        ]
+        if cleaned:
+            store.add_scores(cleaned)

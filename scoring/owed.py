@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from ..evaluators.base import Evaluator
-from ..model.run import Run, score_record
+from ..model.diagnosis import DIAGNOSIS
+from ..model.run import Run, explains_failure, score_record, stored_scores
 from ..model.score import Score, ScoreRecord, ScoreStatus, score_id
 from ..model.staleness import Stamps
 from ..store.base import Store
@@ -18,14 +19,15 @@ Reason = Literal["missing", "stale", "changed", "error"]
 
 def owed_scores(run: Run, evaluators: Sequence[Evaluator]) -> list[tuple[Evaluator, Reason]]:
     """The evaluators that owe this run a score, each with the reason."""
-    reasons = ((evaluator, _reason(run.scores.get(evaluator.name), evaluator)) for evaluator in evaluators)
+    scores = stored_scores(run)
+    reasons = ((evaluator, _reason(scores.get(evaluator.name), evaluator, run)) for evaluator in evaluators)
     return [(evaluator, reason) for evaluator, reason in reasons if reason and evaluator.applies_to(run)]
 
 
-def _reason(score: Score | None, evaluator: Evaluator) -> Reason | None:
+def _reason(score: Score | None, evaluator: Evaluator, run: Run) -> Reason | None:
     if not score:
         return "missing"
-    if score.stale:
+    if score.stale or (evaluator.name == DIAGNOSIS and not explains_failure(score, run)):
         return "stale"
     if score.fingerprint != evaluator.fingerprint:
         return "changed"
@@ -57,7 +59,7 @@ def read_work(store: Store, ids: Sequence[str], evaluators: Sequence[Evaluator])
     # An evaluator was changed back, or a process died between storing a score and showing it.
     for record in store.get_scores(wanted):
         work, evaluator = wanted[record.id]
-        if not _reason(record.score, evaluator) and Stamps(work.run).hold(record.score.judged):
+        if not _reason(record.score, evaluator, work.run) and Stamps(work.run).hold(record.score.judged):
             newest = record.score.model_copy(update={"scored_at": datetime.now(UTC)})
             work.restored.append(score_record(work.run, record.name, newest))
             work.owed = [other for other in work.owed if other is not evaluator]

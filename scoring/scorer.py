@@ -16,7 +16,7 @@ from ..model.run import Run, score_record
 from ..model.score import ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
-from ..project.conversations import earlier_turns
+from ..project.conversations import SharedTurns
 from ..project.deletion import REPLY
 from ..project.project import Project
 from .reply_cache import ReplyCache
@@ -30,13 +30,16 @@ class Scorer:
     def __init__(self, project: Project, evaluators: Sequence[Evaluator], *, gather: float = 0) -> None:
         """`gather`: the seconds for which the cache of replies collects requests to the store."""
         self.project, self.evaluators = project, list(evaluators)
-        self._replies = ReplyCache(project.store, gather)
+        self._replies, self._turns = ReplyCache(project.store, gather), SharedTurns(project.store)
 
     async def score(
         self, run: Run, *, workspace: Path | None = None, only: Sequence[Evaluator] | None = None
     ) -> list[ScoreRecord]:
         """An evaluator's fault is an `error` score. One that does not apply to this turn gives none."""
-        context, stamps = _StoredContext(self.project, self._replies, run, workspace), Stamps(run)
+        context, stamps = (
+            _StoredContext(self.project, self._replies, self._turns, run, workspace),
+            Stamps(run),
+        )
         records = []
         for evaluator in self.evaluators if only is None else only:
             if score := await evaluator.score(run, context):
@@ -52,7 +55,7 @@ class Scorer:
 
     async def estimate(self, run: Run, *, only: Sequence[Evaluator] | None = None) -> Usage:
         """The model calls that `score` would make. The cost is None if any of them is unpriced."""
-        context = _StoredContext(self.project, self._replies, run, None)
+        context = _StoredContext(self.project, self._replies, self._turns, run, None)
         parts = [
             usage
             for evaluator in (self.evaluators if only is None else only)
@@ -67,15 +70,23 @@ class Scorer:
 
 
 class _StoredContext(Context):
-    def __init__(self, project: Project, replies: ReplyCache, run: Run, workspace: Path | None) -> None:
+    def __init__(
+        self, project: Project, replies: ReplyCache, turns: SharedTurns, run: Run, workspace: Path | None
+    ) -> None:
         self._project, self._run, self.workspace = project, run, workspace
-        self._replies = replies
+        self._replies, self._turns = replies, turns
+        self._examples: set[str] = set()
         self._earlier: list[Run] | None = None
 
     async def earlier_turns(self) -> list[Run]:
         if self._earlier is None:
-            self._earlier = await asyncio.to_thread(earlier_turns, self._project.store, self._run)
+            self._earlier = await self._turns.before(self._run)
         return self._earlier
+
+    async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
+        runs = await asyncio.to_thread(self._project.store.read_runs, ids) if ids else []
+        self._examples.update(run.id for run in runs)
+        return runs
 
     async def call(self, function: Callable[[], Any]) -> Any:
         from ..connectors.transport.threads import in_thread, on_agents_loop
@@ -110,7 +121,7 @@ class _StoredContext(Context):
         from ..store.records import Document
 
         # It quotes these runs, so it goes when any of them does.
-        tags = [run.id for run in (*(self._earlier or ()), self._run)]
+        tags = sorted({run.id for run in (*(self._earlier or ()), self._run)} | self._examples)
         document = Document(REPLY, key, reply, tags, time.time_ns())
         await self._replies.put(document)
 

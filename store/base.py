@@ -10,7 +10,7 @@ from ..model.attribute_layout import AttributeType
 from ..model.claim import Claim
 from ..model.errors import BadInput, Unreachable
 from ..model.evidence import Evidence
-from ..model.run import Run, score_record
+from ..model.run import Run, score_record, show_scores, stored_scores
 from ..model.score import ScoreRecord
 from ..model.span_document import check_charted
 from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
@@ -230,9 +230,9 @@ class Store(ABC):
                 self._delete_late(set(run_ids) - {build.id for build in found})
             for build in found:
                 if run := build.run:
-                    known = [score_record(run, name, score) for name, score in run.scores.items()]
+                    known = [score_record(run, name, score) for name, score in stored_scores(run).items()]
                     known += (with_stamp_shown(record, run) for record in owed[run.id])
-                    run.scores = newest_scores(known) if as_scored else latest_scores(known, run)
+                    show_scores(run, newest_scores(known) if as_scored else latest_scores(known, run))
                     builds.append(build)
             if not (run_ids := self._rewrite_scores(builds).outdated):
                 if read is None and records:

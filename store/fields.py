@@ -40,6 +40,7 @@ _USAGE = "llm_calls input_tokens output_tokens cache_read_tokens cache_write_tok
 # A new field needs a step in each store's `upgrades.py`.
 RUN_FIELDS = {
     **_fields("keyword", f"{_NAMES} status stop_reason verdict"),
+    **_fields("keyword", "diagnosis.category diagnosis.agent"),
     **_fields("keyword", "trace_ids labels tools failed_tools gaps agents models tags metadata", many=True),
     **_fields("number", "trial turn duration_ms span_count step_count tool_call_count failed_tool_count"),
     **_fields("number", "disagreement_count usage.total_tokens format"),
@@ -78,6 +79,7 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         **{name: (value := getattr(run, name)) and value[:KEYWORD_LENGTH] for name in _NAME_LIST},
         **{f"usage.{name}": getattr(usage, name) for name in _USAGE_LIST},
         **verdict_values(run.scores),
+        **diagnosis_values(run),
         "format": build.format,
         "status": run.status,
         "stop_reason": run.stop_reason,
@@ -109,6 +111,11 @@ def verdict_values(scores: Mapping[str, Score]) -> dict[str, Any]:
     """The fields that follow from the scores. The verdict is the worst of them."""
     verdict = worst_verdict(map(standing, scores.values()))
     return {"verdict": verdict, "labelled": any(score.evaluator == LABEL for score in scores.values())}
+
+
+def diagnosis_values(run: Run) -> dict[str, str | None]:
+    category, agent = (run.diagnosis.category, run.diagnosis.agent) if run.diagnosis else (None, None)
+    return {"diagnosis.category": category, "diagnosis.agent": agent and agent[:KEYWORD_LENGTH]}
 
 
 def attribute_values(run: Run, charted: Mapping[str, AttributeType]) -> dict[str, Any]:

@@ -6,13 +6,13 @@ import msgspec
 from pydantic import BaseModel, TypeAdapter
 
 from ..model.claim import Ownership
-from ..model.run import Run
+from ..model.run import Run, show_scores, stored_scores
 from ..model.score import Score
 from ..model.step import Step
 from ..model.usage import ModelCall
 from .records import Build, Version
 
-_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores"}
+_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis"}
 _SCORES = TypeAdapter(dict[str, Score])
 
 
@@ -49,12 +49,13 @@ def split_run(run: Run) -> RunParts:
 
 
 def scores_text(run: Run) -> str:
-    return _SCORES.dump_json(run.scores, exclude_none=True).decode() if run.scores else "{}"
+    return _SCORES.dump_json(scores, exclude_none=True).decode() if (scores := stored_scores(run)) else "{}"
 
 
 def join_run(parts: RunParts) -> Run:
     run = Run.model_validate_json(parts.record)
-    run.scores = _SCORES.validate_json(parts.scores)
+    if parts.scores != "{}":
+        show_scores(run, _SCORES.validate_json(parts.scores))
     if parts.trajectory:
         trajectory = _Trajectory.model_validate_json(parts.trajectory)
         run.steps, run.model_calls = trajectory.steps, trajectory.model_calls

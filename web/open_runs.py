@@ -9,6 +9,7 @@ from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.values import digest
+from ..scoring.prompts import with_whole_prompts
 from ..store.base import Store
 from ..store.records import Version
 from .access import Refused
@@ -20,6 +21,10 @@ class OpenRun:
     def __init__(self, store: Store, run: Run, version: Version | None) -> None:
         self._store, self.run = store, run
         self.revision = digest(version)[:16]
+
+    @cached_property
+    def with_prompts(self) -> Run:
+        return with_whole_prompts(self._store, self.run)
 
     @cached_property
     def outline(self) -> list[Ties]:

@@ -58,9 +58,10 @@ def show(
 ) -> None:
     """Show a run's transcript, with timings, tokens and scores."""
     from ...project.project import open_project
+    from ...scoring.prompts import with_whole_prompts
 
     with open_project(store, config) as project:
-        run = project.store.get_run(run_id)
+        run = with_whole_prompts(project.store, project.store.get_run(run_id))
     if as_json:
         print_json(run.model_dump(mode="json"))
     else:

@@ -1,57 +1,57 @@
 """The `judge` evaluator."""
 
-import asyncio
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from ...llm.client import ModelClient
-from ...llm.question import Message, Question, Reply, TooLong
-from ...model.errors import BadInput, SpanjudgeError
+from ...formats.text_file import read_text
+from ...model.errors import BadInput
 from ...model.run import Run, is_final_turn
 from ...model.score import Score
-from ...model.usage import Usage, summed_usage
-from ...model.validation import choices
-from ..base import Evaluator
+from ...model.usage import Usage
+from ...model.validation import InvalidValue, choices
 from ..context import Context
 from ..evidence import expectation, require, whole_conversation
-from ..verdicts import MissingEvidence, quoted
+from ..verdicts import MissingEvidence
+from .asking import Inquiry, ModelEvaluator
 from .grading import GradingScheme, graded, majority
-from .prompt import SYSTEM, fitted_prompt, token_estimate
-from .reply import Opinion, read_opinion, reply_schema
+from .guidelines import Guidelines, read_guidelines
+from .reply import read_opinion, reply_schema
 from .rubrics import DEFAULT_RUBRIC, RUBRICS, Rubric
-from .transcript import Line, background_lines, run_lines, scored_lines
+from .stored_prompt import Subject, prompt_details
+from .system_prompt import guidance, system_prompt
+from .transcript import instructions_of
 
-NO_MODEL = 'no judge model is configured: add `judge: {model: "openai:NAME"}` to the suite or the settings'
-
-_SAMPLING_TEMPERATURE = 0.7
-_REFITS = 5
 _REPLY_TOKENS_PER_CRITERION = 150
+_POLICY_BYTES = 2**20
 
 
-class _Material(NamedTuple):
-    criteria: tuple[str, ...]
-    background: list[Line]
-    earlier: list[list[Line]]
-    scored: list[Line]
-
-
-class Judge(Evaluator):
+class Judge(ModelEvaluator):
     """A model rates each of the case's `expected_outcomes`, or each criterion of a rubric, with quotes."""
 
     type = "judge"
 
     rubric: list[str] | str | None = Field(None, min_length=1)
-    """Criteria to rate in place of the case's outcomes, or task_completion, grounded or tool_choice."""
+    """Criteria to rate in place of the case's outcomes, or task_completion, grounded, tool_choice,
+    instructions, retrieval, user_frustration or safety."""
+    policy: str | None = Field(None, min_length=1)
+    """A text file of rules that the agent must keep."""
+    guidelines: str | None = Field(None, min_length=1)
+    """A YAML file of guidelines and examples, as `spanjudge tune` writes it."""
     scope: Literal["run", "conversation"] = "run"
     """run: earlier turns are background. conversation: they are scored with this one."""
+    require: Literal["all"] | None = None
+    """all: every criterion must be met, as for a built-in rubric with no stated threshold."""
     threshold: float = Field(0.7, gt=0, le=1)
     partial_credit: float = Field(0.5, ge=0, le=1)
     fail_on_critical: bool = True
     samples: int = Field(1, ge=1, le=25)
     """Ask this often, and take the majority."""
 
-    _client: ModelClient | None = PrivateAttr(None)
+    _policy: str | None = PrivateAttr(None)
+    _guidelines: Guidelines = PrivateAttr(default_factory=Guidelines)
 
     @field_validator("rubric")
     @classmethod
@@ -60,19 +60,48 @@ class Judge(Evaluator):
             raise ValueError(f"unknown rubric {rubric!r}; {choices(rubric, RUBRICS)}")
         return rubric
 
-    def use(self, client: ModelClient) -> None:
-        self._client = client
-        vars(self).pop("fingerprint", None)
+    @model_validator(mode="after")
+    def _one_pass_mark(self) -> Self:
+        if self.require and "threshold" in self.model_fields_set:
+            raise ValueError("`require: all` leaves `threshold` nothing to decide; state one of them")
+        return self
+
+    def prepare(self, folder: Path) -> None:
+        try:
+            if self.policy is not None:
+                path = folder / Path(self.policy).expanduser()
+                self._policy = "\n".join(read_text(path, _POLICY_BYTES).strip().splitlines())
+                if not self._policy:
+                    raise BadInput(f"{path} is empty")
+        except BadInput as error:
+            raise InvalidValue(str(error), ["policy"]) from None
+        try:
+            if self.guidelines is not None:
+                self._guidelines = read_guidelines(folder / Path(self.guidelines).expanduser())
+        except BadInput as error:
+            raise InvalidValue(str(error), ["guidelines"]) from None
 
     @property
-    def client(self) -> ModelClient:
-        if not self._client:
-            raise BadInput(NO_MODEL)
-        return self._client
+    def guided_by(self) -> Guidelines:
+        return self._guidelines
+
+    def with_guidelines(self, guidelines: Guidelines) -> Self:
+        guided = self.model_copy()
+        guided._guidelines = guidelines
+        guided.use(self.client)
+        return guided
 
     def depends_on(self) -> Any:
         ready = RUBRICS.get(self.rubric or DEFAULT_RUBRIC) if not isinstance(self.rubric, list) else None
-        return [SYSTEM, reply_schema(1), ready, self.client.identity]
+        lists = ready.lists if ready else None
+        asked = [
+            system_prompt(lists),
+            reply_schema(1, lists),
+            ready,
+            self._policy,
+            self._guidelines.model_dump(),
+        ]
+        return [*asked, ready and "threshold" in self.model_fields_set, self.client.identity]
 
     def applies_to(self, run: Run) -> bool:
         each_turn = self.rubric is not None and self.scope == "run"
@@ -81,44 +110,33 @@ class Judge(Evaluator):
         return run.status != "ok" or is_final_turn(run)
 
     async def evaluate(self, run: Run, context: Context) -> Score:
-        material = await self._material(run, context)
-        question, shortened, replies = await self._replies(material, context)
-        score = majority([self._graded(reply, material) for reply in replies])
-        answered = [reply for reply in replies if isinstance(reply, Reply)]
-        spent = summed_usage([Usage(llm_calls=1, **r.usage.model_dump()) for r in answered if not r.cached])
-        score.details |= {
-            "model": self.client.settings.model,
-            "usage": spent.model_dump(exclude_none=True),
-            "system_prompt": question.system,
-            "prompt": question.messages[0].content,
-            "replies": [reply.model_dump(exclude_none=True) for reply in answered],
-        }
-        if shortened:
-            score.details["shortened"] = shortened
-            score.explanation = f"{score.explanation} (the judge saw the run shortened: {shortened})"
+        rubric = self._rubric(run)
+        inquiry, subject, turns = await self._inquiry(run, rubric, context)
+        scheme = self._scheme(rubric)
+        read = partial(read_opinion, criteria=len(rubric.criteria))
+        prompt, opinions, details = await self._ask(inquiry, read, context)
+        score = majority(
+            [
+                Score(status="error", explanation=opinion)
+                if isinstance(opinion, str)
+                else graded(opinion, rubric, inquiry.material, scheme)
+                for opinion in opinions
+            ]
+        )
+        score.details |= details | prompt_details(prompt, subject, turns)
+        score.details["settings"] = self.model_dump(mode="json", exclude_unset=True, exclude={"name"})
+        if prompt.shortened:
+            score.explanation = f"{score.explanation} (the judge saw the run shortened: {prompt.shortened})"
         return score
 
     async def estimate(self, run: Run, context: Context) -> Usage | None:
         try:
-            material = await self._material(run, context)
-            question, _ = self._question(material, self._room())
+            rubric = self._rubric(run)
+            inquiry, _, _ = await self._inquiry(run, rubric, context)
+            reply_tokens = _REPLY_TOKENS_PER_CRITERION * (len(rubric.criteria) + 1)
+            return await self._expected_usage(inquiry, reply_tokens, context)
         except (MissingEvidence, BadInput):
             return None
-        client = self.client
-        calls = sum(
-            [not await client.cached(question, context, sample=sample) for sample in range(self.samples)]
-        )
-        usage = Usage(
-            llm_calls=1,
-            input_tokens=token_estimate(question.text),
-            output_tokens=_REPLY_TOKENS_PER_CRITERION * (len(material.criteria) + 1),
-        )
-        usage.cost_usd = context.price(client.settings.provider, client.settings.model_name, usage)
-        return summed_usage([usage] * calls)
-
-    async def aclose(self) -> None:
-        if self._client:
-            await self._client.aclose()
 
     def _rubric(self, run: Run) -> Rubric:
         if self.rubric is None and run.case:
@@ -130,68 +148,47 @@ class Judge(Evaluator):
         name = self.rubric or DEFAULT_RUBRIC
         return RUBRICS.get(name) or Rubric((name,))
 
-    async def _material(self, run: Run, context: Context) -> _Material:
-        rubric = self._rubric(run)
+    def _scheme(self, rubric: Rubric) -> GradingScheme:
+        is_built_in = any(rubric is ready for ready in RUBRICS.values())
+        needs_all = self.require or (is_built_in and "threshold" not in self.model_fields_set)
+        return GradingScheme(
+            None if needs_all else self.threshold, self.partial_credit, self.fail_on_critical
+        )
+
+    async def _inquiry(
+        self, run: Run, rubric: Rubric, context: Context
+    ) -> tuple[Inquiry, Subject, list[Run]]:
+        turns, guided = await self._turns(run, rubric, context), self._guidelines
+        # As its own example, a run would be shown its label.
+        examples = await context._example_runs([one.run for one in guided.examples if one.run != run.id])
+        subject = Subject(
+            criteria=rubric.criteria,
+            policy=self._policy,
+            together=self.scope == "conversation",
+            examples=[one for one in guided.examples if any(one.run == found.id for found in examples)],
+        )
+        system = system_prompt(rubric.lists) + guidance(guided.guidelines, has_examples=bool(examples))
+        schema = reply_schema(len(rubric.criteria), rubric.lists)
+        return Inquiry(system, subject.material(turns, examples), schema, self.samples), subject, turns
+
+    async def _turns(self, run: Run, rubric: Rubric, context: Context) -> list[Run]:
+        """The conversation up to this run. Raises MissingEvidence if the rubric cannot be rated on it."""
         together = self.scope == "conversation"
-        scored = await whole_conversation(run, context) if together else [run]
+        turns = await whole_conversation(run, context) if together else [*await context.earlier_turns(), run]
+        scored = turns if together else [run]
         for turn in scored:
-            require(turn, "input", *rubric.needs)
+            # The request of a run that an approval resumes is in an earlier turn.
+            is_resumed = turn is not turns[0] and turn.steps and turn.steps[0].type == "approval"
+            require(turn, *(() if is_resumed else ("input",)), *rubric.needs)
             # A capture holds all that was said, so there the lack of an answer is a fact to judge.
-            if all(step.source == "spans" or step.type == "user" for step in turn.steps):
+            is_traced = all(step.source == "spans" or step.type == "user" for step in turn.steps)
+            if is_traced and rubric.about not in ("documents", "user"):
                 require(turn, "output")
-        earlier = [] if together else await context.earlier_turns()
-        past = [list(run_lines(turn)) for turn in earlier]
-        return _Material(rubric.criteria, list(background_lines(run)), past, scored_lines(scored))
-
-    def _room(self) -> int:
-        return self.client.settings.context_tokens - self.client.settings.max_tokens
-
-    def _question(self, material: _Material, tokens: int) -> tuple[Question, str | None]:
-        prompt, temperature = fitted_prompt(*material, tokens), self.client.settings.temperature
-        if temperature is None:
-            temperature = _SAMPLING_TEMPERATURE if self.samples > 1 else 0.0
-        schema = reply_schema(len(material.criteria))
-        return Question(
-            SYSTEM, [Message("user", prompt.text)], schema, temperature, "verdict"
-        ), prompt.shortened
-
-    async def _replies(
-        self, material: _Material, context: Context
-    ) -> tuple[Question, str | None, list[Reply | SpanjudgeError]]:
-        """Asks for each sample. If the model finds the prompt too long after all, it is made shorter."""
-
-        def is_usable(reply: Reply) -> bool:
-            return isinstance(_opinion(reply, material), Opinion)
-
-        async def ask(question: Question, sample: int) -> Reply | SpanjudgeError:
-            try:
-                return await self.client.ask(question, context, sample=sample, is_usable=is_usable)
-            except SpanjudgeError as error:
-                return error
-
-        tokens = self._room()
-        for _ in range(_REFITS + 1):
-            question, shortened = self._question(material, tokens)
-            replies = await asyncio.gather(*(ask(question, sample) for sample in range(self.samples)))
-            if not any(isinstance(reply, TooLong) for reply in replies):
-                break
-            tokens = (token_estimate(question.messages[0].content) // 2) + token_estimate(question.system)
-        return question, shortened, replies
-
-    def _graded(self, reply: Reply | SpanjudgeError, material: _Material) -> Score:
-        opinion = _opinion(reply, material) if isinstance(reply, Reply) else str(reply)
-        if isinstance(opinion, str):
-            return Score(status="error", explanation=opinion)
-        scheme = GradingScheme(self.threshold, self.partial_credit, self.fail_on_critical)
-        return graded(opinion, material.criteria, material.scored, scheme)
-
-
-def _opinion(reply: Reply, material: _Material) -> Opinion | str:
-    """The opinion in a reply, or why the reply is unusable."""
-    if reply.cut_off:
-        return "the judge's reply was cut off; raise `max_tokens`"
-    try:
-        return read_opinion(reply.text, len(material.criteria))
-    except BadInput as error:
-        ended = f" (its API stopped it: {reply.stopped_by})" if reply.stopped_by else ""
-        return f"the judge's reply is unusable{ended}: {error}: {quoted(reply.text)}"
+        kinds = {step.type for turn in scored for step in turn.steps}
+        if rubric.about == "documents" and "retrieval" not in kinds:
+            raise MissingEvidence("the run has no retrieval step")
+        if rubric.about == "user" and "user" not in kinds and all(turn.input is None for turn in scored):
+            raise MissingEvidence("the user says nothing in this run")
+        if rubric.about == "instructions" and not (self._policy or instructions_of(turns)):
+            raise MissingEvidence("the agent's system prompt was not recorded, and no `policy` is given")
+        return turns

@@ -33,7 +33,8 @@ def is_in(quote: str, line: Line) -> bool:
     if wanted and wanted == _pieces(line.text):
         return True
     # Our own label proves nothing, but an honest copy may start with it.
-    wanted = re.sub(rf"^(?:{line.number} )?{re.escape(_pieces(line.label))}(?: |$)", "", wanted)
+    label = "|".join(re.escape(_pieces(text)) for text in [line.heading] * bool(line.notes) + [line.label])
+    wanted = re.sub(rf"^(?:{line.number} )?(?:{label})(?: |$)", "", wanted)
     if len(wanted.replace(" ", "").encode()) < _SHORTEST:
         return bool(wanted) and wanted == _pieces(line.text)
     return f" {wanted} " in f" {_pieces(line.tool or '')} {_pieces(line.text)} "

@@ -7,11 +7,13 @@ its tags escaped it can neither close ours nor hold a model's control tokens.
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from ...model.messages import steps_from_messages
 from ...model.run import Run
-from ...model.step import Step
+from ...model.step import Step, pair_results
 from ...model.values import as_text, parse_json
 from ..verdicts import step_name
 
@@ -30,9 +32,20 @@ _LABELS = {
     "guardrail": "guardrail decides",
     "approval": "approval",
 }
+_NOT_RUN = {"pending": "not run: it waits for approval", "denied": "not run: approval was denied"}
+_STOPS = {
+    "paused": "It waits for a person.",
+    "cancelled": "Its caller cancelled it.",
+    "blocked": "A guardrail blocked it.",
+}
+_UNRECORDED = {
+    "tool_calls": "Tool calls were not recorded. The agent may have made some that are not shown.",
+    "documents": "Some retrieved documents were not recorded.",
+}
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True)
+class Line:
     label: str
     value: Any
     tool: str | None = None
@@ -40,10 +53,20 @@ class Line(NamedTuple):
     run_id: str | None = None
     step: int | None = None
     name: str = ""  # What an explanation calls it.
+    notes: tuple[str, ...] = ()  # Whose step it is, which call it belongs to, and what became of that.
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "" if self.value is None else as_text(self.value)
+
+    @cached_property
+    def heading(self) -> str:
+        tool = "" if self.tool is None else f" {as_data(self.tool[:_NAME_LENGTH])}"
+        return f"{self.label}{tool}" + (f" ({', '.join(self.notes)})" if self.notes else "")
+
+    @property
+    def is_users(self) -> bool:
+        return self.label == _LABELS["user"]
 
     @property
     def is_evidence(self) -> bool:
@@ -56,8 +79,7 @@ class Line(NamedTuple):
             head, tail = text[: longest * 2 // 3], text[len(text) - longest // 3 :]
             value = f"{head}[… {len(text) - len(head) - len(tail)} cut …]{tail}"
         number = "" if self.number is None else f"[{self.number}] "
-        tool = "" if self.tool is None else f" {as_data(self.tool[:_NAME_LENGTH])}"
-        return f"{number}{self.label}{tool}: {'(not recorded)' if value is None else as_data(value)}"
+        return f"{number}{self.heading}: {'(not recorded)' if value is None else as_data(value)}"
 
 
 def as_data(value: Any) -> str:
@@ -79,16 +101,17 @@ def scored_lines(runs: Sequence[Run]) -> list[Line]:
         for line in run_lines(run):
             number, spare = (spare, spare + 1) if line.step is None else (offset + line.step, spare)
             name = f"turn {turn}, {line.name}" if len(runs) > 1 else line.name
-            lines.append(line._replace(number=number, run_id=run.id, name=name))
+            lines.append(replace(line, number=number, run_id=run.id, name=name))
         offset = spare
     return lines
 
 
 def run_lines(run: Run) -> Iterator[Line]:
     told = {step.type for step in run.steps if step.content}
-    if "user" not in told and run.input is not None:
+    decided = [text for step in run.steps if step.type == "approval" for text in (step.content, step.outcome)]
+    if "user" not in told and run.input is not None and run.input not in decided:
         yield Line(_LABELS["user"], run.input, name="the input")
-    yield from (_line(step)._replace(step=at, name=step_name(at)) for at, step in enumerate(run.steps))
+    yield from _step_lines(run.steps)
     if run.output is not None and all(
         step.content != run.output for step in run.steps if step.type == "response"
     ):
@@ -97,23 +120,70 @@ def run_lines(run: Run) -> Iterator[Line]:
         yield Line("agent's changes to files", run.diff, name="the diff")
     if run.status != "ok":
         yield Line("agent stops with an error", run.error or run.status, name="the error")
+    if run.stop_reason:
+        yield Line("run stops", _STOPS[run.stop_reason], name="the stop")
 
 
-def background_lines(run: Run) -> Iterator[Line]:
-    if instructions := run.metadata.get("system_prompt"):
-        yield Line("agent's instructions", instructions)
+def instructions_of(turns: Sequence[Run]) -> list[Any]:
+    """The system prompt of the latest turn that has one, and those in the case's history."""
+    recorded = [prompt for turn in turns if (prompt := turn.metadata.get("system_prompt"))]
+    history = case.history if (case := turns[-1].case) else []
+    given = [message.get("content") for message in history if message.get("role") in ("system", "developer")]
+    return [*recorded[-1:], *(text for text in given if text and text not in recorded[-1:])]
+
+
+def background_lines(turns: Sequence[Run], policy: str | None = None) -> Iterator[Line]:
+    """For the last of a conversation's turns."""
+    run = turns[-1]
+    whose = ("of the first agent alone",) * _is_team(run.steps)
+    yield from (Line("agent's instructions", text, notes=whose) for text in instructions_of(turns))
+    if policy:
+        yield Line("policy", policy)
     if case := run.case:
         yield from (Line("given to the agent", [item.description, item.value]) for item in case.context)
         if case.tools:
             yield Line("tools on offer", case.tools)
-        for message in case.history:
-            if message.get("role") in ("system", "developer"):
-                yield Line("agent's instructions", message.get("content"))
-        yield from map(_line, steps_from_messages(case.history))
+        yield from _step_lines(steps_from_messages(case.history))
         if case.expected_output is not None:
             yield Line("a right final answer, unseen by the agent", case.expected_output)
-    if run.gap("tool_calls"):
-        yield Line("note", "Tool calls were not recorded. The agent may have made some that are not shown.")
+    yield from (Line("note", note) for gap, note in _UNRECORDED.items() if any(t.gap(gap) for t in turns))
+
+
+def _is_team(steps: Sequence[Step]) -> bool:
+    return len({step.agent for step in steps if step.agent and step.type != "user"}) > 1
+
+
+def _step_lines(steps: Sequence[Step]) -> Iterator[Line]:
+    calls = _call_notes(steps)
+    is_team = _is_team(steps)
+    for place, step in enumerate(steps):
+        named = step.agent if is_team and step.type not in ("user", "approval") else None
+        by = "for" if step.type in ("tool_result", "guardrail") else "by"
+        notes = [f"{by} {as_data(named[:_NAME_LENGTH])}"] if named else []
+        yield replace(_line(step), step=place, name=step_name(place), notes=(*notes, *calls.get(place, ())))
+
+
+def _call_notes(steps: Sequence[Step]) -> dict[int, list[str]]:
+    """Calls are numbered, with their results and approvals, unless each result directly follows its call."""
+    pairs = pair_results(steps)
+    notes: dict[int, list[str]] = {place: [] for place in pairs}
+    results = {place for place, step in enumerate(steps) if step.type == "tool_result"}
+    approvals = [(at, step) for at, step in enumerate(steps) if step.type == "approval" and step.tool_call_id]
+    if (results and any(result != action + 1 for action, result in pairs.items())) or approvals:
+        for number, (action, result) in enumerate(pairs.items(), 1):
+            own = [at for at, step in approvals if step.tool_call_id == steps[action].tool_call_id]
+            for place in (action, *own, *([] if result is None else [result])):
+                notes.setdefault(place, []).append(f"call {number}")
+    for place in results - set(pairs.values()):
+        notes[place] = ["its call was not recorded"]
+    for action, result in pairs.items():
+        step = steps[action]
+        notes[action] += ["a handoff"] * (step.kind == "handoff")
+        if step.state:
+            notes[action].append(_NOT_RUN[step.state])
+        elif result is None and not step.kind:
+            notes[action].append("no result was recorded")
+    return notes
 
 
 def _line(step: Step) -> Line:
@@ -128,6 +198,8 @@ def _line(step: Step) -> Line:
     if step.type != "tool_result":
         return Line(_LABELS[step.type], step.content)
     value = step.error if step.result is None else step.result
+    if step.error and step.error not in as_text(value):
+        value = {"error": step.error, "result": value}
     data = parse_json(value)  # JSON inside a JSON string is hard to read and to quote.
     label = "tool fails" if step.failed else _LABELS["tool_result"]
     return Line(label, data if isinstance(data, dict | list) else value, step.tool_name)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from ...model.batches import batches
 from ...model.clock import Clock
+from ...model.diagnosis import DIAGNOSIS
+from ...model.run import stored_scores
 from ...model.score import Score
 from ...model.values import to_nanos
 from ...store.base import Store
@@ -18,7 +20,7 @@ from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not, Ra
 from ...store.fields import RUN_FIELDS, Field
 from ...store.records import Build, Version
 from ..owed import owed_scores
-from ..reevaluation.selection import is_sampled
+from ..reevaluation.selection import FAILED, is_sampled
 from .rules import LiveRule
 
 SECOND = 10**9
@@ -70,6 +72,11 @@ class Backlog:
         """The runs that may be owed a score. It only spares `_due` from reading the others."""
         lacking: list[Condition] = []
         for evaluator in self._rule.evaluators:
+            if evaluator.name == DIAGNOSIS:
+                lacking.append(
+                    AllOf((self._store.parse(FAILED), Not(Exists(RUN_FIELDS["diagnosis.category"]))))
+                )
+                continue
             status = Field("status", "keyword", score=evaluator.name)
             lacking += [Not(Exists(status)), Equals(Field("stale", "boolean", score=evaluator.name), True)]
             lacking += [Equals(status, "error")] if with_errors else []
@@ -91,7 +98,7 @@ class Backlog:
         if not (run := build.run) or run.gap("capture"):
             return False
         return any(
-            reason in ("missing", "stale") or self._is_retried(run.scores[evaluator.name], build)
+            reason in ("missing", "stale") or self._is_retried(stored_scores(run)[evaluator.name], build)
             for evaluator, reason in owed_scores(run, self._rule.evaluators)
         )
 

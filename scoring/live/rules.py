@@ -1,7 +1,7 @@
 """The `live` section of the settings."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
 from ...formats.yaml_file import expanded
+from ...model.diagnosis import DIAGNOSIS
 from ...model.errors import BadInput, Unreachable
 from ...model.validation import InvalidValue, validated
 from ...project.project import Project
@@ -24,7 +25,8 @@ class _Keys(BaseModel):
     name: str
     where: str | None = None
     sample: float = Field(1, gt=0, le=1)
-    evaluators: Any  # A list, or the path of an evaluators file.
+    evaluators: Any = None  # A list, or the path of an evaluators file.
+    diagnose: bool = False
     daily_budget_usd: float | None = Field(None, ge=0)
 
 
@@ -55,13 +57,16 @@ def _rule(project: Project, entry: Any, place: int) -> LiveRule:
         if isinstance(entry, dict):  # Evaluators fill in their own variables.
             entry = {k: v if isinstance(v, list) else expanded(v, (k,)) for k, v in entry.items()}
         keys = validated(_Keys, entry)
-    concurrency = _CONCURRENCY
+    concurrency, more = _CONCURRENCY, [DIAGNOSIS] * keys.diagnose
     if isinstance(keys.evaluators, str):
         suite = load_suite(settings.folder / Path(keys.evaluators).expanduser(), settings)
+        suite = replace(suite, evaluator_entries=[*suite.evaluator_entries, *more])
         evaluators, concurrency = suite.evaluators(), suite.concurrency
     else:
+        entries = [] if keys.evaluators is None else keys.evaluators
         try:
-            evaluators = create_evaluators(keys.evaluators, settings.folder, settings.judge)
+            entries = entries + more if isinstance(entries, list) else entries
+            evaluators = create_evaluators(entries, settings.folder, settings.judge)
         except InvalidValue as error:
             with settings.located(*(() if error.location[:1] == ("judge",) else ("live", place))):
                 raise
@@ -74,8 +79,8 @@ def _check(project: Project, rule: LiveRule, earlier: list[LiveRule]) -> None:
     if any(other.name == rule.name for other in earlier):
         raise InvalidValue(f"two rules are named {rule.name!r}", ["name"])
     if not rule.evaluators:
-        raise InvalidValue("a rule needs at least one", ["evaluators"])
-    versions = {e.name: e.fingerprint for other in earlier for e in other.evaluators}
+        raise InvalidValue("a rule needs at least one, or `diagnose: true`", ["evaluators"])
+    versions = {e.name: e.fingerprint for other in earlier for e in other.evaluators if e.name != DIAGNOSIS}
     for evaluator in rule.evaluators:
         if versions.get(evaluator.name, evaluator.fingerprint) != evaluator.fingerprint:
             problem = f"an earlier rule has a different {evaluator.name!r}; give this one another `name`"

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from ...evaluators.judge.asking import model_clients
 from ...model.errors import SpanjudgeError
 from ...model.values import digest, to_nanos
 from ...project.jobs import read_jobs
@@ -72,7 +73,7 @@ class Worker:
 
     @property
     def _is_judged(self) -> bool:
-        return any(evaluator.type == "judge" for evaluator in self._rule.evaluators)
+        return bool(model_clients(self._rule.evaluators))
 
     async def _score(self, ids: list[str]) -> None:
         rule, job, tally = self._rule, self._job, Tally()

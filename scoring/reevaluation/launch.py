@@ -1,19 +1,23 @@
-"""`reevaluate`: a job from its start to its stored end."""
+"""`reevaluate` and `diagnose`: a job from its start to its stored end."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...evaluators.base import Evaluator
+from ...evaluators.registry import create_evaluators
+from ...model.diagnosis import DIAGNOSIS
 from ...model.errors import BadInput, SpanjudgeError
 from ...project.jobs import run_as_job
 from ...project.project import Project
-from ...project.suite import Suite
+from ...project.suite import Suite, SuiteKeys
+from ...store.conditions import EVERYTHING
 from ..scorer import Scorer
 from . import budget
 from .job import ScoringJob
 from .rescoring import Rescoring
-from .selection import Shard, matched
+from .selection import FAILED, Shard, matched
+from .worker_setup import Written
 
 OnProgress = Callable[[int, int], None]
 
@@ -34,6 +38,38 @@ async def reevaluate(
     """A dry run stores nothing. Its `scored` and `usage` are what a real one would come to."""
     if not (evaluators := suite.evaluators()):
         raise BadInput(f"{suite.file.path}: there is no evaluator: add `evaluators`")
+    written = Written(suite.evaluator_entries, suite.judge, suite.file.folder, suite.concurrency)
+    return await _launch(project, evaluators, written, options, on_progress)
+
+
+async def diagnose(
+    project: Project,
+    suite: Suite | None,
+    options: Options,
+    on_progress: OnProgress = lambda done, total: None,
+) -> ScoringJob:
+    """Diagnoses the matching runs that failed, with the judge of the suite or the settings, if any."""
+    settings = project.settings
+    if suite:
+        evaluators = replace(suite, evaluator_entries=[DIAGNOSIS]).evaluators()
+    else:
+        with settings.located():
+            evaluators = create_evaluators([DIAGNOSIS], settings.folder, settings.judge)
+    written = Written(
+        [DIAGNOSIS], (suite or settings).judge, settings.folder, (suite or SuiteKeys()).concurrency
+    )
+    is_narrowed = project.store.parse(options.where) != EVERYTHING
+    failed = f"({options.where}) AND ({FAILED})" if is_narrowed else FAILED
+    return await _launch(project, evaluators, written, replace(options, where=failed), on_progress)
+
+
+async def _launch(
+    project: Project,
+    evaluators: Sequence[Evaluator],
+    written: Written,
+    options: Options,
+    on_progress: OnProgress,
+) -> ScoringJob:
     store, shard = project.store, options.shard
     job = ScoringJob(
         kind="reevaluation",
@@ -47,9 +83,9 @@ async def reevaluate(
         if options.dask:
             from .on_dask import score_on_dask
 
-            work = score_on_dask(options.dask, project, suite, job, ids, dry_run=options.dry_run)
+            work = score_on_dask(options.dask, project, written, job, ids, dry_run=options.dry_run)
         else:
-            work = _score_here(project, evaluators, suite.concurrency, job, ids, options.dry_run)
+            work = _score_here(project, evaluators, written.concurrency, job, ids, options.dry_run)
 
         async def score() -> None:
             await work

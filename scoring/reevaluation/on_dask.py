@@ -15,14 +15,13 @@ from ...model.errors import BadInput, Unreachable
 from ...model.score import ScoreRecord, score_id
 from ...model.staleness import newest_scores
 from ...project.project import Project
-from ...project.suite import Suite
 from ...store.base import Store
 from ..scorer import Scorer
 from .budget import Budget
 from .job import ScoringJob
 from .rescoring import Rescoring
 from .tally import Tally
-from .worker_setup import WorkerSetup
+from .worker_setup import WorkerSetup, Written
 
 _LARGEST_PART = 1000
 _PARTS_A_THREAD = 4
@@ -42,11 +41,15 @@ class _Task:
 
 
 async def score_on_dask(
-    address: str, project: Project, suite: Suite, job: ScoringJob, ids: Iterable[str], *, dry_run: bool
+    address: str, project: Project, written: Written, job: ScoringJob, ids: Iterable[str], *, dry_run: bool
 ) -> None:
     """Dask gives a dead worker's parts to the others."""
     task = _Task(
-        WorkerSetup.pack(project, suite, job), job.started_at, suite.concurrency, job.max_cost_usd, dry_run
+        WorkerSetup.pack(project, written, job),
+        job.started_at,
+        written.concurrency,
+        job.max_cost_usd,
+        dry_run,
     )
     client = await _connect(address)
     under_way: dict[asyncio.Task[Tally], int] = {}

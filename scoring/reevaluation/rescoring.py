@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from tenacity import (
     Retrying,
@@ -17,6 +17,7 @@ from tenacity import (
 )
 
 from ...evaluators.base import Evaluator
+from ...evaluators.judge.asking import model_clients
 from ...model.batches import batches
 from ...model.errors import Unreachable
 from ...model.score import ScoreRecord
@@ -27,9 +28,6 @@ from ..owed import Work, read_work
 from ..scorer import Scorer
 from .budget import Budget
 from .tally import Tally, usages
-
-if TYPE_CHECKING:
-    from ...llm.client import ModelClient
 
 Value = TypeVar("Value")
 
@@ -46,13 +44,8 @@ MOST_UNANSWERED = 200
 
 def runs_at_once(evaluators: Sequence[Evaluator], concurrency: int) -> int:
     """More than a judge takes, so that prompts are ready while others wait for the cache of replies."""
-    calls = max((client.settings.concurrency for client in _judge_clients(evaluators)), default=0)
+    calls = max((client.settings.concurrency for client in model_clients(evaluators)), default=0)
     return max(concurrency, calls + min(4 * calls, _MOST_SPARE))
-
-
-def _judge_clients(evaluators: Sequence[Evaluator]) -> list["ModelClient"]:
-    clients = [getattr(evaluator, "client", None) for evaluator in evaluators if evaluator.type == "judge"]
-    return [client for client in clients if client]
 
 
 class Rescoring:
@@ -69,7 +62,7 @@ class Rescoring:
         dry_run: bool = False,
     ) -> None:
         at_once = runs_at_once(evaluators, concurrency)
-        is_busy = any(client.is_busy for client in _judge_clients(evaluators))
+        is_busy = any(client.is_busy for client in model_clients(evaluators))
         self._project, self._tally = project, tally
         self._scorer = Scorer(project, evaluators, gather=_GATHER_REPLIES * is_busy)
         self._budget, self._dry_run = budget, dry_run

@@ -10,6 +10,8 @@ from typing import NamedTuple, Self
 from ...model.errors import BadInput
 from ...store.base import Store
 
+FAILED = "verdict:fail OR NOT status:ok"  # The query for `model.run.has_failed`.
+
 
 class Shard(NamedTuple):
     place: int = 0

@@ -7,21 +7,30 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import SecretStr
 
 from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
 from ...formats.yaml_file import expanded
+from ...model.diagnosis import DIAGNOSIS
 from ...model.errors import BadInput
 from ...project.project import Project, redaction_key
 from ...project.settings import Settings
-from ...project.suite import Suite
 from .job import ScoringJob
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(:-[^}]*)?\}")
+
+
+class Written(NamedTuple):
+    """Evaluators as a file states them, from which a worker makes its own."""
+
+    entries: list[Any]
+    judge: dict[str, Any] | None
+    folder: Path
+    concurrency: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +44,7 @@ class WorkerSetup:
     files: dict[Path, bytes]  # By their place in `folder`.
 
     @classmethod
-    def pack(cls, project: Project, suite: Suite, job: ScoringJob) -> Self:
+    def pack(cls, project: Project, written: Written, job: ScoringJob) -> Self:
         """Call it once the evaluators are loaded: their imports show which files they need."""
         own, store = project.settings, project.store.settings
         key = SecretStr(redaction_key(own.redaction).decode())
@@ -47,11 +56,11 @@ class WorkerSetup:
             attributes=own.attributes,
             prices=own.prices,
         )
-        folder, entries = suite.file.folder.resolve(), _filled_in(suite.evaluator_entries)
-        is_judged = any("judge" in (entry, isinstance(entry, dict) and entry["type"]) for entry in entries)
+        folder, entries = written.folder.resolve(), _filled_in(written.entries)
+        is_judged = any((e["type"] if isinstance(e, dict) else e) in ("judge", DIAGNOSIS) for e in entries)
         paths = {*_modules_in(folder).values(), *_named_files(entries, folder)}
         files = {path.relative_to(folder): path.read_bytes() for path in paths}
-        judge = _filled_in(suite.judge) if is_judged else None
+        judge = _filled_in(written.judge) if is_judged else None
         return cls(job.id, settings, entries, judge, job.evaluators, folder, files)
 
     def project(self) -> Project:

@@ -39,7 +39,7 @@ SEARCHES = {
     "unpriced": Search("Runs of unknown cost", "gaps:cost", ["id", "agent", "model", "usage.total_tokens"]),
     "scores": Search(
         "Scores, in all versions",
-        "",
+        "status:*",
         ["run_id", "name", "status", "value", "fingerprint", "explanation"],
         "scores",
     ),

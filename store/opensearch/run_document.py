@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from ...model.attribute_layout import AttributeType
+from ...model.diagnosis import DIAGNOSIS
 from ...model.run import Run
 from ...model.score import ScoreRecord, standing
 from ...model.telemetry import Attributes, Span
@@ -110,6 +111,8 @@ def root_totals(run: Run, root: Span) -> Attributes:
 
 def score_document(record: ScoreRecord) -> Json:
     score = record.score
+    if record.name == DIAGNOSIS:  # It is no verdict, so a search of failed scores must not find it.
+        return {"id": record.id, "run_id": record.run_id, "stored": record.model_dump_json()}
     return {
         **record.model_dump(exclude={"score"}, exclude_none=True),
         **score.model_dump(include={"status", "value", "evaluator", "fingerprint"}, exclude_none=True),

@@ -25,6 +25,7 @@ _STEPS: dict[str, dict[str, Json]] = {
         for kind in ("spans", "logs", "captures", "claims")
     },
     "scores as evaluation events": {"scores": evaluation_event()},
+    "diagnoses": {"runs": dict.fromkeys(("diagnosis.category", "diagnosis.agent"), _KEYWORD)},
 }
 _TYPED_SEARCH = "words as people type them"
 STEP_NAMES = [*_STEPS, _TYPED_SEARCH]

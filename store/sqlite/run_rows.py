@@ -8,7 +8,15 @@ import msgspec
 
 from ...model.attribute_layout import AttributeType
 from ...model.run import Run
-from ..fields import RUN_FIELDS, WORD_COLUMNS, attribute_values, field_values, verdict_values, word_values
+from ..fields import (
+    RUN_FIELDS,
+    WORD_COLUMNS,
+    attribute_values,
+    diagnosis_values,
+    field_values,
+    verdict_values,
+    word_values,
+)
 from ..records import Build
 from ..run_parts import scores_text, split_run, state_text
 from .schema import column
@@ -81,10 +89,9 @@ def delete_rows(connection: sqlite3.Connection, numbers: list[int]) -> None:
 
 
 def update_scores(connection: sqlite3.Connection, number: int, run: Run) -> None:
-    connection.execute(
-        "UPDATE runs SET verdict = :verdict, labelled = :labelled, score_values = :scores WHERE number = :n",
-        {**verdict_values(run.scores), "scores": _score_values(run), "n": number},
-    )
+    values = verdict_values(run.scores) | diagnosis_values(run) | {"score_values": _score_values(run)}
+    assignments = ", ".join(f"{column(name)} = ?" for name in values)
+    connection.execute(f"UPDATE runs SET {assignments} WHERE number = ?", [*values.values(), number])
     connection.execute("UPDATE run_texts SET scores = ? WHERE number = ?", (scores_text(run), number))
 
 

@@ -22,6 +22,10 @@ _STEPS = {
         "CREATE TABLE bases (trace_id TEXT, id BLOB, size INTEGER, body BLOB, UNIQUE (trace_id, id))",
         "CREATE INDEX bases_by_size ON bases (trace_id, size)",
     ),
+    "diagnoses": (
+        "ALTER TABLE runs ADD COLUMN diagnosis_category TEXT",
+        "ALTER TABLE runs ADD COLUMN diagnosis_agent TEXT",
+    ),
 }
 
 

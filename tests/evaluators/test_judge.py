@@ -161,7 +161,11 @@ def test_a_long_run_is_shortened_with_every_step_still_there():
     prompt = score.details["prompt"]
     assert score.status == "pass" and "shortened: 40 texts cut to" in score.explanation
     assert re.findall(r"(?m)^\[(\d+)\]", prompt) == [str(step) for step in range(82)]
-    assert 15_000 < len(prompt) < 18_000 and "start39" in prompt and "end39" in prompt
+    assert (
+        17_000 < len(score.details["system_prompt"] + prompt) < 18_000
+        and "start39" in prompt
+        and "end39" in prompt
+    )
     assert "do not fit" in judged(run, opinion(MET), context_tokens=1000)[0].explanation
 
     def small_model(request):
@@ -233,7 +237,8 @@ def test_earlier_turns_are_background_unless_the_conversation_is_scored(project)
             )[0].score
             for scope in ("run", "conversation")
         )
-    assert alone.status == "fail" and "name is noted" in alone.details["prompt"].partition("</background>")[0]
+    assert alone.status == "fail"
+    assert "name is noted" in server.requests[0].json["messages"][1]["content"].partition("</background>")[0]
     assert together.status == "pass" and "goes wrong at turn 1, step 1" in together.explanation
     assert together.details["ratings"][0]["evidence"][0]["run_id"] == first.id
 

@@ -1,19 +1,21 @@
 """Nothing of a deleted run is left, whatever was under way."""
 
 import asyncio
+import json
 import time
 
 import pytest
 from made_runs import made_run
 from made_runs import stored as stored_runs
 from rescoring import GOOD, JUDGE, evaluators_file, judge_at
-from scripted_judge import scripted_judge
-from traces import SECOND, agent_trace, new_id, span, stored
+from scripted_judge import opinion, scripted_judge
+from traces import NOW, SECOND, agent_trace, new_id, span, stored
 
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
 from spanjudge.model.telemetry import Resource
+from spanjudge.model.values import from_nanos
 from spanjudge.project.deletion import REPLY, apply_retention, delete_runs, expire
 from spanjudge.project.job_queries import REMOVED
 from spanjudge.project.jobs import list_jobs
@@ -114,3 +116,70 @@ def test_serve_removes_what_an_earlier_version_left_behind(project, store, every
     expire(project)
     assert SECRET.encode() not in everything_stored()
     assert len(store.read_scores([kept.id, waiting.id])) == len(store.find_documents(REPLY)) == 2
+
+
+def conversation(project, *inputs):
+    turns = [
+        made_run(
+            input=text, output=f"Answer {n}", conversation_id="c", started_at=from_nanos(NOW + n * SECOND)
+        )
+        for n, text in enumerate(inputs)
+    ]
+    return stored_runs(project, *turns)
+
+
+def shown_score(cli, run):
+    return json.loads(cli("runs", "show", run.id, "--json").stdout)["scores"]["judge"]
+
+
+@pytest.mark.parametrize("scope", ["run", "conversation"])
+def test_an_erased_turn_leaves_the_scores_of_later_turns(
+    project, store, tmp_path, everything_stored, cli, scope
+):
+    first, second, last = conversation(project, f"I am {SECRET}", "second question", "third question")
+
+    def retelling(request):
+        seen = SECRET in request.json["messages"][1]["content"]
+        reply = opinion(("met", 1, "Answer"), improvements=[f"Greet {SECRET}"] * seen)
+        reply["ratings"]["criterion_1"]["evidence"] += [{"step": 0, "quote": f"I am {SECRET}"}] * seen
+        return reply
+
+    with scripted_judge(retelling) as server:
+        for criterion in ("An older version", "Gives an answer"):
+            score(
+                project, tmp_path, {"type": "judge", "rubric": [criterion], "scope": scope}, judge_at(server)
+            )
+    sent = [request.json["messages"][1]["content"] for request in server.requests]
+    details = shown_score(cli, last)["details"]
+    assert details["prompt"] in sent and SECRET in details["prompt"] and "prompt_note" not in details
+    assert "second question" not in store.get_run(last.id).scores["judge"].model_dump_json()
+
+    delete_runs(project, store.parse(f"id:{first.id}"))
+    assert SECRET.encode() not in everything_stored()
+    after = shown_score(cli, last)
+    assert (after["status"], after["stale"], after["details"]["ratings"][0]["rating"]) == (
+        "pass",
+        False,
+        "met",
+    )
+    assert "second question" in after["details"]["prompt"] and "deleted" in after["details"]["prompt_note"]
+    delete_runs(project, store.parse(f"id:{last.id}"))
+    assert shown_score(cli, second)["status"] == "pass"
+
+
+def test_prompts_that_were_stored_whole_lose_an_erased_turn_too(project, store, everything_stored, cli):
+    before, erased, last = conversation(project, "first question", SECRET, "third question")
+
+    def whole(run, text):
+        prompt = f'<background>\nuser says: "{text}"\n</background>\n\n<criteria>\ncriterion_1: "Is kind"\n</criteria>'
+        details = {"prompt": prompt, "replies": [{"text": text}]}
+        return score_record(
+            run, "judge", Score(status="fail", explanation=text, details=details, evaluator="judge")
+        )
+
+    blamed = Score(status="fail", explanation=f"turn 1, step 1 calls find({SECRET})", evaluator="trajectory")
+    store.add_scores([whole(before, "kept"), whole(last, SECRET), score_record(last, "calls", blamed)])
+    delete_runs(project, store.parse(f"id:{erased.id}"))
+    assert SECRET.encode() not in everything_stored() and shown_score(cli, before)["explanation"] == "kept"
+    prompt = shown_score(cli, last)["details"]["prompt"]
+    assert all(text in prompt for text in ("first question", "third question", 'criterion_1: "Is kind"'))

@@ -17,7 +17,7 @@ from spanjudge.project.jobs import list_jobs
 from spanjudge.project.project import open_project
 from spanjudge.project.suite import load_suite
 from spanjudge.scoring.reevaluation.job import ScoringJob
-from spanjudge.scoring.reevaluation.worker_setup import WorkerSetup
+from spanjudge.scoring.reevaluation.worker_setup import WorkerSetup, Written
 
 CHECK = {"type": "python", "name": "check", "function": "checks:check"}
 CODE = """
@@ -119,7 +119,11 @@ def test_code_and_named_files_travel_to_a_machine_that_lacks_them(tmp_path, monk
         job = ScoringJob(
             evaluators={evaluator.name: evaluator.fingerprint for evaluator in suite.evaluators()}
         )
-        sent = pickle.dumps(WorkerSetup.pack(project, suite, job))
+        sent = pickle.dumps(
+            WorkerSetup.pack(
+                project, Written(suite.evaluator_entries, suite.judge, suite.file.folder, 1), job
+            )
+        )
     folder.rename(tmp_path / "out-of-reach")
     check, _ = pickle.loads(sent).evaluators()
     assert check.evaluate(None, None) == 7

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import pytest
 from clocks import HastyClock
-from made_runs import made_run
+from made_runs import call, made_run
 from made_runs import stored as stored_runs
 from processes import eventually
 from rescoring import CENT, GOOD, JUDGE, PRICES, judge_at, shown
@@ -200,3 +200,12 @@ def test_serve_collects_while_its_judge_hangs_and_a_restart_does_what_is_owed(cl
         eventually(lambda: list(shown(store, "judge").values()) == ["pass"] * 20)
         server.stop()
     assert cli.lines("jobs", "list")[0]["scored"] == 20
+
+
+def test_a_rule_diagnoses_the_runs_that_its_evaluators_fail(project, collector):
+    rule = {"name": "why", "evaluators": ["tool_errors"], "diagnose": True}
+    with collector(rule):
+        failing, _ = stored_runs(project, made_run(call("stock", result="down", failed=True)), made_run())
+        eventually(lambda: project.store.get_run(failing.id).diagnosis)
+    project.store.refresh_runs()
+    assert list(project.store.run_ids(project.store.parse("diagnosis.category:tool_error"))) == [failing.id]

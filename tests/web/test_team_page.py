@@ -6,6 +6,10 @@ from playwright.sync_api import expect
 from team_run import MARKUP, team_run
 from traces import put_runs
 
+from spanjudge.model.diagnosis import DIAGNOSIS
+from spanjudge.model.run import score_record
+from spanjudge.model.score import Score
+
 
 def step(page, place):
     return page.get_by_role("article", name=f"Step {place}", exact=True)
@@ -50,3 +54,19 @@ def test_a_step_of_an_unknown_type_breaks_nothing(serve, page):
     expect(step(page, 0)).to_contain_text("Refund order 7")
     expect(step(page, 1)).to_contain_text("dream")
     page.unroute_all()
+
+
+def test_a_diagnosis_is_shown_and_its_step_is_marked(serve, page):
+    api = serve()
+    (run,) = put_runs(api.store, team_run(status="error"))
+    cause = {"step": 21, "agent": "researcher", "category": "tool_error", "evidence": MARKUP}
+    api.store.add_scores(
+        [score_record(run, DIAGNOSIS, Score(status="fail", explanation="Why", details=cause))]
+    )
+    page.goto(f"{api.url}/runs/{run.id}")
+    card = page.get_by_role("article", name="Diagnosis")
+    expect(card).to_contain_text(f"tool errorDiagnosisresearcherWhystep 21 “{MARKUP}”")
+    card.get_by_role("link", name="step 21").click()
+    expect(step(page, 21)).to_be_in_viewport()
+    expect(step(page, 21)).to_contain_text("decisive step")
+    expect(page.get_by_text("decisive step")).to_have_count(1)

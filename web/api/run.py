@@ -21,13 +21,13 @@ router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
 @router.get("")
 def read_run(opened: ThisRun) -> Run:
     """The whole run, as `runs show --json` prints it. Any unique start of an id will do."""
-    return opened.run
+    return opened.with_prompts
 
 
 @router.get("/summary")
 def read_summary(opened: ThisRun, whole: Whole = False) -> RunSummary:
     """The run without its steps."""
-    return run_summary(opened.run, opened.revision, whole)
+    return run_summary(opened.with_prompts, opened.revision, whole)
 
 
 @router.get("/steps")

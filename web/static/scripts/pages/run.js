@@ -88,6 +88,7 @@ export default async function runPage({ id, query, signal }) {
     fill(badge, run.verdict && verdict(run.verdict)).hidden = !run.verdict;
     fill(scores, scoreList(run, turns, chooseStep));
     right.tab("Scores").lastChild.textContent = Object.keys(run.scores).length;
+    steps.markDecisive(run.diagnosis);
     label.show(run);
   }
 

@@ -8,7 +8,7 @@ import { jsonValue } from "../values.js";
 
 const CITATION = /(\b(?:turn \d+, )?step \d+\b)/i;
 const RATINGS = { met: "pass", partly_met: "stale", not_met: "fail" };
-const JUDGES_OWN = ["ratings", "critical_failures", "improvements", "first_wrong_step"];
+const JUDGES_OWN = ["ratings", "critical_failures", "improvements", "first_wrong_step", "unsupported_claims", "rules"];
 
 // Anyone may send a score, so its details can have any shape.
 const listOf = (value) => (Array.isArray(value) ? value.filter((item) => item != null) : []);
@@ -42,18 +42,33 @@ export function scoreList(run, turns, onCite) {
       h(".quote", cite(step, runId ?? run.id), ` “${text(quote)}” `, !verified && verdict("error", "not in the run")),
     );
 
-  function judgement({ ratings, critical_failures: failures, improvements, first_wrong_step: wrong }) {
+  function judgement(details) {
+    const { ratings, critical_failures: failures, improvements, first_wrong_step: wrong } = details;
     const card = (badge, title, { reason, evidence }, note) =>
       h(".rating", h(".row", badge, h("strong", title)), reason && h("p", text(reason)), note, quotes(evidence));
-    const doubt = ({ rating, claimed }) =>
-      claimed &&
-      claimed !== rating &&
-      h("p.muted", `The judge said “${words(claimed)}”, but quoted nothing real that shows it.`);
+    const doubt = ({ rating, claimed, evidence }) =>
+      claimed && claimed !== rating && h("p.muted", `The judge said “${words(claimed)}”, but ${why(evidence)}.`);
+    const hasListed = listOf(details.unsupported_claims).length > 0 || listOf(details.rules).some((one) => !one.kept);
+    const why = (evidence) =>
+      hasListed && listOf(evidence).some((one) => one.verified)
+        ? "listed a fault"
+        : "quoted nothing real that shows it";
     const first = cite(wrong?.step, wrong?.run_id);
     return [
       listOf(failures).map((one) => card(verdict("fail", "critical"), words(one.kind), one)),
       listOf(ratings).map((one) =>
         card(verdict(RATINGS[one.rating], words(one.rating)), text(one.criterion), one, doubt(one)),
+      ),
+      listOf(details.unsupported_claims).map((one) =>
+        card(verdict("fail", "unsupported"), "A claim", { reason: one.reason, evidence: [one] }),
+      ),
+      listOf(details.rules).map((one) =>
+        card(
+          one.kept ? verdict("pass", "kept") : verdict("fail", "broken"),
+          text(one.rule),
+          one,
+          !one.verified && h("p.muted", "This rule is not in the instructions as quoted."),
+        ),
       ),
       first && h("p", "It first goes wrong at ", first),
       listOf(improvements).length > 0 &&
@@ -103,7 +118,17 @@ export function scoreList(run, turns, onCite) {
     );
   }
 
+  function diagnosis({ step, agent, category, reason, evidence }) {
+    return h(
+      "article.score",
+      { "aria-label": "Diagnosis" },
+      h(".row", verdict("fail", words(category)), h("h3.line", "Diagnosis"), agent && tag(agent, "The agent")),
+      h(".prose", linked(reason)),
+      h(".quote", cite(step), evidence && ` “${evidence}”`),
+    );
+  }
+
   const scores = Object.entries(run.scores);
-  if (scores.length) return scores.map(score);
+  if (scores.length || run.diagnosis) return [run.diagnosis && diagnosis(run.diagnosis), scores.map(score)];
   return h("p.hint", "Nothing has judged this run. Press ", h("kbd", "p"), "or ", h("kbd", "f"), "to label it.");
 }

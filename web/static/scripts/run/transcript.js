@@ -4,7 +4,7 @@ import { get, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { icon } from "../icons.js";
-import { button, callout, empty, problem } from "../parts.js";
+import { button, callout, empty, problem, verdict } from "../parts.js";
 import { CHUNK, stepCard, stepSource } from "../steps.js";
 import { shownValue } from "../values.js";
 
@@ -15,6 +15,8 @@ export function transcript(run, signal, onChoose) {
   const cards = new Map();
   const folds = new Map(); // By their first step.
   let selected = null;
+  let decisive = null;
+  const mark = h("span");
 
   const holders = Array.from({ length: Math.ceil(run.step_count / CHUNK) }, (_, number) => {
     const size = Math.min(CHUNK, run.step_count - number * CHUNK);
@@ -28,6 +30,7 @@ export function transcript(run, signal, onChoose) {
       const steps = await source.chunk(number);
       if (!steps.length || cards.has(steps[0].place)) return;
       for (const step of steps) cards.set(step.place, card(step));
+      placeMark();
       fill(
         holder,
         steps.map((step) => [step.fold?.first === step.place && foldOf(step).heading, cards.get(step.place)]),
@@ -46,6 +49,17 @@ export function transcript(run, signal, onChoose) {
     if (step.fold) foldOf(step).add(made);
     made.onclick = () => getSelection().isCollapsed && onChoose(step.place);
     return made;
+  }
+
+  function placeMark() {
+    mark.remove();
+    cards.get(decisive)?.querySelector("header > strong").after(mark);
+  }
+
+  function markDecisive(diagnosis) {
+    decisive = diagnosis?.step;
+    fill(mark, verdict("fail", "decisive step"));
+    placeMark();
   }
 
   function foldOf({ fold }) {
@@ -117,7 +131,7 @@ export function transcript(run, signal, onChoose) {
     holders,
     outside("output", "response"),
   );
-  return { element, select, selected: () => selected };
+  return { element, select, markDecisive, selected: () => selected };
 }
 
 /** A sub-agent's steps, which may arrive in several chunks. */
