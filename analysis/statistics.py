@@ -10,6 +10,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 Z = 1.959963984540054
+_LEAST_FREEDOM = 4
+_ROUNDING = 1e-9
 
 Interval = tuple[float, float]
 
@@ -68,6 +70,42 @@ def paired_difference(differences: Sequence[float]) -> Estimate:
     # more extreme than the real ones, and a modest fall in every case is not lost beside them.
     near_low, near_high = interval(max(map(abs, differences)))
     return Estimate(mean, stderr, (near_low if near_low > 0 else low, near_high if near_high < 0 else high))
+
+
+def rate_difference(before: Estimate, after: Estimate) -> Estimate:
+    """The change between two rates of separate runs. Newcombe's interval, made from the interval of each."""
+    change = after.value - before.value
+    below = math.hypot(after.value - after.interval[0], before.interval[1] - before.value)
+    above = math.hypot(after.interval[1] - after.value, before.value - before.interval[0])
+    stderr = (
+        None if before.stderr is None or after.stderr is None else math.hypot(before.stderr, after.stderr)
+    )
+    return Estimate(change, stderr, (change - below, change + above))
+
+
+class ClusterSum(NamedTuple):
+    """A figure, summed over the runs of one conversation."""
+
+    total: float
+    runs: int
+
+
+def cluster_mean(clusters: Sequence[ClusterSum]) -> float:
+    return math.fsum(one.total for one in clusters) / sum(one.runs for one in clusters)
+
+
+def mean_difference_interval(before: Sequence[ClusterSum], after: Sequence[ClusterSum]) -> Interval | None:
+    """Of the change in a mean. None if a side has too few conversations to show its spread."""
+    if (freedom := min(len(before), len(after)) - 1) < _LEAST_FREEDOM:
+        return None
+    means, variance = [cluster_mean(before), cluster_mean(after)], 0.0
+    for side, mean in zip((before, after), means, strict=True):
+        runs = sum(one.runs for one in side)
+        # As in a jackknife, so that one long conversation does not hide how far it pulls the mean.
+        variance += sum(((one.total - mean * one.runs) / (runs - one.runs)) ** 2 for one in side)
+    student = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
+    margin = student * math.sqrt(variance) + _ROUNDING * max(means)
+    return means[1] - means[0] - margin, means[1] - means[0] + margin
 
 
 def pass_hat_k(cases: Sequence[PassCount], k: int) -> float:

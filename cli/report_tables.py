@@ -15,7 +15,7 @@ from .output import one_line
 
 _LISTED = 20
 _COUNTS = ("pass", "fail", "error", "skipped")
-_VERDICTS = {"better": "green", "worse": "bold red", "cannot tell": "yellow"}
+VERDICT_STYLES = {"better": "green", "worse": "bold red", "cannot tell": "yellow"}
 
 
 def table(*header: str) -> Table:
@@ -114,7 +114,7 @@ def comparison_parts(comparison: Comparison) -> Iterator[RenderableType]:
         sides = (
             f"{percent(side.pass_rate)} {counts_text(side)}" for side in (score.baseline, score.candidate)
         )
-        verdict = Text(score.verdict, _VERDICTS[score.verdict])
+        verdict = Text(score.verdict, VERDICT_STYLES[score.verdict])
         made.add_row(one_line(name, 40), figures.count(score.cases), *sides, change_text(score), verdict)
     yield made
     for name, score in comparison.scores.items():

@@ -67,13 +67,18 @@ def _score(fields: Attributes, at_ns: int) -> Score:
         value=value,
         explanation=explanation or error,
         details={"label": verdict} if verdict else {},
+        category=verdict if verdict and _word(verdict) not in _PASSING | _FAILING else None,
         evaluator="telemetry",
         scored_at=from_nanos(at_ns) if at_ns else None,
     )
 
 
+def _word(verdict: str) -> str:
+    return verdict.strip().lower().replace(" ", "_")
+
+
 def _status(verdict: str | None, value: float | None) -> ScoreStatus:
-    word = (verdict or "").strip().lower().replace(" ", "_")
+    word = _word(verdict or "")
     if word in _PASSING or word in _FAILING:
         return "pass" if word in _PASSING else "fail"
     if value is None:

@@ -74,6 +74,7 @@ class Run(BaseModel):
     disagreements: list[Text] = Field(default_factory=list)
     scores: dict[str, Score] = Field(default_factory=dict)
     diagnosis: Diagnosis | None = None
+    findings: list[str] = Field(default_factory=list)
 
     _diagnosed: Score | None = PrivateAttr(None)  # The score that `diagnosis` is stored as.
 

@@ -27,13 +27,14 @@ class Score(BaseModel):
 
     `error` means that the evaluator broke, and `skipped` that evidence is missing.
 
-    An evaluator sets the first four fields. spanjudge sets the rest.
+    An evaluator sets the first five fields. spanjudge sets the rest.
     """
 
     status: ScoreStatus
     value: Annotated[float, Field(allow_inf_nan=False)] | None = None
     explanation: Text | None = None
     details: dict[Text, Json] = Field(default_factory=dict)
+    category: Text | None = None  # What kind of answer or fault it is, in a word or two.
 
     evaluator: Text | None = None
     fingerprint: Text = ""

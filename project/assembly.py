@@ -187,6 +187,7 @@ def _blank(trace_id: str, own: Evidence, last: Build | None) -> Build:
         evidence_seen=checksums_text(own),
         version=last.version if last else None,
         roots=_roots(own.spans),
+        findings=last.findings if last else [],
     )
 
 

@@ -174,17 +174,23 @@ class Store(ABC):
         With nothing to group by there is one group, even of no runs. A run with several tools, tags or the
         like is in the group of each. Scores are measured by a `Count` of the runs that have a status.
         """
+        groups = self.groups(where, by, measures)
+        return sorted(groups, key=lambda group: [(value is None, value) for value in group.key])
+
+    def groups(
+        self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
+    ) -> Iterator[Group]:
+        """As `aggregate`, in no order, for groups that are too many to keep."""
         numbers = [measure.field for measure in measures if isinstance(measure, Statistic)]
         for field in (*by, *numbers):
             if isinstance(field, Field) and (field.score is not None or field.kind == "text"):
                 raise BadInput(f"runs cannot be grouped or summed by {field.score or field.name}")
         if wordy := next((field for field in numbers if field.kind not in ("number", "time")), None):
             raise BadInput(f"{wordy.name} is not a number")
-        groups = [
-            group._replace(key=tuple(map(_key_value, by, group.key)))
+        return (
+            Group(tuple(map(_key_value, by, group.key)), group.runs, group.values)
             for group in self._aggregate(where, by, measures)
-        ]
-        return sorted(groups, key=lambda group: [(value is None, value) for value in group.key])
+        )
 
     @abstractmethod
     def _aggregate(
@@ -244,6 +250,18 @@ class Store(ABC):
 
     @abstractmethod
     def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome: ...
+
+    def write_findings(self, builds: Sequence[Build]) -> None:
+        """Store the `findings` of builds that were read with content, and note that they are grouped.
+
+        Any other write of a run undoes that note, so a run that changed meanwhile is simply passed over.
+        """
+        for build in builds:
+            build.is_grouped = True
+        self._rewrite_findings(builds)
+
+    @abstractmethod
+    def _rewrite_findings(self, builds: Sequence[Build]) -> None: ...
 
     def refresh_runs(self) -> None:  # noqa: B027
         """Have queries see every change so far. Without it that may take a second."""

@@ -11,6 +11,7 @@ from ..model.score import LABEL, Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
 from .metadata import metadata_pairs, pair_prefix
+from .model_shares import SHARE_PLACES, SHARED, share_values
 from .records import Build
 from .words import BREAK, spaced_words, texts_in
 
@@ -47,7 +48,19 @@ RUN_FIELDS = {
     **_fields("number", " ".join(f"usage.{name}" for name in _USAGE.split())),
     **_fields("time", "time started_at received_at"),
     **_fields("boolean", "labelled"),
+    **_fields("keyword", "finding", many=True),
 }
+# Both stores keep these too, and no query names them.
+INNER_FIELDS = {
+    **_fields("boolean", "grouped"),
+    **_fields("keyword", "score_categories", many=True),
+    **_fields("number", "model_count"),
+    **_fields("keyword", " ".join(f"{place}.name" for place in SHARE_PLACES)),
+    **_fields("number", " ".join(f"{place}.{name}" for place in SHARE_PLACES for name in SHARED)),
+}
+STORED_FIELDS = RUN_FIELDS | INNER_FIELDS
+# Only to group by. Its values read "NAME: STATUS", or "NAME: stale".
+SCORE_OUTCOMES = Field("score_outcomes", "keyword", many=True)
 TEXT_FIELDS = _fields("text", "input output error text")
 SCORE_PARTS: dict[str, Kind] = {"status": "keyword", "value": "number", "stale": "boolean"}
 
@@ -66,8 +79,12 @@ def metadata_field(key: str) -> Field:
     return Field("metadata", "keyword", many=True, prefix=pair_prefix(key))
 
 
+def category_field(score: str) -> Field:
+    return Field("score_categories", "keyword", many=True, prefix=pair_prefix(score))
+
+
 def field_values(run: Run, build: Build) -> dict[str, Any]:
-    """A value or None for each of RUN_FIELDS. Times are milliseconds since 1970."""
+    """A value or None for each of STORED_FIELDS. Times are milliseconds since 1970."""
     steps, usage, received_ns = run.steps, run.usage, build.received_ns
     calls = pair_results(steps)
     # One that is pending counts in the run that resumes it, and one that was denied nowhere.
@@ -80,6 +97,9 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         **{f"usage.{name}": getattr(usage, name) for name in _USAGE_LIST},
         **verdict_values(run.scores),
         **diagnosis_values(run),
+        **share_values(run, KEYWORD_LENGTH),
+        "finding": build.findings,
+        "grouped": build.is_grouped,
         "format": build.format,
         "status": run.status,
         "stop_reason": run.stop_reason,
@@ -110,7 +130,13 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
 def verdict_values(scores: Mapping[str, Score]) -> dict[str, Any]:
     """The fields that follow from the scores. The verdict is the worst of them."""
     verdict = worst_verdict(map(standing, scores.values()))
-    return {"verdict": verdict, "labelled": any(score.evaluator == LABEL for score in scores.values())}
+    return {
+        "verdict": verdict,
+        "labelled": any(score.evaluator == LABEL for score in scores.values()),
+        "score_categories": _keywords(
+            pair_prefix(name) + score.category for name, score in scores.items() if score.category
+        ),
+    }
 
 
 def diagnosis_values(run: Run) -> dict[str, str | None]:

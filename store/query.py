@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -36,6 +37,7 @@ from .fields import (
     WORD_COLUMNS,
     Field,
     attribute_field,
+    category_field,
     metadata_field,
 )
 from .query_values import boolean, number, period
@@ -51,6 +53,7 @@ _ALIASES = {
     "trace_id": "trace_ids",
     "tool": "tools",
     "tag": "tags",
+    "findings": "finding",
     "tool_calls.name": "tools",
     "steps.tool_name": "tools",
     "case.id": "case_id",
@@ -94,6 +97,28 @@ def parse_query(
         raise BadInput(f"bad query: {error}") from None
 
 
+def named_field(name: str, attributes: Attributes = dict) -> Field:
+    """The field that a query knows by this name. Raises BadInput, with advice, for any other name."""
+    return _Reader(attributes, lambda name: None).field(name)
+
+
+def clause(name: str, value: object) -> str:
+    """The query for runs whose field has exactly this value, or none if that is None."""
+    field = re.sub(r"[^\w.]", r"\\\g<0>", name)
+    if value is None:
+        return f"NOT {field}:*"
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
+    return f"{field}:{text}" if re.fullmatch(r"[a-z0-9][a-z0-9_.]*", text) else f'{field}:"{escaped}"'
+
+
+def both(*queries: str | None) -> str:
+    """The query for runs that match all of these."""
+    given = [query.strip() for query in queries if query and query.strip() not in ("", "*:*")]
+    is_loose = re.compile(r"\bor\b|\|\|", re.IGNORECASE).search
+    return " AND ".join(f"({query})" if len(given) > 1 and is_loose(query) else query for query in given)
+
+
 def _syntax_problem(query: str, error: UnexpectedInput) -> str:
     if getattr(getattr(error, "token", None), "type", None) == "$END":
         return f"it ends too early, after {query[-30:]!r}"
@@ -113,7 +138,7 @@ class _Reader:
         if depth > MAX_DEPTH:
             raise BadInput(f"it is nested more than {MAX_DEPTH} levels deep")
         if node.data == "fielded":
-            return self.read(parts[1], self._field(_unescaped(parts[0][:-1])), depth + 1)
+            return self.read(parts[1], self.field(_unescaped(parts[0][:-1])), depth + 1)
         if node.data == "negation":
             return Not(self.read(parts[0], field, depth + 1))
         if node.data in ("any_of", "all_of"):
@@ -123,14 +148,14 @@ class _Reader:
         if self._clauses > MAX_CLAUSES:
             raise BadInput(f"it has more than {MAX_CLAUSES} clauses")
         if field is _EXISTS:
-            field, node = self._field(_literal(parts[0])), Tree("word", [Token("WORD", "*")])
+            field, node = self.field(_literal(parts[0])), Tree("word", [Token("WORD", "*")])
         if field.name in _SINCE_FORMAT_2 and not field.attribute:
             self._on_new_field(field.name)
         if also := _ALSO.get(field):
             return AnyOf((_clause(node, field), _clause(node, also)))
-        return _with_prefix(_clause(node, field), field.prefix) if field.prefix else _clause(node, field)
+        return _with_prefix(_clause(node, field), field) if field.prefix else _clause(node, field)
 
-    def _field(self, name: str) -> Field:
+    def field(self, name: str) -> Field:
         if name == _EXISTS.name:
             return _EXISTS
         if known := RUN_FIELDS.get(_ALIASES.get(name, name)) or TEXT_FIELDS.get(name):
@@ -140,8 +165,10 @@ class _Reader:
             score, _, part = key.rpartition(".")
             if not score:
                 return Field("status", "keyword", score=key)
+            if part == "category":
+                return category_field(score)
             if part not in SCORE_PARTS:
-                raise BadInput(f"a score has no {part!r}; {choices(part, SCORE_PARTS)}")
+                raise BadInput(f"a score has no {part!r}; {choices(part, [*SCORE_PARTS, 'category'])}")
             return Field(part, SCORE_PARTS[part], score=score)
         if group == "metadata" and key:
             return metadata_field(key)
@@ -164,11 +191,13 @@ def _clause(node: Tree[Token], field: Field) -> Condition:
     return _range(field, [(parts[0], parts[1]), (parts[3], parts[2])])
 
 
-def _with_prefix(condition: Condition, prefix: str) -> Condition:
-    """A condition on one key of the metadata, as one on its `key=value` texts."""
-    pairs = RUN_FIELDS["metadata"]
+def _with_prefix(condition: Condition, field: Field) -> Condition:
+    """A condition on one key of the metadata, or one score's category, as one on `key=value` texts."""
+    pairs, prefix = replace(field, prefix=""), field.prefix
     if isinstance(condition, Equals):
         return Equals(pairs, f"{prefix}{condition.value}"[:KEYWORD_LENGTH])
+    if isinstance(condition, Range) and field.name != "metadata":
+        raise BadInput("a category has no order")
     if isinstance(condition, Range):
         raise BadInput("metadata is compared as text; for a range, list a number under `attributes`")
     return Pattern(pairs, (prefix, *(condition.parts if isinstance(condition, Pattern) else [Wildcard.ANY])))

@@ -26,6 +26,13 @@ def boolean(text: str, field: str) -> bool:
     return text.lower() == "true"
 
 
+def length_ms(text: str, name: str) -> int:
+    """The milliseconds in a length of time, such as `15m`."""
+    if not (found := re.fullmatch(r"(\d{1,5})([smhdw])", text.strip())) or not int(found[1]):
+        raise BadInput(f"{name} is a length of time, such as 15m, 1h, 1d or 1w, but found {text!r}")
+    return int(found[1]) * _UNIT_SECONDS[found[2]] * 1000
+
+
 def period(text: str, field: str) -> tuple[int, int]:
     """The first and last millisecond that `text` names. A date is a whole day, in UTC."""
     try:

@@ -97,6 +97,9 @@ class Build:
     version: Version | None = None  # None until it is stored.
     roots: list[Span] = field(default_factory=list)  # The first carries totals for Dashboards. Not stored.
     format: int = FORMAT_VERSION  # Of the version that made it.
+    findings: list[str] = field(default_factory=list)  # The run shows them when it is read.
+    finding_titles: list[str] = field(default_factory=list)  # For Dashboards. They are not read back.
+    is_grouped: bool = False  # Whether `findings` are those of the run as it is being written.
 
 
 @dataclass(slots=True)

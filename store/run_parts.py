@@ -1,5 +1,6 @@
 """A build as the JSON texts that both stores keep. A list of runs reads no steps."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +13,7 @@ from ..model.step import Step
 from ..model.usage import ModelCall
 from .records import Build, Version
 
-_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis"}
+_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis", "findings"}
 _SCORES = TypeAdapter(dict[str, Score])
 
 
@@ -37,6 +38,7 @@ class _State(msgspec.Struct):
     received_ns: int
     evidence_seen: str
     format: int = 1
+    findings: list[str] = []
 
 
 def split_run(run: Run) -> RunParts:
@@ -52,10 +54,11 @@ def scores_text(run: Run) -> str:
     return _SCORES.dump_json(scores, exclude_none=True).decode() if (scores := stored_scores(run)) else "{}"
 
 
-def join_run(parts: RunParts) -> Run:
+def join_run(parts: RunParts, findings: Iterable[str] = ()) -> Run:
     run = Run.model_validate_json(parts.record)
     if parts.scores != "{}":
         show_scores(run, _SCORES.validate_json(parts.scores))
+    run.findings = list(findings)
     if parts.trajectory:
         trajectory = _Trajectory.model_validate_json(parts.trajectory)
         run.steps, run.model_calls = trajectory.steps, trajectory.model_calls
@@ -70,6 +73,7 @@ def state_text(build: Build) -> str:
         build.received_ns,
         build.evidence_seen,
         build.format,
+        build.findings,
     )
     return msgspec.json.encode(state).decode()
 
@@ -77,6 +81,8 @@ def state_text(build: Build) -> str:
 def read_build(build_id: str, state_text: str, version: Version, run: Run | None = None) -> Build:
     state = msgspec.json.decode(state_text, type=_State)
     ownership = Ownership(state.owner, state.rivals)
+    if run:
+        run.findings = state.findings
     return Build(
         build_id,
         run,
@@ -87,4 +93,5 @@ def read_build(build_id: str, state_text: str, version: Version, run: Run | None
         state.evidence_seen,
         version,
         format=state.format,
+        findings=state.findings,
     )

@@ -45,22 +45,41 @@ def report(
 
 
 def compare(
-    baseline: Annotated[str, typer.Argument(metavar="A", help="The baseline.")],
+    baseline: Annotated[str | None, typer.Argument(metavar="[A]", help="The baseline.")] = None,
     candidate: Annotated[
         str | None, typer.Argument(metavar="[B]", help="What is called better or worse.")
     ] = None,
+    baseline_where: Annotated[
+        str | None, typer.Option(metavar="QUERY", help="In place of A: production runs, such as version:1.")
+    ] = None,
+    candidate_where: Annotated[str | None, typer.Option(metavar="QUERY", help="In place of B.")] = None,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Compare B with A, case by case. Each is an experiment, EXPERIMENT/AGENT or an exported file.
 
-    With A alone, its latest launch is compared with the one before.
+    With A alone, its latest launch is compared with the one before. With --baseline-where and
+    --candidate-where, two sets of production runs are compared, unpaired.
     """
-    from ...analysis import comparison
+    from ...analysis import comparison, unpaired
+    from ...model.errors import BadInput
     from ...project.project import open_project
     from ..report_tables import comparison_parts
+    from ..stats_tables import unpaired_parts
 
+    if baseline is None and baseline_where is not None and candidate_where is not None:
+        with open_project(store, config) as project:
+            runs = unpaired.compare_runs(project, baseline_where, candidate_where)
+        if as_json:
+            print_json(runs.model_dump(mode="json"))
+        else:
+            console().print(*unpaired_parts(runs), sep="\n")
+        return
+    if baseline is None or baseline_where is not None or candidate_where is not None:
+        raise BadInput(
+            "name experiments as A and B, or else give both --baseline-where and --candidate-where"
+        )
     with open_project(store, config) as project:
         comparisons = comparison.compare(project, baseline, candidate)
     for place, found in enumerate(comparisons):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ...model.attribute_layout import AttributeType
 from ...model.span_document import STANDARD_ATTRIBUTES
-from ..fields import RUN_FIELDS, WORD_COLUMNS, attribute_field
+from ..fields import STORED_FIELDS, WORD_COLUMNS, attribute_field
 from ..words import UNSPACED
 from .cluster import Json
 
@@ -148,7 +148,7 @@ def _runs(charted: Mapping[str, AttributeType]) -> Json:
             for part, mapping in SCORE_FIELDS.items()
         ],
         "properties": {
-            **{name: _BY_KIND[field.kind] for name, field in RUN_FIELDS.items()},
+            **{name: _BY_KIND[field.kind] for name, field in STORED_FIELDS.items()},
             **dict.fromkeys(("input", "output", "error"), _TEXT),
             "words": _object(dict.fromkeys(WORD_COLUMNS, words)),
             "attributes": _object({key: _BY_KIND[field.kind] for key, field in listed.items()}),
@@ -158,6 +158,8 @@ def _runs(charted: Mapping[str, AttributeType]) -> Json:
             "passed": _DOUBLE,
             "score_outcomes": _keyword(),
             "error_summary": _keyword(),
+            "finding_titles": _keyword(),
+            "model_mix": _keyword(),
             "has": _keyword(),
             "join_keys": _keyword(),
             "merged_into": _keyword(),

@@ -48,6 +48,7 @@ def run_document(build: Build, charted: Mapping[str, AttributeType], score_names
         **texts,
         **_score_fields(run, score_names),
         **_chart_fields(run, values["verdict"]),
+        "finding_titles": build.finding_titles,
         "has": list(texts),
         "attributes": attribute_values(run, charted),
         "words": word_values(run),
@@ -62,6 +63,7 @@ def _chart_fields(run: Run, verdict: str | None) -> Json:
         "passed": {"pass": 1, "fail": 0}.get(verdict or ""),
         "score_outcomes": outcomes or None,
         "error_summary": run.error and run.error.strip().partition("\n")[0][:_SUMMARY],
+        "model_mix": " + ".join(sorted(run.models))[:KEYWORD_LENGTH] or run.model,
     }
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -79,7 +81,8 @@ def _score_fields(run: Run, score_names: Collection[str]) -> Json:
 
 def stored_run(hit: Json) -> Run:
     stored = hit["_source"]["stored"]
-    return join_run(RunParts(stored["record"], stored["scores"], stored.get("trajectory")))
+    parts = RunParts(stored["record"], stored["scores"], stored.get("trajectory"))
+    return join_run(parts, hit["_source"].get("finding", ()))
 
 
 def stored_build(hit: Json) -> Build:

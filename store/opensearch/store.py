@@ -324,6 +324,9 @@ class OpenSearchStore(Store):
     def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome:
         return self._write_builds(builds)
 
+    def _rewrite_findings(self, builds: Sequence[Build]) -> None:
+        self._write_builds(builds)
+
     def refresh_runs(self) -> None:
         self.cluster.refresh(self.indices.runs)
 
@@ -385,7 +388,7 @@ class OpenSearchStore(Store):
         body: Json = {
             "query": visible_runs(where),
             "sort": [{"time": {"order": "desc", "unmapped_type": "date"}}, {"id": {"order": "desc"}}],
-            "_source": "stored" if steps else ["stored.record", "stored.scores"],
+            "_source": ["finding", *(["stored"] if steps else ["stored.record", "stored.scores"])],
         }
         if after is not None:
             place = self.cluster.search(self.indices.runs, {**body, "query": {"term": {"id": after}}})

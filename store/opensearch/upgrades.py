@@ -26,6 +26,19 @@ _STEPS: dict[str, dict[str, Json]] = {
     },
     "scores as evaluation events": {"scores": evaluation_event()},
     "diagnoses": {"runs": dict.fromkeys(("diagnosis.category", "diagnosis.agent"), _KEYWORD)},
+    "findings, categories and usage by model": {
+        "runs": {
+            **dict.fromkeys(("finding", "finding_titles", "score_categories", "model_mix"), _KEYWORD),
+            "grouped": {"type": "boolean"},
+            "model_count": {"type": "double"},
+            **{f"model_{place}.name": _KEYWORD for place in "1234"},
+            **{
+                f"model_{place}.{name}": {"type": "double"}
+                for place in "1234"
+                for name in ("input_tokens", "output_tokens", "cost_usd")
+            },
+        }
+    },
 }
 _TYPED_SEARCH = "words as people type them"
 STEP_NAMES = [*_STEPS, _TYPED_SEARCH]

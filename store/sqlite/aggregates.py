@@ -1,13 +1,13 @@
 """Groups of runs and their measures, from the `runs` table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from ..aggregates import PERCENTILES, Count, Group, Grouping, Measure, Periods
 from ..conditions import Condition
-from ..fields import Field
+from ..fields import RUN_FIELDS, SCORE_OUTCOMES, Field
 from .database import Database
 from .schema import column
 from .where import to_sql
@@ -17,7 +17,7 @@ _Sql = tuple[str, list[Any]]
 
 def aggregate(
     database: Database, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
-) -> list[Group]:
+) -> Iterator[Group]:
     keys = [_key(grouping, f"list_{place}") for place, grouping in enumerate(by)]
     lists = [_list(grouping, f"list_{place}") for place, grouping in enumerate(by)]
     # Two percentiles of one field share their column.
@@ -31,7 +31,7 @@ def aggregate(
         [parameter for _, parameters in (*selected, *lists, condition) for parameter in parameters],
     )
     places = [columns.index(sql) for sql in asked]
-    return [_group(row[: len(by)], *row[len(by) :], measures=measures, places=places) for row in rows]
+    return (_group(row[: len(by)], *row[len(by) :], measures=measures, places=places) for row in rows)
 
 
 def _group(key: Any, runs: int, *found: Any, measures: Sequence[Measure], places: list[int]) -> Group:
@@ -49,6 +49,9 @@ def _key(grouping: Grouping, alias: str) -> _Sql:
     if isinstance(grouping, Periods):  # SQLite's remainder has the sign of the dividend.
         start, length = grouping.start_ms, grouping.length_ms
         return "time - ((time - ?) % ? + ?) % ?", [start, length, length, length]
+    if grouping == SCORE_OUTCOMES:
+        stale, status = (f"json_extract({alias}.value, '$.{part}')" for part in ("stale", "status"))
+        return f"{alias}.key || ': ' || CASE WHEN {stale} THEN 'stale' ELSE {status} END", []
     if grouping.many:
         return f"substr({alias}.value, ?)", [len(grouping.prefix) + 1]
     return _value(grouping)
@@ -58,7 +61,11 @@ def _list(grouping: Grouping, alias: str) -> _Sql:
     """A run is in the group of each of its values."""
     if isinstance(grouping, Periods) or not grouping.many:
         return "", []
+    if grouping == SCORE_OUTCOMES:
+        return f"LEFT JOIN json_each(runs.score_values) AS {alias}", []
     prefix, values = grouping.prefix, f"json_each(runs.{column(grouping.name)})"
+    if grouping == RUN_FIELDS["models"]:  # A run of format 1 has only `model`.
+        values = "json_each(CASE runs.models WHEN '[]' THEN json_array(runs.model) ELSE runs.models END)"
     return f"LEFT JOIN {values} AS {alias} ON substr({alias}.value, 1, ?) = ?", [len(prefix), prefix]
 
 

@@ -9,7 +9,7 @@ import msgspec
 from ...model.attribute_layout import AttributeType
 from ...model.run import Run
 from ..fields import (
-    RUN_FIELDS,
+    STORED_FIELDS,
     WORD_COLUMNS,
     attribute_values,
     diagnosis_values,
@@ -23,7 +23,7 @@ from .schema import column
 
 _COLUMNS = (
     "number",
-    *map(column, RUN_FIELDS),
+    *map(column, STORED_FIELDS),
     "has_input",
     "has_output",
     "has_error",
@@ -48,7 +48,9 @@ def json_text(value: Any) -> str:
 
 def run_rows(run: Run, build: Build, charted: Mapping[str, AttributeType]) -> RunRows:
     values, parts = field_values(run, build), split_run(run)
-    fields = [json_text(values[name]) if field.many else values[name] for name, field in RUN_FIELDS.items()]
+    fields = [
+        json_text(values[name]) if field.many else values[name] for name, field in STORED_FIELDS.items()
+    ]
     fields += (bool(run.input), bool(run.output), bool(run.error))
     fields += (_score_values(run), json_text(attribute_values(run, charted)))
     return RunRows(fields, (parts.scores, parts.record, parts.trajectory), tuple(word_values(run).values()))
@@ -90,9 +92,18 @@ def delete_rows(connection: sqlite3.Connection, numbers: list[int]) -> None:
 
 def update_scores(connection: sqlite3.Connection, number: int, run: Run) -> None:
     values = verdict_values(run.scores) | diagnosis_values(run) | {"score_values": _score_values(run)}
-    assignments = ", ".join(f"{column(name)} = ?" for name in values)
-    connection.execute(f"UPDATE runs SET {assignments} WHERE number = ?", [*values.values(), number])
+    values["grouped"] = False
+    connection.execute(
+        f"UPDATE runs SET {', '.join(f'{column(name)} = ?' for name in values)} WHERE number = ?",
+        [*(json_text(value) if isinstance(value, list) else value for value in values.values()), number],
+    )
     connection.execute("UPDATE run_texts SET scores = ? WHERE number = ?", (scores_text(run), number))
+
+
+def update_findings(connection: sqlite3.Connection, number: int, build: Build) -> None:
+    connection.execute(
+        "UPDATE runs SET finding = ?, grouped = 1 WHERE number = ?", (json_text(build.findings), number)
+    )
 
 
 def _score_values(run: Run) -> str:

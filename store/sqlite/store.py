@@ -26,7 +26,7 @@ from ..settings import StoreSettings
 from .aggregates import aggregate
 from .compression import HEADER, MARK, Compressor, Expander
 from .database import Database
-from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_scores
+from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_findings, update_scores
 from .where import to_sql
 
 # A list as one parameter, because a statement takes only so many.
@@ -222,6 +222,13 @@ class SqliteStore(Store):
                     update_scores(connection, number, build.run)
         return outcome
 
+    def _rewrite_findings(self, builds: Sequence[Build]) -> None:
+        revision = _revision()
+        with self._database.transaction() as connection:
+            for build in builds:
+                if (number := advance(connection, build, revision)) is not None:
+                    update_findings(connection, number, build)
+
     def find_runs(
         self,
         where: Condition = EVERYTHING,
@@ -239,9 +246,10 @@ class SqliteStore(Store):
         columns = "record, scores, trajectory" if steps else "record, scores"
         for first in range(0, len(numbers), _PAGE):
             page = numbers[first : first + _PAGE]
-            rows = self._read(f"SELECT number, {columns} FROM run_texts WHERE number IN {_LIST}", [str(page)])
-            texts = {number: RunParts(*parts) for number, *parts in rows}
-            yield from (join_run(texts[number]) for number in page if number in texts)
+            source = f"run_texts JOIN runs USING (number) WHERE number IN {_LIST}"
+            rows = self._read(f"SELECT number, finding, {columns} FROM {source}", [str(page)])
+            texts = {number: (RunParts(*parts), msgspec.json.decode(ids)) for number, ids, *parts in rows}
+            yield from (join_run(*texts[number]) for number in page if number in texts)
 
     def run_ids(self, where: Condition = EVERYTHING) -> Iterator[str]:
         condition, parameters = to_sql(where)

@@ -26,6 +26,20 @@ _STEPS = {
         "ALTER TABLE runs ADD COLUMN diagnosis_category TEXT",
         "ALTER TABLE runs ADD COLUMN diagnosis_agent TEXT",
     ),
+    "findings, categories and usage by model": (
+        *(
+            f"ALTER TABLE runs ADD COLUMN {name} TEXT DEFAULT '[]'"
+            for name in ("finding", "score_categories")
+        ),
+        "ALTER TABLE runs ADD COLUMN grouped INTEGER",
+        "ALTER TABLE runs ADD COLUMN model_count NUMERIC",
+        *(f"ALTER TABLE runs ADD COLUMN model_{place}_name TEXT" for place in "1234"),
+        *(
+            f"ALTER TABLE runs ADD COLUMN model_{place}_{name} NUMERIC"
+            for place in "1234"
+            for name in ("input_tokens", "output_tokens", "cost_usd")
+        ),
+    ),
 }
 
 

@@ -1,0 +1,44 @@
+"""`spanjudge stats`."""
+
+from typing import Annotated
+
+import typer
+
+from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
+from ..output import console, note, print_json
+
+
+def stats(
+    where: WhereOption = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD",
+            help="agent, version, model, tool, tag, metadata.KEY, scores.NAME.category… May be repeated.",
+        ),
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="LENGTH", help="A group for each period: 1h, 1d, 1w. In UTC.")
+    ] = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Runs, errors, pass rates, tokens, cost and latency, by any field and by period."""
+    from ...analysis import stats as analysis
+    from ...project.project import open_project
+    from ..stats_tables import stats_parts
+
+    with open_project(store, config) as project:
+        groups = analysis.stats(project, where, by=by or (), every=every)
+    if as_json:
+        for group in groups:
+            print_json(group.model_dump(mode="json"))
+    elif any(group.runs for group in groups):
+        console().print(*stats_parts(groups), sep="\n")
+    else:
+        note(f"No runs match in {project.store.name}.")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(stats)
