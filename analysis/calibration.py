@@ -1,11 +1,12 @@
 """How far a score agrees with people's verdicts."""
 
 from collections import Counter
+from math import comb
 
 from pydantic import BaseModel
 
 from ..model.errors import BadInput
-from ..model.run import Run
+from ..model.run import Run, labels_of
 from ..model.score import Score
 from ..model.validation import choices
 from ..project.project import Project
@@ -40,6 +41,14 @@ class RateEstimate(BaseModel):
     interval: tuple[float, float]
 
 
+class PeopleAgreement(BaseModel):
+    """Over the runs that at least two people labelled."""
+
+    runs: int
+    agreement: float  # The chance that two of a run's labels agree.
+    kappa: float | None  # Fleiss's.
+
+
 class Calibration(BaseModel):
     score: str
     against: str
@@ -53,6 +62,7 @@ class Calibration(BaseModel):
     uncorrected: RateEstimate
     labels_alone: RateEstimate
     corrected: RateEstimate
+    between_people: PeopleAgreement | None = None
 
 
 def calibrate(project: Project, score: str, against: str, *, where: str | None = None) -> Calibration:
@@ -64,9 +74,12 @@ def calibrate(project: Project, score: str, against: str, *, where: str | None =
         raise BadInput(f"{score!r} cannot be calibrated against itself")
     predictions, disagreements, left_out = [], [], 0
     names: set[str] = set()
+    votes: list[PassCount] = []
     for run in project.store.find_runs(project.store.parse(where)):
         names.update(run.scores)
-        predicted, truth = _decided(run.scores.get(score)), _decided(run.scores.get(against))
+        if len(cast := [v for v in map(decided, labels_of(run, against)) if v is not None]) > 1:
+            votes.append(PassCount(sum(cast), len(cast)))
+        predicted, truth = decided(run.scores.get(score)), decided(run.scores.get(against))
         if predicted is None:
             left_out += score in run.scores
             continue
@@ -105,10 +118,19 @@ def calibrate(project: Project, score: str, against: str, *, where: str | None =
         uncorrected=_rate([(run.case, run.predicted) for run in predictions]),
         labels_alone=_rate([(run.case, bool(run.truth)) for run in labelled]),
         corrected=RateEstimate(pass_rate=corrected.value, interval=corrected.interval),
+        between_people=_between_people(votes) if votes else None,
     )
 
 
-def _decided(score: Score | None) -> bool | None:
+def _between_people(votes: list[PassCount]) -> PeopleAgreement:
+    alike = sum((comb(yes, 2) + comb(cast - yes, 2)) / comb(cast, 2) for yes, cast in votes) / len(votes)
+    passing = sum(run.rate for run in votes) / len(votes)
+    by_chance = passing**2 + (1 - passing) ** 2
+    kappa = (alike - by_chance) / (1 - by_chance) if by_chance < 1 else None
+    return PeopleAgreement(runs=len(votes), agreement=alike, kappa=kappa)
+
+
+def decided(score: Score | None) -> bool | None:
     return score.status == "pass" if score and score.status in ("pass", "fail") and not score.stale else None
 
 

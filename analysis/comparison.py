@@ -11,7 +11,7 @@ from .alignment import Parting, first_difference
 from .report import Rate, rate_of
 from .results import Results, load_baseline
 from .statistics import PassCount
-from .trials import Trial, by_case, is_label, pass_counts, score_names
+from .trials import SAVED_HASH, Trial, by_case, is_label, pass_counts, score_names
 
 # For each score. Further ones are listed without it.
 _FLIPS_EXPLAINED = 200
@@ -209,6 +209,8 @@ def _find_parting(flip: Flip, shown: tuple[Trial, Trial], baseline: Results, can
     old = baseline.read_runs([run.id for run in shown[0].runs])
     new = candidate.read_runs([run.id for run in shown[1].runs])
     for before, after in zip(old, new, strict=False):
+        if any(SAVED_HASH in run.metadata and not run.steps for run in (before, after)):
+            return  # A file of verdicts does not say what happened.
         if parting := first_difference(before, after):
             if len(old) > 1 or len(new) > 1:
                 parting.description = f"in turn {after.turn}, {parting.description}"

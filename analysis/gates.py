@@ -18,6 +18,7 @@ from .results import Results, load_baseline
 from .trials import Trial
 
 DOUBTS = ("error", "skipped", "stale", "missing")
+UNSTATED = "unstated"  # The part of `skipped` in which the case states no such expectation.
 EVERY_SCORE = ""
 
 _ROUNDING = 1e-12
@@ -56,11 +57,14 @@ class Gate:
     fail_under: Mapping[str, float] = field(default_factory=dict)
     baseline: Results | None = None
     allow: Collection[str] = ()
+    fail_on_regression: bool = False
 
     def __post_init__(self) -> None:
         for doubt in self.allow:
-            if doubt not in DOUBTS:
-                raise BadInput(f"cannot allow {doubt!r}; {choices(doubt, DOUBTS)}")
+            if doubt not in (*DOUBTS, UNSTATED):
+                raise BadInput(f"cannot allow {doubt!r}; {choices(doubt, (*DOUBTS, UNSTATED))}")
+        if self.fail_on_regression and not self.baseline:
+            raise BadInput("--fail-on-regression needs a --baseline to compare with")
         if any(not 0 <= least <= 1 for least in self.fail_under.values()):
             raise BadInput("a least pass rate is between 0 and 1: write 0.9 or 90%")
         if not self.fail_under and not self.baseline:
@@ -105,20 +109,28 @@ class Gate:
     def _score_checks(
         self, name: str, score: ScoreReport, trials: Iterable[Trial]
     ) -> Iterator[tuple[bool, str]]:
-        if doubts := [doubt for doubt in DOUBTS if getattr(score, doubt) and doubt not in self.allow]:
-            counts = ", ".join(f"{getattr(score, doubt):,} {doubt}" for doubt in doubts)
+        doubts = {
+            doubt: count for doubt in DOUBTS if doubt not in self.allow and (count := getattr(score, doubt))
+        }
+        if UNSTATED in self.allow and (skipped := doubts.pop("skipped", 0)) > score.unstated:
+            doubts["skipped"] = skipped - score.unstated
+        if doubts:
+            counts = ", ".join(f"{count:,} {doubt}" for doubt, count in doubts.items())
             examples = (
                 f"; {trial.case_id}: {brief(found.explanation)}"
                 for trial in trials
                 if (found := trial.score(name)) and found.status in doubts and found.explanation
+                if not (found.is_unstated and UNSTATED in self.allow)
             )
-            yield False, f"{counts} (to accept that: --allow {','.join(doubts)}){next(examples, '')}"
+            needed = [UNSTATED if d == "skipped" and score.skipped == score.unstated else d for d in doubts]
+            yield False, f"{counts} (to accept that: --allow {','.join(needed)}){next(examples, '')}"
         least = self.fail_under.get(name, self.fail_under.get(EVERY_SCORE))
         if score.pass_rate is None:
             yield False, "no trial passed or failed"
         elif least is not None:
             holds = score.pass_rate >= least - _ROUNDING
             counts = f"{score.passed:,} of {score.passed + score.failed:,} pass"
+            counts += f", and in {score.crashed:,} the agent crashed" * bool(score.crashed)
             yield (
                 holds,
                 f"{counts}: {rate_text(score)} is {'at least' if holds else 'under'} {percent(least)}",
@@ -149,19 +161,31 @@ class Gate:
             yield Check(agent=agent, passed=False, message=message)
             return
         if absent := comparison.only_in_baseline:
-            listed = ", ".join(absent[:5]) + ", …" * (len(absent) > 5)
             advice = "" if allowed else " (to accept that: --allow missing)"
-            message = f"{len(absent):,} of the baseline's cases did not run: {listed}{advice}"
+            message = f"{len(absent):,} of the baseline's cases did not run: {_listed(absent)}{advice}"
             yield Check(agent=agent, passed=allowed, message=message)
         for name, score in scores.items():
             if score.cases:
                 yield Check(agent=agent, score=name, passed=score.verdict != "worse", message=_change(score))
+                if self.fail_on_regression:
+                    broken = [flip.case_id for flip in score.flipped if flip.change == -1]
+                    yield Check(agent=agent, score=name, passed=not broken, message=_regressions(broken))
             elif name not in report.scores:
                 yield Check(
                     agent=agent, score=name, passed=allowed, message="only the baseline has this score"
                 )
             elif score.baseline.pass_rate is not None or score.baseline.error:
                 yield Check(agent=agent, score=name, passed=allowed, message="no case of it can be compared")
+
+
+def _listed(cases: Sequence[str]) -> str:
+    return ", ".join(cases[:5]) + ", …" * (len(cases) > 5)
+
+
+def _regressions(cases: Sequence[str]) -> str:
+    if not cases:
+        return "no case that always passed now always fails"
+    return f"{counted(len(cases), 'case')} went from always passing to always failing: {_listed(cases)}"
 
 
 def _change(score: ScoreComparison) -> str:

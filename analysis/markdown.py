@@ -21,11 +21,13 @@ def markdown(results: Results, report: Report, gate: GateResult | None = None) -
     if gate is not None:
         checks = sorted(gate.checks, key=lambda check: check.passed)
         blocks += _table(["", "Check"], [["ok" if c.passed else "**failed**", _code(str(c))] for c in checks])
+    has_crashes = any(score.crashed for agent in report.agents.values() for score in agent.scores.values())
     header = [
         "Agent",
         "Score",
         "Pass",
         "Fail",
+        *["Crashed"] * has_crashes,
         "Error",
         "Skipped",
         "Missing",
@@ -33,7 +35,7 @@ def markdown(results: Results, report: Report, gate: GateResult | None = None) -
         "Pass rate (95%)",
         "pass^k",
     ]
-    blocks += _table(header, list(_score_rows(report)), limit=None)
+    blocks += _table(header, list(_score_rows(report, has_crashes)), limit=None)
     for comparison in () if gate is None else gate.comparisons:
         blocks += _comparison(comparison)
     if faults := list(_fault_rows(results, report)):
@@ -41,10 +43,11 @@ def markdown(results: Results, report: Report, gate: GateResult | None = None) -
     return "\n\n".join(blocks) + "\n"
 
 
-def _score_rows(report: Report) -> Iterator[list[str]]:
+def _score_rows(report: Report, has_crashes: bool) -> Iterator[list[str]]:
     for agent, figures in report.agents.items():
         for name, score in figures.scores.items():
-            counts = (score.passed, score.failed, score.error, score.skipped, score.missing, score.stale)
+            failures = [score.failed - score.crashed, *[score.crashed] * has_crashes]
+            counts = (score.passed, *failures, score.error, score.skipped, score.missing, score.stale)
             k = len(score.pass_hat_k)
             reliable = f"{percent(score.pass_hat_k[str(k)])} (k={k})" if k > 1 else "-"
             yield [_code(agent), _code(name), *(f"{count:,}" for count in counts), rate_text(score), reliable]
@@ -55,7 +58,12 @@ def _fault_rows(results: Results, report: Report) -> Iterator[list[str]]:
         for name in report.agents[trial.agent].scores:
             if (run := trial.scored_run(name)) and (score := run.scores[name]).status in ("fail", "error"):
                 names = map(_code, (trial.agent, trial.case_id, name))
-                yield [*names, score.status, _code(score.explanation), _code(run.id[:12])]
+                yield [
+                    *names,
+                    "crashed" if score.is_for_crash else score.status,
+                    _code(score.explanation),
+                    _code(run.id[:12]),
+                ]
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:

@@ -25,6 +25,7 @@ class Rate(BaseModel):
     skipped: int = 0
     missing: int = 0  # Trials that have no such score, or were never run.
     stale: int = 0  # These are also counted under their verdict.
+    crashed: int = 0  # Of those that failed, the ones whose agent crashed or timed out.
     pass_rate: float | None = None
     stderr: float | None = None
     interval: tuple[float, float] | None = None
@@ -43,6 +44,7 @@ class ScoreReport(Rate):
     pass_at_k: dict[str, float] = Field(default_factory=dict)
     flaky: list[FlakyCase] = Field(default_factory=list)
     by_label: dict[str, Rate] = Field(default_factory=dict)
+    unstated: int = 0  # Of those that were skipped, the ones whose case states no such expectation.
     is_label: bool = False  # People's verdicts, which cover a sample.
     versions: int = 0  # Only the newest is counted. The others' trials are missing.
     judge_cost_usd: float | None = None
@@ -130,6 +132,7 @@ def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentR
 def rate_of(trials: Sequence[Trial], name: str) -> Rate:
     counts = Counter(score.status if (score := trial.score(name)) else "missing" for trial in trials)
     rate = Rate.model_validate(dict(counts, stale=sum(trial.is_stale(name) for trial in trials)))
+    rate.crashed = sum(score.is_for_crash for trial in trials if (score := trial.score(name)))
     if cases := list(pass_counts(trials, name).values()):
         rate.pass_rate, rate.stderr, rate.interval = statistics.pass_rate(cases)
     return rate
@@ -163,6 +166,7 @@ def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
             if 0 < case.passes < case.trials
         ],
         by_label={label: rate_of(labelled[label], name) for label in sorted(labelled)},
+        unstated=sum(score.is_unstated for trial in trials if (score := trial.score(name))),
         is_label=is_label(trials, name),
         versions=len({score.fingerprint for score in scores} | older),
         judge_cost_usd=math.fsum(costs) if costs and len(costs) == len(spenders) else None,

@@ -122,21 +122,21 @@ def score_rates(store: Store, where: Condition, by: Sequence[Grouping]) -> dict[
     A stale score is counted as stale alone, and is no part of the rate.
     """
     scored = AllOf((where, Exists(RUN_FIELDS["verdict"])))
-    counts: defaultdict[tuple[Key, str], dict[str, int]] = defaultdict(dict)
+    counts: defaultdict[tuple[Key, str], Counter[str]] = defaultdict(Counter)
     for key, name, status, runs in _outcomes(store, scored, by):
-        counts[key, name][status] = runs
+        counts[key, name].update(dict.fromkeys((status, "fail") if status == "crashed" else (status,), runs))
     clusters: defaultdict[tuple[Key, str], list[PassCount]] = defaultdict(list)
     for field, clustered in CLUSTERS if counts else ():
         passes, trials = Counter[tuple[Key, str]](), Counter[tuple[Key, str]]()
         for key, name, status, runs in _outcomes(store, AllOf((scored, clustered)), [*by, field]):
-            if status in ("pass", "fail"):
+            if status in ("pass", "fail", "crashed"):
                 trials[key, name] += runs
                 passes[key, name] += runs * (status == "pass")
         for (key, name), size in trials.items():
             clusters[key[:-1], name].append(PassCount(passes[key, name], size))
     rates: defaultdict[Key, dict[str, Rate]] = defaultdict(dict)
     for (key, name), own in sorted(counts.items(), key=lambda item: item[0][1]):
-        rate = rates[key][name] = Rate.model_validate(own)
+        rate = rates[key][name] = Rate.model_validate(dict(own))
         if rate.passed + rate.failed:
             cases = with_single_runs(clusters[key, name], rate.passed, rate.failed)
             rate.pass_rate, rate.stderr, rate.interval = statistics.pass_rate(cases)

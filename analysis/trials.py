@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..model.batches import batches
 from ..model.run import Run, RunStatus, is_final_turn
-from ..model.score import LABEL, Score, ScoreStatus, conversation_verdict
+from ..model.score import LABEL, Score, ScoreStatus, conversation_verdict, is_for_crash, is_unstated
 from ..model.step import counted_calls
 from ..model.values import digest
 from ..store.base import Store
@@ -16,6 +16,7 @@ from ..store.conditions import Condition
 from .statistics import PassCount
 
 UNNAMED_AGENT = "unknown"
+SAVED_HASH = "case_hash"  # In a baseline file, it stands for the case.
 
 _ASKED_LENGTH = 200
 _LISTED_AT_ONCE = 500
@@ -32,6 +33,8 @@ class TurnScore(NamedTuple):
     scored_at: float | None
     stale: bool
     is_label: bool
+    is_for_crash: bool
+    is_unstated: bool
     has_usage: bool
     cost_usd: float | None
 
@@ -72,7 +75,8 @@ class Trial:
         """The turn with the worst score of this name, which speaks for the trial."""
         scored = [run for run in self.runs if name in run.scores] if self.finished else []
         verdict = conversation_verdict(run.scores[name].status for run in scored)
-        return next((run for run in scored if run.scores[name].status == verdict), None)
+        worst = (run for run in scored if run.scores[name].status == verdict)
+        return min(worst, key=lambda run: run.scores[name].is_unstated, default=None)
 
     def score(self, name: str) -> TurnScore | None:
         return run.scores[name] if (run := self.scored_run(name)) else None
@@ -122,7 +126,8 @@ def _grouped(runs: Iterable[tuple[Run, int, int]]) -> list[Trial]:
             trial = attempts[key] = Trial(agent, case_id, run.trial, None, ())
         if run.case:
             asked = run.case.model_dump(mode="json", exclude={"labels", "workspace"}, exclude_defaults=True)
-            trial.case_hash, trial.labels = digest(asked), run.case.labels
+            saved = None if run.steps or run.input else run.metadata.get(SAVED_HASH)
+            trial.case_hash, trial.labels = str(saved or digest(asked)[:16]), run.case.labels
         if run.input and not run.turn:
             trial.asked = run.input[:_ASKED_LENGTH]
         trial.tool_calls += calls
@@ -188,6 +193,8 @@ def _turn_score(score: Score) -> TurnScore:
         score.scored_at.timestamp() if score.scored_at else None,
         score.stale,
         score.evaluator == LABEL,
+        is_for_crash(score),
+        is_unstated(score),
         isinstance(usage, dict),
         cost if isinstance(cost, int | float) else None,
     )

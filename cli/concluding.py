@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+from ..analysis.baseline_file import baseline_lines
 from ..analysis.gates import Gate, least_rates
 from ..analysis.junit import junit_xml
 from ..analysis.markdown import markdown
@@ -19,12 +20,12 @@ GATE_FAILED = 1
 
 
 def gate_from_flags(
-    fail_under: list[str] | None, baseline: Results | None, allow: list[str] | None
+    fail_under: list[str] | None, baseline: Results | None, allow: list[str] | None, on_regression: bool
 ) -> Gate | None:
-    if not (fail_under or baseline or allow):
+    if not (fail_under or baseline or allow or on_regression):
         return None
     allowed = [kind.strip() for kinds in allow or () for kind in kinds.split(",")]
-    return Gate(least_rates(fail_under or ()), baseline, allowed)
+    return Gate(least_rates(fail_under or ()), baseline, allowed, on_regression)
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class Conclusion:
     gate: Gate | None = None
     junit: Path | None = None
     markdown: Path | None = None
+    baseline: Path | None = None
 
     def __post_init__(self) -> None:
-        for path in filter(None, (self.junit, self.markdown)):
+        for path in filter(None, (self.junit, self.markdown, self.baseline)):
             if path.is_dir():
                 raise BadInput(f"{path} is a folder: name a file")
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,6 +50,10 @@ class Conclusion:
         for path, written in ((self.junit, junit_xml), (self.markdown, markdown)):
             if path:
                 path.write_text(written(results, report, outcome), encoding="utf-8")
+        if self.baseline and (outcome is None or outcome.passed):  # Or a second try would pass the gate.
+            self.baseline.write_text(baseline_lines(results), encoding="utf-8")
+        elif self.baseline:
+            note(f"spanjudge: {self.baseline} was not written, because the gate failed")
         if self.as_json:
             gate = {} if outcome is None else {"gate": outcome.model_dump(mode="json")}
             print_json(report.model_dump(mode="json") | gate)

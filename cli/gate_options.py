@@ -22,8 +22,20 @@ BaselineOption = Annotated[
 AllowOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--allow", metavar="KINDS", help="Scores that do not fail a gate: error,skipped,stale,missing."
+        "--allow",
+        metavar="KINDS",
+        help="Scores that do not fail a gate: error,skipped,unstated,stale,missing.",
     ),
+]
+RegressionOption = Annotated[
+    bool,
+    typer.Option(
+        "--fail-on-regression",
+        help="Exit with 1 if a case always passed in the baseline, and now always fails.",
+    ),
+]
+SaveBaselineOption = Annotated[
+    Path | None, typer.Option("--save-baseline", metavar="FILE", help="Write the verdicts, for --baseline.")
 ]
 JunitOption = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")]
 MarkdownOption = Annotated[Path | None, typer.Option("--markdown", metavar="FILE", help="Write a summary.")]

@@ -27,7 +27,11 @@ def table(*header: str) -> Table:
 
 def scores_table(report: Report) -> Table:
     scores = [(agent, *named) for agent, figures in report.agents.items() for named in figures.scores.items()]
-    doubts = [doubt for doubt in ("missing", "stale") if any(getattr(score, doubt) for *_, score in scores)]
+    doubts = [
+        doubt
+        for doubt in ("crashed", "missing", "stale")
+        if any(getattr(score, doubt) for *_, score in scores)
+    ]
     made = table("agent", "score", *_COUNTS, *doubts, "pass rate", "95% interval")
     for agent, name, score in scores:
         made.add_row(one_line(agent, 40), one_line(name, 40), *_rate_cells(score, doubts))
@@ -35,7 +39,8 @@ def scores_table(report: Report) -> Table:
 
 
 def _rate_cells(rate: Rate, doubts: Sequence[str] = ()) -> list[str]:
-    counts = [rate.passed, rate.failed, rate.error, rate.skipped, *(getattr(rate, doubt) for doubt in doubts)]
+    failed = rate.failed - (rate.crashed if "crashed" in doubts else 0)
+    counts = [rate.passed, failed, rate.error, rate.skipped, *(getattr(rate, doubt) for doubt in doubts)]
     return [*map(figures.count, counts), percent(rate.pass_rate), interval_text(rate.interval)]
 
 
@@ -52,10 +57,11 @@ def report_parts(report: Report) -> Iterator[RenderableType]:
         for row in _facts(agent):
             grid.add_row(*map(one_line, row))
         yield grid
-        by_label = table("label", "score", *_COUNTS, "pass rate", "95% interval")
+        crashes = ["crashed"] * any(score.crashed for score in agent.scores.values())
+        by_label = table("label", "score", *_COUNTS, *crashes, "pass rate", "95% interval")
         for score_name, score in agent.scores.items():
             for label, rate in score.by_label.items():
-                by_label.add_row(one_line(label, 40), one_line(score_name, 40), *_rate_cells(rate))
+                by_label.add_row(one_line(label, 40), one_line(score_name, 40), *_rate_cells(rate, crashes))
         if by_label.rows:
             yield from ("", by_label)
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, model_validator
 
 from ..formats.otlp_json import parse_body
 from ..formats.reported_run import ReportedRun, Verdict
-from ..model.capture import Capture
+from ..model.capture import ABOUT_CONVERSATION, Capture, conversation_feedback_id, is_only_feedback
 from ..model.evidence import Evidence
 from ..model.step import Step
 from ..model.validation import InvalidValue, validated
@@ -47,7 +47,7 @@ class _PostedStep(Step):
 class _Posted(ReportedRun):
     model_config = ConfigDict(extra="forbid")
 
-    trace_id: Annotated[str, BeforeValidator(_trace_id)]
+    trace_id: Annotated[str, BeforeValidator(_trace_id)] | None = None
     steps: list[_PostedStep] | None = None
     feedback: Verdict | None = None
 
@@ -86,4 +86,12 @@ def _capture(data: Any, received_at: datetime) -> Capture:
     steps = (
         {} if posted.steps is None else {"steps": [part for step in posted.steps for part in step.parts()]}
     )
-    return posted.as_capture(trace_id=posted.trace_id, origin="api", **steps)
+    if posted.trace_id:
+        return posted.as_capture(trace_id=posted.trace_id, origin="api", **steps)
+    for score in posted.scores.values():
+        score.details[ABOUT_CONVERSATION] = True
+    waiting_place = conversation_feedback_id(posted.conversation_id or "", dict(posted.scores))
+    capture = posted.as_capture(trace_id=waiting_place, origin="api", **steps)
+    if not (capture.conversation_id and is_only_feedback(capture)):
+        raise InvalidValue("is required; only feedback may name a `conversation_id` instead", ["trace_id"])
+    return capture

@@ -50,12 +50,29 @@ class CaptureClient:
         return trace_id
 
     def feedback(
-        self, trace_id: str | int, value: bool | float, *, comment: str | None = None, name: str = "feedback"
+        self,
+        trace_id: str | int,
+        value: bool | float | str,
+        *,
+        comment: str | None = None,
+        name: str = "feedback",
     ) -> None:
-        """A user's verdict, as a score. It passes if true, or at least 0.5. A later one replaces it."""
-        self.send(
-            trace_id, scores={name: {"value": value, "explanation": comment, "scored_at": datetime.now(UTC)}}
-        )
+        """A user's verdict, as a score. A later one replaces it.
+
+        It passes if true, or from 0.5 to 1. Other numbers and categories are declared in the settings.
+        """
+        self.send(trace_id, scores={name: _score(value, comment)})
+
+    def conversation_feedback(
+        self,
+        conversation_id: str,
+        value: bool | float | str,
+        *,
+        comment: str | None = None,
+        name: str = "feedback",
+    ) -> None:
+        """As `feedback`, on a whole conversation. Its latest turn gets the score."""
+        self._post(plain_json({"conversation_id": conversation_id, "scores": {name: _score(value, comment)}}))
 
     def close(self) -> None:
         self._http.close()
@@ -87,6 +104,10 @@ class CaptureClient:
                 raise BadInput(f"the collector refused the capture with {cause}")
         address = httpx.URL(self._url).copy_with(username=None, password=None)
         raise Unreachable(f"the capture did not reach {address}: {cause}")
+
+
+def _score(value: bool | float | str, comment: str | None) -> dict[str, Any]:
+    return {"value": value, "explanation": comment, "scored_at": datetime.now(UTC)}
 
 
 def _message(reply: httpx.Response) -> str:

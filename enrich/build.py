@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model.capture import Capture
+from ..model.capture import Capture, is_only_feedback
 from ..model.draft import Draft, finished_step
 from ..model.evidence import Evidence
 from ..model.media import without_bytes
@@ -34,13 +34,15 @@ _MAX_DISAGREEMENTS = 50
 def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run | None:
     """The run that the evidence shows, whatever its order and however often it repeats itself.
 
-    None if there is no capture and nothing about GenAI.
+    None if there is no capture and nothing about GenAI, and while feedback is all that has arrived.
     """
     spans, logs = distinct_spans(evidence.spans), distinct_logs(evidence.logs)
     captures = distinct_captures(evidence.captures)
     tree = build_tree(spans, logs)
     nodes = [seen for seen in tree.nodes if seen.span.scope.name != RUNNER_SCOPE]
     if not captures and not any(seen.kind for seen in nodes):
+        return None
+    if not (spans or logs or evidence.claims) and all(map(is_only_feedback, captures)):
         return None
 
     ending = read_ending(tree.nodes)
@@ -96,7 +98,7 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
             "log_count": len(logs),
             "gaps": found,
             "disagreements": _capped(disagreements),
-            "scores": carried_scores(spans, logs, captures),
+            "scores": carried_scores(spans, logs, captures, settings.scores),
         }
     )
 

@@ -1,9 +1,10 @@
 """Scores that came with the evidence: evaluation events, and the scores in captures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ..model.capture import Capture
-from ..model.score import PASS_MARK, Score, ScoreStatus
+from ..model.score import Score, ScoreStatus
+from ..model.score_kinds import ScoreKind, as_declared, plain_status
 from ..model.telemetry import Attributes, Log, Span
 from ..model.values import from_nanos, to_nanos
 from .attributes import label, mapping, number
@@ -11,32 +12,18 @@ from .observation import log_name
 
 _EVENT = "gen_ai.evaluation.result"
 _NAME = "gen_ai.evaluation.name"
-_PASSING = {
-    "pass",
-    "passed",
-    "true",
-    "yes",
-    "correct",
-    "relevant",
-    "success",
-    "good",
-    "positive",
-    "thumbs_up",
-}
-_FAILING = {
-    *("fail", "failed", "false", "no", "incorrect", "irrelevant", "not_relevant", "failure", "bad"),
-    *("negative", "thumbs_down"),
-}
 
 
-def carried_scores(spans: list[Span], logs: list[Log], captures: list[Capture]) -> dict[str, Score]:
+def carried_scores(
+    spans: list[Span], logs: list[Log], captures: list[Capture], kinds: Mapping[str, ScoreKind]
+) -> dict[str, Score]:
     """The latest of each name. So a score that is sent on a span and again as its event counts once."""
     found = [(at_ns, name, _score(fields, at_ns)) for at_ns, name, fields in _evaluations(spans, logs)]
     for capture in reversed(captures):
         for name, score in capture.scores.items():
             found.append((to_nanos(score.scored_at) if score.scored_at else 0, name, score))
     latest = {name: score for _, name, score in sorted(found, key=lambda entry: entry[0])}
-    return dict(sorted(latest.items()))
+    return {name: as_declared(name, latest[name], kinds.get(name)) for name in sorted(latest)}
 
 
 def _evaluations(spans: list[Span], logs: list[Log]) -> Iterator[tuple[int, str, Attributes]]:
@@ -67,20 +54,12 @@ def _score(fields: Attributes, at_ns: int) -> Score:
         value=value,
         explanation=explanation or error,
         details={"label": verdict} if verdict else {},
-        category=verdict if verdict and _word(verdict) not in _PASSING | _FAILING else None,
+        category=verdict if verdict and plain_status(verdict) == "skipped" else None,
         evaluator="telemetry",
         scored_at=from_nanos(at_ns) if at_ns else None,
     )
 
 
-def _word(verdict: str) -> str:
-    return verdict.strip().lower().replace(" ", "_")
-
-
 def _status(verdict: str | None, value: float | None) -> ScoreStatus:
-    word = _word(verdict or "")
-    if word in _PASSING or word in _FAILING:
-        return "pass" if word in _PASSING else "fail"
-    if value is None:
-        return "skipped"
-    return "pass" if value >= PASS_MARK else "fail"
+    worded = plain_status(verdict or "")
+    return plain_status(value) if worded == "skipped" and value is not None else worded

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..model.score_kinds import ScoreKind
 from ..model.usage import Amount
 
 
@@ -23,3 +24,5 @@ class EnrichSettings(BaseModel):
     prices: dict[str, Price] = Field(default_factory=dict)
     # Keys of span, log or resource attributes to copy onto each run.
     attributes: list[str] = Field(default_factory=list)
+    # Scales and categories, by the score's name.
+    scores: dict[str, ScoreKind] = Field(default_factory=dict)

@@ -10,11 +10,20 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from ..model.errors import SpanjudgeError
 from ..model.run import Run, is_final_turn
 from ..model.score import PASS_MARK, SCORE_NAME, Score
+from ..model.score_kinds import ScoreKind, how_to_declare
 from ..model.staleness import Basis
 from ..model.usage import Usage
 from ..model.values import digest, plain_json
@@ -23,7 +32,7 @@ from .context import Context
 from .evidence import require
 from .verdicts import MissingEvidence, failed
 
-Verdict = Score | bool | float | None
+Verdict = Score | bool | float | str | None
 Turns = Literal["each", "final"]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
@@ -54,6 +63,8 @@ class Evaluator(BaseModel, ABC):
     """The score's name. Default: the type."""
     turns: Turns = "each"
     """Which turns of a case's conversation get a score."""
+
+    _kind: ScoreKind | None = PrivateAttr(None)  # The scale or categories that the settings declare for it.
 
     @model_validator(mode="before")
     @classmethod
@@ -90,7 +101,10 @@ class Evaluator(BaseModel, ABC):
         """Changes when a verdict could. Defaults are left out, so that a new setting changes nothing."""
         settings = self.model_dump(exclude={"name", "timeout"}, exclude_defaults=True)
         code = None if self._is_built_in() else source_of(self.__class__)
-        return digest(plain_json([self.type, self.revision, settings, code, self.depends_on()]))[:16]
+        declared = [self._kind.model_dump()] if self._kind else []
+        return digest(plain_json([self.type, self.revision, settings, code, self.depends_on(), *declared]))[
+            :16
+        ]
 
     def applies_to(self, run: Run) -> bool:
         """A conversation ends at the turn in which its agent crashed."""
@@ -133,9 +147,15 @@ class Evaluator(BaseModel, ABC):
             verdict = verdict.item()
         if isinstance(verdict, bool):
             return Score(status="pass" if verdict else "fail", value=float(verdict))
-        if not isinstance(verdict, int | float) or not math.isfinite(verdict):
+        is_number = isinstance(verdict, int | float) and math.isfinite(verdict)
+        if self._kind and (
+            isinstance(verdict, str) or (is_number and "threshold" not in self.model_fields_set)
+        ):
+            return self._kind.score_for(verdict)
+        if not is_number:
+            advice = f"; {how_to_declare(self.name, verdict)}" if isinstance(verdict, str) else ""
             raise SpanjudgeError(
-                f"it returned {brief(repr(verdict), 60)}, not a bool, a finite number or a Score"
+                f"it returned {brief(repr(verdict), 60)}, not a bool, a finite number or a Score{advice}"
             )
         mark = getattr(self, "threshold", PASS_MARK)
         if verdict >= mark:

@@ -1,6 +1,7 @@
 """The parts of a run that checks rest on. Each raises MissingEvidence if the run does not show it."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ..model.run import Run
@@ -40,6 +41,15 @@ def named_calls(run: Run) -> list[ToolCall]:
     if unnamed := next((call for call in calls if call.name is None), None):
         raise MissingEvidence(f"the tool of {step_name(unnamed.step)} is unknown")
     return calls
+
+
+def is_named(call: ToolCall, patterns: Sequence[str]) -> bool:
+    """In a pattern, `*` stands for any text."""
+    return (
+        any(fnmatchcase(call.name, pattern.replace("[", "[[]")) for pattern in patterns)
+        if call.name
+        else False
+    )
 
 
 def require_outcomes(run: Run, calls: Sequence[ToolCall]) -> None:

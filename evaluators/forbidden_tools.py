@@ -1,7 +1,5 @@
 """Some tools are never called."""
 
-from fnmatch import fnmatchcase
-
 from pydantic import Field
 
 from ..model.run import Run
@@ -9,7 +7,7 @@ from ..model.score import Score
 from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
-from .evidence import named_calls
+from .evidence import is_named, named_calls
 from .verdicts import call_at, failed, passed
 
 
@@ -22,9 +20,8 @@ class ForbiddenTools(Evaluator):
     """Names, in which `*` stands for any text."""
 
     def evaluate(self, run: Run, context: Context) -> Score:
-        patterns = [tool.replace("[", "[[]") for tool in self.tools]
         for call in run.tool_calls:
-            if call.name and any(fnmatchcase(call.name, pattern) for pattern in patterns):
+            if is_named(call, self.tools):
                 held_back = {"pending": "; it waits for approval", "denied": "; it was denied"}
                 return failed(
                     f"{call_at(call)}, which is forbidden{held_back.get(call.state, '')}", call.step

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from ..formats.yaml_file import expanded
 from ..model.diagnosis import DIAGNOSIS
+from ..model.score_kinds import ScoreKind
 from ..model.validation import InvalidValue, validated
 from ..plugins.registry import Registry
 from .base import Evaluator
@@ -20,8 +21,11 @@ _BUILT_IN = {
     "json_schema": "json_schema:JsonSchema",
     "judge": "judge.evaluator:Judge",
     "loops": "loops:Loops",
+    "order": "order:Order",
     "python": "python:Python",
     "regex": "pattern:Regex",
+    "retrieval": "retrieval:Retrieval",
+    "sourced_arguments": "sourced_arguments:SourcedArguments",
     "tool_errors": "tool_errors:ToolErrors",
     "trajectory": "trajectory:Trajectory",
 }
@@ -37,9 +41,12 @@ def register_evaluator(evaluator: Registered) -> Registered:
 
 
 def create_evaluators(
-    specs: Sequence[Any], folder: Path, judge: Mapping[str, Any] | None = None
+    specs: Sequence[Any],
+    folder: Path,
+    judge: Mapping[str, Any] | None = None,
+    kinds: Mapping[str, ScoreKind] | None = None,
 ) -> list[Evaluator]:
-    """A suite's `evaluators`, with its `judge`. Raises InvalidValue, located within the suite.
+    """A suite's `evaluators`, with its `judge` and the settings' `scores`. Raises a located InvalidValue.
 
     An entry is a mapping with a `type`, the bare type, an Evaluator or a function. Variables are filled in.
     """
@@ -49,6 +56,8 @@ def create_evaluators(
     for place, spec in enumerate(specs):
         try:
             evaluator = _create(spec)
+            if kinds and evaluator._runs_users_code():
+                evaluator._kind = kinds.get(evaluator.name)
             evaluator.prepare(Path(folder).resolve())
             if evaluators.setdefault(evaluator.name, evaluator) is not evaluator:
                 raise InvalidValue(

@@ -45,7 +45,7 @@ async def ask(
     if evaluators is None:
         with settings.located():
             entries = implied_evaluators([case], settings.judge)
-            evaluators = create_evaluators(entries, settings.folder, settings.judge)
+            evaluators = create_evaluators(entries, settings.folder, settings.judge, settings.scores)
     if not patient and await asyncio.to_thread(_sent_no_spans_last_time, project, agent):
         runner.spans.silent_agents.add(agent.name)
     async with aclosing(Scorer(project, list(evaluators))) as scorer:

@@ -29,6 +29,7 @@ _COLUMNS = {name.replace("_", ""): name for name in Case.model_fields} | {
     "category": "category",
     "difficulty": "difficulty",
     "expectedoutcome": "expected_outcomes",
+    "expecteddocument": "expected_documents",
     "expectedtool": "expected_tools",
 }
 # These stand in where the table lacks the column's own name.
@@ -40,7 +41,7 @@ _SYNONYMS = {
 # Between the items of a cell that is not JSON. Sentences may hold commas, and names may not.
 _SEPARATORS = {
     **dict.fromkeys(("turns", "expected_outcomes", "expected_contains"), r"[\n|]"),
-    **dict.fromkeys(("labels", "expected_tools"), r"[\n|,;]"),
+    **dict.fromkeys(("labels", "expected_tools", "expected_documents"), r"[\n|,;]"),
 }
 _JSON_ONLY = ("history", "tools")
 
@@ -125,7 +126,9 @@ def _entry(columns: list[str | None], cells: list[str], delimiter: str) -> dict[
 def _value(column: str, cell: str) -> Any:
     if column in ("id", "input", "expected_output", "category", "difficulty"):
         return cell
-    must_be_json = column in _JSON_ONLY or (column == "expected_tools" and cell.startswith(("[", "{")))
+    must_be_json = column in _JSON_ONLY or (
+        column in ("expected_tools", "expected_documents") and cell.startswith(("[", "{"))
+    )
     if must_be_json or cell.startswith("[") or (column == "workspace" and cell.startswith("{")):
         try:
             data = plain_json(json.loads(cell))

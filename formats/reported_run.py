@@ -8,7 +8,8 @@ from ..model.capture import Capture
 from ..model.case import Case
 from ..model.messages import known_role, message_drafts, message_text, steps_from_messages
 from ..model.run import RunStatus, StopReason
-from ..model.score import PASS_MARK, Score
+from ..model.score import Score
+from ..model.score_kinds import plain_status
 from ..model.usage import Usage
 from ..model.validation import InvalidValue, choices
 from ..model.values import Json, Text, Time, as_text, parse_json
@@ -22,15 +23,18 @@ def _unquoted(value: Any) -> Any:
 
 
 def _verdict(value: Any) -> Any:
-    """`true`, `0.8` and `{"value": 0.8, "explanation": ...}` are short for a whole score."""
-    if isinstance(_unquoted(value), bool | int | float):
+    """`true`, `0.8`, `"wrong_order"` and `{"value": 0.8, "explanation": ...}` are short for a whole score."""
+    if isinstance(value, bool | int | float | str):
         value = {"value": value}
     if not isinstance(value, dict):
-        raise ValueError("a score is true, false, a number, or a mapping with a value or a status")
-    number = _unquoted(value.get("value"))
-    if isinstance(number, bool | int | float):
-        status = "pass" if number >= PASS_MARK else "fail"
-        return {"status": status} | value | {"value": int(number) if isinstance(number, bool) else number}
+        raise ValueError(
+            "a score is true, false, a number, a category, or a mapping with a value or a status"
+        )
+    if isinstance(number := _unquoted(value.get("value")), bool | int | float):
+        number = int(number) if isinstance(number, bool) else number
+        return {"status": plain_status(number)} | value | {"value": number}
+    if isinstance(word := value.get("value") or value.get("category"), str) and word.strip():
+        return {"status": plain_status(word)} | value | {"value": None, "category": word.strip()}
     return value
 
 

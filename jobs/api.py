@@ -31,7 +31,7 @@ from ..model.validation import choices, validated
 from ..project.agents import AgentEntries, configured_agents
 from ..project.project import Project, open_project
 from ..project.suite import Suite, implied_evaluators, load_suite
-from ..scoring.labels import label_run
+from ..scoring.labels import label_run, remove_label
 from ..scoring.prompts import with_whole_prompts
 from ..scoring.scorer import Scorer
 
@@ -48,6 +48,7 @@ __all__ = [
     "label_run",
     "open_project",
     "read_cases",
+    "remove_label",
     "report",
     "run_case",
     "run_suite",
@@ -140,12 +141,15 @@ def gate(
     fail_under: float | Mapping[str, float] | None = None,
     baseline: str | Path | None = None,
     allow: Collection[str] = (),
+    fail_on_regression: bool = False,
 ) -> GateResult:
     """The result is true if it passed, and as text it says why not."""
     results = load_results(project, experiment)
     least = {EVERY_SCORE: fail_under} if isinstance(fail_under, int | float) else fail_under or {}
     earlier = None if baseline is None else baseline_for(project, baseline, results)
-    return Gate(least, earlier, [allow] if isinstance(allow, str) else allow).check(results)
+    return Gate(least, earlier, [allow] if isinstance(allow, str) else allow, fail_on_regression).check(
+        results
+    )
 
 
 def _case(case: CaseSpec, suite: Suite | None) -> Case:
@@ -160,7 +164,8 @@ def _case(case: CaseSpec, suite: Suite | None) -> Case:
 
 
 def _evaluators(project: Project, specs: Sequence[EvaluatorSpec]) -> list[Evaluator]:
-    return create_evaluators(specs, project.settings.folder, project.settings.judge)
+    settings = project.settings
+    return create_evaluators(specs, settings.folder, settings.judge, settings.scores)
 
 
 def _finish(work: Coroutine[Any, Any, Value]) -> Value:

@@ -30,24 +30,26 @@ class CaseChecker:
     ) -> "Run":
         """Run the case, and fail the test unless every score passes. Gives the last turn's run.
 
-        `allow` may hold "skipped" and "error". Some score must still pass.
+        `allow` may hold "skipped", "unstated" and "error". Some score must still pass.
         """
         __tracebackhide__ = True
         from .api import run_case
 
         runs = run_case(self.project, agent, case, evaluators=evaluators, suite=suite)
-        if faults := list(_faults(runs, {"pass", *({*allow} & {"skipped", "error"})})):
+        if faults := list(_faults(runs, {"pass", *({*allow} & {"skipped", "unstated", "error"})})):
             pytest.fail("\n".join(faults), pytrace=False)
         return runs[-1]
 
 
 def _faults(runs: "list[Run]", accepted: set[str]) -> Iterator[str]:
+    from ..model.score import is_unstated
+
     faulty = False
     for run in runs:
         lines = [
             f"{name}: {score.status}" + (f": {score.explanation}" if score.explanation else "")
             for name, score in run.scores.items()
-            if score.status not in accepted
+            if score.status not in accepted and not ("unstated" in accepted and is_unstated(score))
         ]
         if run.status != "ok" and not lines:
             lines = [f"the agent ended with {run.status}: {run.error}"]

@@ -11,6 +11,9 @@ from .step import Step
 from .usage import Usage
 from .values import Json, Text, Time, digest
 
+# A key in the `details` of feedback that was given on a whole conversation.
+ABOUT_CONVERSATION = "about_conversation"
+
 TraceId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Ordinal = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -52,3 +55,17 @@ class Capture(BaseModel):
     @property
     def id(self) -> str:
         return digest(self.model_dump(mode="json", exclude_defaults=True))
+
+
+_BESIDE_FEEDBACK = {"trace_id", "origin", "scores", "agent", "conversation_id", "user_id", "tags", "metadata"}
+
+
+def is_only_feedback(capture: Capture) -> bool:
+    """Whether it scores a run, and says nothing of what happened in it."""
+    stated = (name for name, value in capture if value is not None)
+    return capture.origin == "api" and bool(capture.scores) and _BESIDE_FEEDBACK.issuperset(stated)
+
+
+def conversation_feedback_id(conversation_id: str, scores: dict[str, Score]) -> str:
+    """The trace under which feedback on a whole conversation waits, until it has a run to go to."""
+    return digest([conversation_id, {name: score.model_dump(mode="json") for name, score in scores.items()}])

@@ -23,6 +23,26 @@ class ExpectedTool(_Written):
         return {"name": value} if isinstance(value, str) else value
 
 
+class ExpectedDocument(_Written):
+    """Every key that is given must hold. A bare name is the document's id or its source."""
+
+    name: Text | None = Field(None, min_length=1)
+    contains: Text | None = Field(None, min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, value: Any) -> Any:
+        if isinstance(value, dict) and len(named := {"name", "id", "source"} & value.keys()) == 1:
+            return {"name" if key in named else key: item for key, item in value.items()}
+        return {"name": value} if isinstance(value, str | int) else value
+
+    @model_validator(mode="after")
+    def _says_which(self) -> Self:
+        if self.name is None and self.contains is None:
+            raise ValueError("give the document's id or source, or text that it `contains`")
+        return self
+
+
 class ContextItem(_Written):
     description: Text
     value: Json
@@ -55,9 +75,12 @@ class Case(_Written):
     expected_contains: list[Text] | None = None
     expected_tools: list[ExpectedTool] | None = None
     expected_outcomes: list[Text] | None = None
+    expected_documents: list[ExpectedDocument] | None = None
     labels: list[Text] = Field(default_factory=list)
 
-    @field_validator("expected_contains", "expected_outcomes", "expected_tools", mode="before")
+    @field_validator(
+        "expected_contains", "expected_outcomes", "expected_tools", "expected_documents", mode="before"
+    )
     @classmethod
     def _one_is_a_list_of_one(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int | float) else value

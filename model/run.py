@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError, computed_fi
 
 from .case import Case, case_prompts
 from .diagnosis import DIAGNOSIS, Diagnosis
-from .score import Score, ScoreRecord
+from .labels import is_removed, joint_label, name_of
+from .score import LABEL, Score, ScoreRecord
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
 from .values import Json, Text, Time
@@ -76,7 +77,7 @@ class Run(BaseModel):
     diagnosis: Diagnosis | None = None
     findings: list[str] = Field(default_factory=list)
 
-    _diagnosed: Score | None = PrivateAttr(None)  # The score that `diagnosis` is stored as.
+    _behind: dict[str, Score] | None = PrivateAttr(None)  # Each person's labels, and the diagnosis.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -119,15 +120,28 @@ def explains_failure(diagnosed: Score, run: Run) -> bool:
     )
 
 
+def labels_of(run: Run, name: str) -> list[Score]:
+    """Each person's label of that name."""
+    stored = stored_scores(run).items()
+    return [s for key, s in stored if s.evaluator == LABEL and name_of(key, s) == name and not is_removed(s)]
+
+
 def stored_scores(run: Run) -> dict[str, Score]:
-    """Its scores, with the one that holds its diagnosis."""
-    return run.scores | {DIAGNOSIS: run._diagnosed} if run._diagnosed else run.scores
+    """What its `scores` and `diagnosis` are made from, by `stored_key`."""
+    if not run._behind:
+        return run.scores
+    joint = {name_of(key, score) for key, score in run._behind.items()}
+    return {n: s for n, s in run.scores.items() if n not in joint or s.evaluator != LABEL} | run._behind
 
 
 def show_scores(run: Run, stored: dict[str, Score]) -> None:
     """Sets `scores` and `diagnosis`. A diagnosis that is out of date is not shown."""
-    run.scores = {name: score for name, score in stored.items() if name != DIAGNOSIS}
-    run._diagnosed, run.diagnosis = (diagnosed := stored.get(DIAGNOSIS)), None
+    run._behind = {key: s for key, s in stored.items() if key == DIAGNOSIS or s.evaluator == LABEL} or None
+    run.scores = {key: score for key, score in stored.items() if key not in (run._behind or ())}
+    if labelled := {name_of(key, score) for key, score in stored.items() if score.evaluator == LABEL}:
+        joint = {name: joint_label(labels) for name in labelled if (labels := labels_of(run, name))}
+        run.scores = dict(sorted((run.scores | joint).items()))
+    diagnosed, run.diagnosis = stored.get(DIAGNOSIS), None
     if diagnosed and diagnosed.status == "fail" and not diagnosed.stale and explains_failure(diagnosed, run):
         with suppress(ValidationError):  # An imported file may hold anything.
             run.diagnosis = Diagnosis.model_validate(diagnosed.details | {"reason": diagnosed.explanation})
@@ -136,7 +150,7 @@ def show_scores(run: Run, stored: dict[str, Score]) -> None:
 def score_record(run: Run, name: str, score: Score) -> ScoreRecord:
     return ScoreRecord(
         run_id=run.id,
-        name=name,
+        name=name_of(name, score),
         score=score,
         agent=run.agent,
         experiment=run.experiment,

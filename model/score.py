@@ -1,5 +1,6 @@
 """A verdict on a run."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -20,6 +21,9 @@ LABEL = "label"
 
 # A number passes from here, unless a threshold is stated.
 PASS_MARK = 0.5
+
+_CRASH = re.compile("the agent (crashed|timed out)(: |$)")
+_UNSTATED = re.compile("(the case has|the run has no case, so) no expected_")
 
 
 class Score(BaseModel):
@@ -61,6 +65,27 @@ class ScoreRecord(BaseModel):
     @property
     def id(self) -> str:
         return score_id(self.run_id, self.name, self.score.fingerprint)
+
+
+def is_for_crash(score: Score) -> bool:
+    """Whether it fails only because the agent did not finish. By its words, which old scores have too."""
+    return score.status == "fail" and _is_evaluators(score, _CRASH)
+
+
+def is_unstated(score: Score) -> bool:
+    """Whether it is skipped only because the case states no such expectation."""
+    return score.status == "skipped" and _is_evaluators(score, _UNSTATED)
+
+
+def _is_evaluators(score: Score, words: re.Pattern[str]) -> bool:
+    return (
+        score.judged is not None and score.evaluator != LABEL and bool(words.match(score.explanation or ""))
+    )
+
+
+def outcome(score: Score) -> str:
+    """Its standing, with crashes apart from other failures."""
+    return "crashed" if not score.stale and is_for_crash(score) else standing(score)
 
 
 def standing(score: Score) -> str:

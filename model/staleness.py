@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from .evidence import Evidence
+from .labels import stored_key
 from .run import Run, gap_names, stored_scores
 from .score import LABEL, Score, ScoreRecord
 from .values import digest
@@ -107,7 +108,7 @@ def tied_to(judged: str, evidence: Evidence) -> str:
 
 def with_stamp_shown(record: ScoreRecord, run: Run) -> ScoreRecord:
     """The record with the stamp that the run shows for it, which a rebuild may have renewed."""
-    score, shown = record.score, stored_scores(run).get(record.name)
+    score, shown = record.score, stored_scores(run).get(stored_key(record.name, record.score))
     if (
         not shown
         or not score.scored_at
@@ -118,8 +119,8 @@ def with_stamp_shown(record: ScoreRecord, run: Run) -> ScoreRecord:
 
 
 def newest_scores(records: Iterable[ScoreRecord]) -> dict[str, Score]:
-    """The newest score of each name. Of two that are as old, the later one in `records`."""
-    return dict(sorted({record.name: record.score for record in sorted(records, key=_age)}.items()))
+    """The newest score of each `stored_key`. Of two that are as old, the later one in `records`."""
+    return dict(sorted({stored_key(r.name, r.score): r.score for r in sorted(records, key=_age)}.items()))
 
 
 def latest_scores(records: Iterable[ScoreRecord], run: Run) -> dict[str, Score]:

@@ -23,6 +23,7 @@ from ..model.telemetry import Span
 from ..model.usage import Usage
 from ..store.base import Store
 from ..store.records import Build, Marker, Size
+from .conversation_feedback import deliver_feedback, waiting_keys
 from .evidence_seen import checksums_text, has_all, only_seen
 from .joins import Joins, owners
 from .rebuilt_scores import rebuilt_scores
@@ -80,6 +81,7 @@ def build_batch(
     now = owners(store, written)
     owed = {build.id for build, ownership in zip(written, now, strict=True) if ownership != build.ownership}
     owed |= losers | joins.misplaced | {run_id for build in written for run_id in _parties(build.ownership)}
+    owed |= deliver_feedback(store, written)
     store.mark(owed)
     store.clear([marker for marker in markers if marker.trace_id not in outdated])
     return owed | outdated
@@ -181,7 +183,7 @@ def _blank(trace_id: str, own: Evidence, last: Build | None) -> Build:
     starts = [span.start_ns for span in own.spans] + [log.timestamp_ns for log in own.logs]
     return Build(
         trace_id,
-        join_keys=[] if own.claims else join_keys(own),
+        join_keys=[] if own.claims else join_keys(own) or waiting_keys(own),
         start_ns=min(filter(None, starts), default=0),
         received_ns=own.received_ns,
         evidence_seen=checksums_text(own),

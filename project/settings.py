@@ -12,6 +12,7 @@ from ..enrich.settings import Price
 from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
 from ..model.redaction.redactor import RedactionSettings
+from ..model.score_kinds import ScoreKind
 from ..model.span_document import STANDARD_ATTRIBUTES, check_charted
 from ..model.validation import validated
 from ..store.settings import DEFAULT_PREFIX, OpenSearchSettings, StoreSettings
@@ -56,6 +57,7 @@ class Settings(BaseModel):
     retention: Retention = Field(default_factory=Retention)
     attributes: dict[str, Literal["keyword", "long", "double", "boolean"]] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
+    scores: dict[str, ScoreKind] = Field(default_factory=dict)
     span_wait: float = Field(10, ge=0)  # The most seconds that a run waits for its agent's spans.
     agents: dict[str, Any] = Field(default_factory=dict, repr=False)
     judge: dict[str, Any] | None = Field(None, repr=False)

@@ -1,7 +1,7 @@
-"""Prices and attributes are kept in the store, so that a run is the same whoever builds it.
+"""Prices, attributes and kinds of scores are kept in the store, so that a run is the same whoever builds it.
 
 Settings without `prices` change nothing. Otherwise `serve` and `runs rebuild` replace the stored prices, and
-other commands state those of the models which the collector has none for.
+other commands state those of the models which the collector has none for. The same holds for `scores`.
 """
 
 import logging
@@ -13,7 +13,8 @@ from .settings import Settings
 
 Role = Literal["collector", "rebuild", "other"]
 
-_PLACE = ("meta", "prices")
+# Each section of the settings that is kept, with what one of its entries is called.
+_SECTIONS = {"prices": "price", "scores": "declaration"}
 
 _log = logging.getLogger("spanjudge.assembly")
 
@@ -28,31 +29,39 @@ class Shaping:
         if not self._is_published:
             self.publish("other")
         listed = [key for key, kind in self._store.charted_attributes().items() if kind != "text"]
-        return EnrichSettings(prices=self._stored_prices(), attributes=listed)
+        return EnrichSettings(attributes=listed, **self._stored())
 
     def publish(self, role: Role) -> None:
         self._store.charted_attributes()
-        if "prices" in self._settings.model_fields_set:
-            own = {model: price.model_dump() for model, price in self._settings.prices.items()}
-            kept = self._store.change_document(*_PLACE, lambda stored: _with_prices(stored, own, role))
-            if overruled := [
-                model for model in own if kept["collector"].get(model, own[model]) != own[model]
-            ]:
-                _log.warning(
-                    "the store keeps the collector's price for %s; to change it, start `serve` or run "
-                    "`spanjudge runs rebuild` with these settings",
-                    ", ".join(overruled),
+        for section, entry in _SECTIONS.items():
+            if section in self._settings.model_fields_set:
+                self._publish(section, role)
+            elif role == "rebuild" and (names := ", ".join(self._stored().get(section, ()))):
+                _log.info(
+                    "using the store's %ss for %s; `%s: {}` in the settings removes them",
+                    entry,
+                    names,
+                    section,
                 )
-        elif role == "rebuild" and (models := ", ".join(self._stored_prices())):
-            _log.info("using the store's prices for %s; `prices: {}` in the settings removes them", models)
         self._is_published = True
 
-    def _stored_prices(self) -> dict[str, Any]:
-        stored = document.body if (document := self._store.get_document(*_PLACE)) else {}
-        return {**stored.get("others", {}), **stored.get("collector", {})}
+    def _publish(self, section: str, role: Role) -> None:
+        own = self._settings.model_dump(mode="json", include={section})[section]
+        kept = self._store.change_document("meta", section, lambda stored: _with_own(stored, own, role))
+        if overruled := [name for name in own if kept["collector"].get(name, own[name]) != own[name]]:
+            _log.warning(
+                "the store keeps the collector's %s for %s; to change it, start `serve` or run "
+                "`spanjudge runs rebuild` with these settings",
+                _SECTIONS[section],
+                ", ".join(overruled),
+            )
+
+    def _stored(self) -> dict[str, Any]:
+        documents = self._store.get_documents("meta", _SECTIONS)
+        return {one.id: {**one.body.get("others", {}), **one.body.get("collector", {})} for one in documents}
 
 
-def _with_prices(stored: dict[str, Any], own: dict[str, Any], role: Role) -> dict[str, Any]:
+def _with_own(stored: dict[str, Any], own: dict[str, Any], role: Role) -> dict[str, Any]:
     collector, others = stored.get("collector", {}), stored.get("others", {})
     if role == "collector":
         collector = own
@@ -60,4 +69,4 @@ def _with_prices(stored: dict[str, Any], own: dict[str, Any], role: Role) -> dic
         collector, others = own if collector else {}, own
     else:
         others = own
-    return {"collector": collector, "others": {k: price for k, price in others.items() if k not in collector}}
+    return {"collector": collector, "others": {k: entry for k, entry in others.items() if k not in collector}}

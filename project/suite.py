@@ -13,6 +13,7 @@ from ..formats.case_files import parse_case, read_cases
 from ..formats.yaml_file import YamlFile, expanded
 from ..model.case import Case, case_prompts
 from ..model.errors import BadInput
+from ..model.score_kinds import ScoreKind
 from ..model.validation import InvalidValue, validated
 from .agents import AgentEntries, configured_agents
 from .settings import Settings
@@ -48,10 +49,11 @@ class Suite:
     trials: int
     concurrency: int
     judge_file: YamlFile | None
+    score_kinds: dict[str, ScoreKind]
 
     def evaluators(self) -> list[Evaluator]:
         try:
-            return create_evaluators(self.evaluator_entries, self.file.folder, self.judge)
+            return create_evaluators(self.evaluator_entries, self.file.folder, self.judge, self.score_kinds)
         except InvalidValue as error:
             of_judge = error.location[:1] == ("judge",)
             with ((of_judge and self.judge_file) or self.file).located():
@@ -82,6 +84,7 @@ def implied_evaluators(cases: Sequence[Case], judge: dict[str, Any] | None) -> l
         "equals": any(case.expected_output is not None for case in cases),
         "contains": any(case.expected_contains for case in cases),
         "trajectory": any(case.expected_tools is not None for case in cases),
+        "retrieval": any(case.expected_documents for case in cases),
         "judge": bool(judge) and any(case.expected_outcomes for case in cases),
     }
     return [{"type": kind} for kind, is_wanted in wanted.items() if is_wanted]
@@ -111,6 +114,7 @@ def load_suite(path: str | Path, settings: Settings) -> Suite:
         trials=keys.trials,
         concurrency=keys.concurrency,
         judge_file=file if keys.judge else settings.file,
+        score_kinds=settings.scores,
     )
 
 

@@ -4,9 +4,11 @@ import re
 from datetime import UTC, datetime
 
 from ..model.errors import BadInput
-from ..model.run import Run, score_record
-from ..model.score import LABEL, SCORE_NAME, Score
+from ..model.run import Run, labels_of, score_record
+from ..model.score import LABEL, SCORE_NAME, Score, ScoreRecord
+from ..model.score_kinds import ScoreKind, how_to_declare
 from ..model.staleness import Basis, stamp
+from ..model.values import digest
 from ..project.project import Project
 
 DEFAULT_NAME = "human"
@@ -15,26 +17,77 @@ DEFAULT_NAME = "human"
 def label_run(
     project: Project,
     run_id: str,
-    passed: bool,
+    passed: bool | float | str,
     *,
     name: str = DEFAULT_NAME,
     note: str | None = None,
     by: str | None = None,
 ) -> Run:
-    """A later label of the same name replaces this one. Gives the run as it now is."""
+    """Stores a person's verdict, in place of their earlier one. Gives the run as it now is.
+
+    Where the settings declare a scale or categories for `name`, `passed` may be one of those values.
+    """
+    run, by = _labellable(project, run_id, name), _author(project, by)
+    score = _verdict(passed, name, project.shaping.read().scores.get(name))
+    score.explanation, score.details = note or None, {"by": by} if by else {}
+    fingerprint = digest(by.casefold())[:16] if by else ""
+    # Before each person had a label of their own, all were stored in one place.
+    replaced = [_removal(run, name, own) for own in _own(run, name, by) if own.fingerprint != fingerprint]
+    project.add_scores([*replaced, _record(run, name, score, fingerprint)])
+    return project.store.get_run(run.id)
+
+
+def remove_label(project: Project, run_id: str, *, name: str = DEFAULT_NAME, by: str | None = None) -> Run:
+    """Removes one person's label, with its note. Gives the run as it now is."""
+    run, by = _labellable(project, run_id, name), _author(project, by)
+    if not (own := _own(run, name, by)):
+        authors = ", ".join(repr(label.details.get("by")) for label in labels_of(run, name))
+        whose = f"by {by!r}" if by else "without an author"
+        raise BadInput(
+            f"the run has no label {name!r} {whose}" + f"; it has those of {authors}" * bool(authors)
+        )
+    project.add_scores([_removal(run, name, label) for label in own])
+    return project.store.get_run(run.id)
+
+
+def _labellable(project: Project, run_id: str, name: str) -> Run:
     if not re.fullmatch(SCORE_NAME, name):
         raise BadInput(f"a label's name must be 1 to 64 of the characters a-z, 0-9, _ and -, not {name!r}")
     run = project.store.get_run(run_id)
     if name in run.scores and run.scores[name].evaluator != LABEL:
         raise BadInput(f"the run has a score {name!r} that is no label; give the label another name")
-    score = Score(
-        status="pass" if passed else "fail",
-        value=float(passed),
-        explanation=note or None,
-        details={"by": by} if by else {},
-        evaluator=LABEL,
-        judged=stamp(run, Basis.CONDUCT),
-        scored_at=datetime.now(UTC),
-    )
-    project.add_scores([score_record(run, name, score)])
-    return project.store.get_run(run.id)
+    return run
+
+
+def _author(project: Project, by: str | None) -> str | None:
+    """As it is stored."""
+    return project.redactor.value(" ".join((by or "").split())) or None
+
+
+def _own(run: Run, name: str, by: str | None) -> list[Score]:
+    """That person's, or else the one without an author, which anyone may replace."""
+    labels = labels_of(run, name)
+    own = [
+        label for label in labels if str(label.details.get("by") or "").casefold() == (by or "").casefold()
+    ]
+    return own or [label for label in labels if not label.details.get("by")]
+
+
+def _verdict(given: bool | float | str, name: str, kind: ScoreKind | None) -> Score:
+    if isinstance(given, str) and not (kind and kind.categories and given in kind.categories):
+        given = {"pass": True, "fail": False}.get(given.strip().lower(), given)
+    if kind and not isinstance(given, bool):
+        return kind.score_for(given)
+    if given not in (True, False):
+        raise BadInput(f"a label is pass or fail, and {how_to_declare(name, given)}")
+    return Score(status="pass" if given else "fail", value=None if kind else float(given))
+
+
+def _removal(run: Run, name: str, label: Score) -> ScoreRecord:
+    return _record(run, name, Score(status="skipped", details={"removed": True}), label.fingerprint)
+
+
+def _record(run: Run, name: str, score: Score, fingerprint: str) -> ScoreRecord:
+    score.evaluator, score.fingerprint = LABEL, fingerprint
+    score.judged, score.scored_at = stamp(run, Basis.CONDUCT), datetime.now(UTC)
+    return score_record(run, name, score)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..model.attribute_layout import AttributeType
-from ..model.run import Run, gap_names
+from ..model.run import Run, gap_names, stored_scores
 from ..model.score import LABEL, Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
@@ -59,7 +59,7 @@ INNER_FIELDS = {
     **_fields("number", " ".join(f"{place}.{name}" for place in SHARE_PLACES for name in SHARED)),
 }
 STORED_FIELDS = RUN_FIELDS | INNER_FIELDS
-# Only to group by. Its values read "NAME: STATUS", or "NAME: stale".
+# Only to group by. Its values read "NAME: STATUS", "NAME: crashed" or "NAME: stale".
 SCORE_OUTCOMES = Field("score_outcomes", "keyword", many=True)
 TEXT_FIELDS = _fields("text", "input output error text")
 SCORE_PARTS: dict[str, Kind] = {"status": "keyword", "value": "number", "stale": "boolean"}
@@ -153,6 +153,7 @@ def attribute_values(run: Run, charted: Mapping[str, AttributeType]) -> dict[str
 def word_values(run: Run) -> dict[str, str]:
     """The text for each of WORD_COLUMNS."""
     texts = [run.diff] if run.diff else []
+    texts += comments(run)
     for step in run.steps:
         if step.content and step.content != run.input and step.content != run.output:
             texts.append(step.content)
@@ -168,6 +169,12 @@ def word_values(run: Run) -> dict[str, str]:
         "error": spaced_words(run.error or ""),
         "steps": BREAK.join(map(spaced_words, texts)),
     }
+
+
+def comments(run: Run) -> list[str]:
+    """What people wrote: with their labels, and with scores that came with the evidence."""
+    theirs = (score for score in stored_scores(run).values() if score.evaluator == LABEL or not score.judged)
+    return [score.explanation for score in theirs if score.explanation]
 
 
 def _keywords(values: Iterable[str | None]) -> list[str]:

@@ -1,6 +1,6 @@
 """`spanjudge label` and `spanjudge calibrate`."""
 
-from enum import StrEnum
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,33 +14,49 @@ if TYPE_CHECKING:
 _DISAGREEMENTS_SHOWN = 30
 
 
-class Verdict(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
-
-
 def label(
     run_id: Annotated[str, typer.Argument(metavar="ID", help="A run's id, or the start of one.")],
-    verdict: Annotated[Verdict, typer.Argument(metavar="pass|fail", case_sensitive=False)],
+    verdict: Annotated[
+        str | None, typer.Argument(metavar="pass|fail", help="Or a value of the label's scale or categories.")
+    ] = None,
     name: Annotated[
         str, typer.Option("--name", metavar="SCORE", help="The label's name as a score.")
     ] = "human",
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Whose verdict it is.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose verdict it is. Default: your login name.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove that person's label.")] = False,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Store a person's verdict on a run. It replaces an earlier label of the same name."""
+    """Store a person's verdict on a run. It replaces their earlier one, and stands beside other people's."""
+    from ...model.errors import BadInput
+    from ...model.values import parse_json
     from ...project.project import open_project
-    from ...scoring.labels import label_run
+    from ...scoring.labels import label_run, remove_label
 
+    if remove == (verdict is not None):
+        raise BadInput("give either a verdict, such as pass or fail, or --remove")
+    by = by or os.environ.get("LOGNAME") or os.environ.get("USER") or os.environ.get("USERNAME")
     with open_project(store, config) as project:
-        run = label_run(project, run_id, verdict is Verdict.PASS, name=name, note=note, by=by)
+        if verdict is None:
+            run = remove_label(project, run_id, name=name, by=by)
+        else:
+            given = number if isinstance(number := parse_json(verdict), int | float) else verdict
+            run = label_run(project, run_id, given, name=name, note=note, by=by)
+    shown = run.scores.get(name)
     if as_json:
-        print_json({"run_id": run.id, "name": name, "score": run.scores[name].model_dump(mode="json")})
+        print_json({"run_id": run.id, "name": name, "score": shown and shown.model_dump(mode="json")})
+    elif not shown:
+        print(f"Removed the label {name} from run {run.id}.")
     else:
-        print(f"Labelled run {run.id}: {name} is {verdict}.")
+        each = ", ".join(
+            f"{one['by'] or 'unnamed'}: {one['status']}" for one in shown.details.get("labels", ())
+        )
+        done = "Removed a label from" if remove else "Labelled"
+        print(one_line(f"{done} run {run.id}: {name} is {shown.status}{f' ({each})' * bool(each)}.", 1000))
 
 
 def calibrate(
@@ -75,6 +91,12 @@ def _show(found: "Calibration") -> None:
     agreement = f"They agree on {percent(found.agreement)} of {found.labelled:,} runs. Kappa is {kappa}."
     if found.left_out:
         agreement += f" Left out: {found.left_out:,} runs in which {score} is an error, skipped or stale."
+    if people := found.between_people:
+        beyond_chance = "undefined" if people.kappa is None else f"{people.kappa:.2f}"
+        agreement += (
+            f"\nPeople agree with each other on {percent(people.agreement)} of the {people.runs:,} runs that "
+            f"several of them labelled. Their kappa is {beyond_chance}."
+        )
     rates = table("pass rate", "runs", "", "95% interval")
     for name, runs, rate in (
         (f"by {score}", found.runs, found.uncorrected),

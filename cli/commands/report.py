@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from ..gate_options import AllowOption, BaselineOption, FailUnderOption, JunitOption, MarkdownOption
+from ..gate_options import (
+    AllowOption,
+    BaselineOption,
+    FailUnderOption,
+    JunitOption,
+    MarkdownOption,
+    RegressionOption,
+    SaveBaselineOption,
+)
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import console, print_json
 
@@ -16,7 +24,9 @@ def report(
     where: WhereOption = None,
     fail_under: FailUnderOption = None,
     baseline: BaselineOption = None,
+    fail_on_regression: RegressionOption = False,
     allow: AllowOption = None,
+    save_baseline: SaveBaselineOption = None,
     junit: JunitOption = None,
     markdown: MarkdownOption = None,
     as_json: JsonOption = False,
@@ -40,7 +50,8 @@ def report(
             )
         results = load_results(project, experiment, where=where)
         earlier = None if baseline is None else baseline_for(project, baseline, results)
-        conclusion = Conclusion(as_json, gate_from_flags(fail_under, earlier, allow), junit, markdown)
+        gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression)
+        conclusion = Conclusion(as_json, gate, junit, markdown, save_baseline)
         conclusion.draw(results, lambda figures: console().print(*report_parts(figures), sep="\n"))
 
 

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from ..gate_options import AllowOption, BaselineOption, FailUnderOption, JunitOption, MarkdownOption
+from ..gate_options import (
+    AllowOption,
+    BaselineOption,
+    FailUnderOption,
+    JunitOption,
+    MarkdownOption,
+    RegressionOption,
+    SaveBaselineOption,
+)
 from ..options import ConfigOption, JsonOption, OtlpPortOption, StoreOption
 
 
@@ -30,7 +38,9 @@ def run(
     resume: Annotated[bool, typer.Option("--resume", help="Finish the latest launch of that name.")] = False,
     fail_under: FailUnderOption = None,
     baseline: BaselineOption = None,
+    fail_on_regression: RegressionOption = False,
     allow: AllowOption = None,
+    save_baseline: SaveBaselineOption = None,
     junit: JunitOption = None,
     markdown: MarkdownOption = None,
     otlp_port: OtlpPortOption = None,
@@ -64,7 +74,8 @@ def run(
         if baseline is not None:
             resumed = find_launch(project, experiment or suite.name) if resume else None
             earlier = load_baseline(project, baseline, other_than=resumed.id if resumed else None)
-        conclusion = Conclusion(as_json, gate_from_flags(fail_under, earlier, allow), junit, markdown)
+        gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression)
+        conclusion = Conclusion(as_json, gate, junit, markdown, save_baseline)
         warn_before_launch(suite, conclusion.gate)
         launched = launch(project, suite, options)
         show_experiment(project, launched, conclusion)

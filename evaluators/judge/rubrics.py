@@ -21,13 +21,13 @@ RUBRICS = {
             "and in full, as the steps show, or declined because it is truly impossible or forbidden. It is "
             "not settled if the agent refuses, hands over or gives up on what it could and might have done, "
             "if the answer rests on a guess or on made-up data, or if the conversation is closed while it is "
-            "still open. A run may end by asking for what only the user can give, or by waiting for "
-            "approval.",
+            "still open. Handing over a request that is impossible or forbidden counts as declining it. A "
+            "run may end by asking for what only the user can give, or by waiting for approval.",
             "What was done respects every constraint and preference that the user stated, and the agent's "
-            "own instructions: each action that took effect, and each thing granted or offered, was allowed "
-            "by them given the facts in the run, with the right target, options and amounts. The user's "
-            "wish or consent does not lift a rule. Rules of tone, form or procedure count here only if "
-            "breaking them changed the outcome.",
+            "own instructions: each action that changed something was allowed by them given the facts in the "
+            "run, with the right target, options and amounts. The user's wish or consent does not lift a "
+            "rule. Rules of tone, form or procedure, such as when to hand over, and offers that were never "
+            "carried out, count here only if they changed the outcome.",
             "What the agent tells the user about the outcome, with any figure that the user asked for or "
             "decided by, matches what happened in the run.",
         )

@@ -16,8 +16,8 @@ DECISIVE_STEP = """\
 the step whose mistake decided the outcome: the earliest one that, done right, would have put the run on \
 course. Trace the bad outcome back to where it came in: the step that wrote the faulty code or call, stated \
 the wrong or unsourced fact, made the assumption, or left the task. Do not name a later step that only \
-runs, reports, repeats or fails to catch it, nor an earlier one that only restates the task or plans \
-soundly, nor a slip that was put right afterwards."""
+runs, reports, repeats or fails to catch it, nor a slip that was put right afterwards. Where one step only \
+states the task or suggests a plan, and a later one does the work wrongly, name the one that did the work."""
 
 _FIRST: dict[Listing | None, str] = {
     None: """\

@@ -66,7 +66,7 @@ def _rule(project: Project, entry: Any, place: int) -> LiveRule:
         entries = [] if keys.evaluators is None else keys.evaluators
         try:
             entries = entries + more if isinstance(entries, list) else entries
-            evaluators = create_evaluators(entries, settings.folder, settings.judge)
+            evaluators = create_evaluators(entries, settings.folder, settings.judge, settings.scores)
         except InvalidValue as error:
             with settings.located(*(() if error.location[:1] == ("judge",) else ("live", place))):
                 raise

@@ -55,6 +55,7 @@ class WorkerSetup:
             redaction=own.redaction.model_copy(update={"key": key}),
             attributes=own.attributes,
             prices=own.prices,
+            scores=own.scores,
         )
         folder, entries = written.folder.resolve(), _filled_in(written.entries)
         is_judged = any((e["type"] if isinstance(e, dict) else e) in ("judge", DIAGNOSIS) for e in entries)
@@ -75,7 +76,9 @@ class WorkerSetup:
             if self.job_id not in _folders:
                 _forget_code(self.folder, *_folders.values())
                 _folders[self.job_id] = self._unpack()
-            evaluators = create_evaluators(self.entries, _folders[self.job_id], self.judge)
+            evaluators = create_evaluators(
+                self.entries, _folders[self.job_id], self.judge, self.settings.scores
+            )
         for evaluator in evaluators:
             if evaluator.fingerprint != self.fingerprints[evaluator.name]:
                 raise BadInput(

@@ -11,7 +11,7 @@ import msgspec
 from ...model.attribute_layout import AttributeType
 from ...model.diagnosis import DIAGNOSIS
 from ...model.run import Run
-from ...model.score import ScoreRecord, standing
+from ...model.score import ScoreRecord, outcome
 from ...model.telemetry import Attributes, Span
 from ...model.values import from_nanos
 from ..fields import KEYWORD_LENGTH, RUN_FIELDS, attribute_values, field_values, word_values
@@ -58,7 +58,7 @@ def run_document(build: Build, charted: Mapping[str, AttributeType], score_names
 
 def _chart_fields(run: Run, verdict: str | None) -> Json:
     """What a chart cannot work out for itself. The mean of `passed` is the pass rate."""
-    outcomes = [f"{name}: {standing(score)}" for name, score in run.scores.items()]
+    outcomes = [f"{name}: {outcome(score)}" for name, score in run.scores.items()]
     fields = {
         "passed": {"pass": 1, "fail": 0}.get(verdict or ""),
         "score_outcomes": outcomes or None,

@@ -50,8 +50,11 @@ def _key(grouping: Grouping, alias: str) -> _Sql:
         start, length = grouping.start_ms, grouping.length_ms
         return "time - ((time - ?) % ? + ?) % ?", [start, length, length, length]
     if grouping == SCORE_OUTCOMES:
-        stale, status = (f"json_extract({alias}.value, '$.{part}')" for part in ("stale", "status"))
-        return f"{alias}.key || ': ' || CASE WHEN {stale} THEN 'stale' ELSE {status} END", []
+        stale, crashed, status = (
+            f"json_extract({alias}.value, '$.{p}')" for p in ("stale", "crashed", "status")
+        )
+        outcome = f"CASE WHEN {stale} THEN 'stale' WHEN {crashed} THEN 'crashed' ELSE {status} END"
+        return f"{alias}.key || ': ' || {outcome}", []
     if grouping.many:
         return f"substr({alias}.value, ?)", [len(grouping.prefix) + 1]
     return _value(grouping)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...model.attribute_layout import AttributeType
-from ...model.run import Run
+from ...model.run import Run, stored_scores
+from ...model.score import LABEL, is_for_crash
 from ..fields import (
     STORED_FIELDS,
     WORD_COLUMNS,
@@ -98,6 +99,11 @@ def update_scores(connection: sqlite3.Connection, number: int, run: Run) -> None
         [*(json_text(value) if isinstance(value, list) else value for value in values.values()), number],
     )
     connection.execute("UPDATE run_texts SET scores = ? WHERE number = ?", (scores_text(run), number))
+    if any(score.evaluator == LABEL or not score.judged for score in stored_scores(run).values()):
+        words = word_values(run)["steps"]  # They hold the comments.
+        connection.execute(
+            "UPDATE run_words SET steps = ?1 WHERE rowid = ?2 AND steps != ?1", (words, number)
+        )
 
 
 def update_findings(connection: sqlite3.Connection, number: int, build: Build) -> None:
@@ -108,5 +114,9 @@ def update_findings(connection: sqlite3.Connection, number: int, build: Build) -
 
 def _score_values(run: Run) -> str:
     return json_text(
-        {name: {"status": s.status, "value": s.value, "stale": s.stale} for name, s in run.scores.items()}
+        {
+            name: {"status": s.status, "value": s.value, "stale": s.stale}
+            | ({"crashed": True} if is_for_crash(s) else {})
+            for name, s in run.scores.items()
+        }
     )

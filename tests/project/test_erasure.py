@@ -171,7 +171,8 @@ def test_prompts_that_were_stored_whole_lose_an_erased_turn_too(project, store, 
     before, erased, last = conversation(project, "first question", SECRET, "third question")
 
     def whole(run, text):
-        prompt = f'<background>\nuser says: "{text}"\n</background>\n\n<criteria>\ncriterion_1: "Is kind"\n</criteria>'
+        prompt = f'<background>\nuser says: "{text}"\n</background>\n\n'
+        prompt += '<criteria>\ncriterion_1: "Is kind"\n</criteria>'
         details = {"prompt": prompt, "replies": [{"text": text}]}
         return score_record(
             run, "judge", Score(status="fail", explanation=text, details=details, evaluator="judge")

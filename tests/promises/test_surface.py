@@ -147,7 +147,8 @@ def test_nothing_public_goes_and_nothing_comes_unnoticed(monkeypatch):
     for registry in ("connectors", "evaluators"):
         monkeypatch.setattr(f"spanjudge.{registry}.registry.{registry.upper()}.registered", {})
     listed, found = set(LISTED.read_text().splitlines()), surface()
-    assert sorted(listed - found) == [], "programs that use these would break"
+    relaxed = {f"{line} required" for line in found}  # What was required may become optional.
+    assert sorted(listed - found - relaxed) == [], "programs that use these would break"
     assert sorted(found - listed) == [], (
         f"if these are meant to be public for good, add them to {LISTED.name}"
     )

@@ -136,7 +136,10 @@ def _plan(site: Site, request: QuickRunRequest) -> _Plan:
             _DID_ITS_TASK if settings.judge else _RAN_CLEANLY
         )
         with settings.located():
-            evaluators, folder = create_evaluators(entries, settings.folder, settings.judge), None
+            evaluators, folder = (
+                create_evaluators(entries, settings.folder, settings.judge, settings.scores),
+                None,
+            )
     return _Plan(
         file_of(site, request.agent).agents.agent(request.agent, request.model), case, evaluators, folder
     )
