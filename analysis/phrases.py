@@ -24,10 +24,13 @@ def rate_text(rate: Rate) -> str:
 
 
 def change_text(score: ScoreComparison) -> str:
-    if score.difference is None or score.interval is None:
+    return points_text(score.difference, score.interval)
+
+
+def points_text(difference: float | None, interval: tuple[float, float] | None) -> str:
+    if difference is None or interval is None:
         return UNKNOWN
-    low, high = score.interval
-    return f"{100 * score.difference:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})"
+    return f"{100 * difference:+.1f} points ({100 * interval[0]:+.1f} to {100 * interval[1]:+.1f})"
 
 
 def counts_text(rate: Rate) -> str:

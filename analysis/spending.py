@@ -84,7 +84,7 @@ def _read_shares(store: Store, where: Condition, by: Sequence[Grouping]) -> Iter
 def _keys(grouping: Grouping, values: Mapping[str, Any], attributes: Mapping[str, Any]) -> list[Any]:
     if isinstance(grouping, Periods):
         return [values["time"] - (values["time"] - grouping.start_ms) % grouping.length_ms]
-    value = attributes.get(grouping.name) if grouping.attribute else values[grouping.name]
+    value: Any = attributes.get(grouping.name) if grouping.attribute else values[grouping.name]
     if not grouping.many:
         return [value]
     return [one.removeprefix(grouping.prefix) for one in value if one.startswith(grouping.prefix)] or [None]

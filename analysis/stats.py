@@ -11,7 +11,7 @@ from ..model.errors import BadInput
 from ..model.values import from_nanos
 from ..project.project import Project
 from ..store import fields
-from ..store.aggregates import Count, Grouping, Periods, Statistic
+from ..store.aggregates import Count, Grouping, Measure, Periods, Statistic
 from ..store.base import Store
 from ..store.conditions import AllOf, Condition, Equals, Exists, Not
 from ..store.fields import RUN_FIELDS, SCORE_OUTCOMES
@@ -77,7 +77,7 @@ def stats_of(
     if len(by) > _MOST_FIELDS:
         raise BadInput(f"runs can be grouped by at most {_MOST_FIELDS} fields")
     condition, groupings = store.parse(where), list(named.values())
-    measures = (
+    measures: tuple[Measure, ...] = (
         Count(CRASHED),
         Count(Not(Exists(_DURATION))),
         *(Statistic(p, _DURATION) for p in ("p50", "p95")),

@@ -44,7 +44,7 @@ class Order(Evaluator):
                 if any(is_named(call, [needed]) and call.state == "unknown" for call in run.tool_calls):
                     require(run, "tool_results")
                 return failed(f"{call_at(calls[0])} before {needed} has succeeded", calls[0].step)
-        if self.after_approval and (unapproved := _unapproved(run.steps, calls, results)):
+        if self.after_approval and (unapproved := _unapproved(run, calls, results)):
             if unapproved.state == "unknown":
                 raise MissingEvidence(f"{call_at(unapproved)}, and nothing shows whether that ran")
             if any(step.type == "approval" and step.outcome is None for step in run.steps):
@@ -67,20 +67,19 @@ async def _ran_earlier(name: str, run: Run, context: Context) -> bool:
     return False
 
 
-def _unapproved(
-    steps: Sequence[Step], calls: Sequence[ToolCall], results: dict[int, int | None]
-) -> ToolCall | None:
-    """An approval is good for one call: its own if it names one, and otherwise the next to run."""
+def _unapproved(run: Run, calls: Sequence[ToolCall], results: dict[int, int | None]) -> ToolCall | None:
+    """An approval is good for one call: its own if it names one, or else the next to run, of any tool."""
+    steps, checked = run.steps, {call.step for call in calls}
     unused = [
         place for place, step in enumerate(steps) if step.type == "approval" and step.outcome == "approved"
     ]
-    for call in calls:
+    for call in run.tool_calls:
         if call.state not in ("pending", "denied"):
             ended = results[call.step] or len(steps)
-            fitting = [place for place in unused if place < ended and _may_approve(steps[place], call)]
-            if not fitting:
+            if fitting := [place for place in unused if place < ended and _may_approve(steps[place], call)]:
+                unused.remove(max(fitting, key=lambda place: bool(steps[place].tool_call_id)))
+            elif call.step in checked:
                 return call
-            unused.remove(max(fitting, key=lambda place: bool(steps[place].tool_call_id)))
     return None
 
 

@@ -36,6 +36,10 @@ def cases_text(cases: Sequence[Case], form: str) -> str:
         return "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in data)
     if form == "json":
         return json.dumps(data, ensure_ascii=False, indent=2) + "\n"
+    return yaml_text(data)
+
+
+def yaml_text(data: Any) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, 2**31
     yaml.representer.sort_base_mapping_type_on_output = False

@@ -1,5 +1,6 @@
 """A run as its owner reports it. Transcripts and the captures API share these fields."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
@@ -34,6 +35,8 @@ def _verdict(value: Any) -> Any:
         number = int(number) if isinstance(number, bool) else number
         return {"status": plain_status(number)} | value | {"value": number}
     if isinstance(word := value.get("value") or value.get("category"), str) and word.strip():
+        if re.fullmatch(r"[\d\s.,/%+-]+", word):
+            raise ValueError(f"{word!r} is no number and no category; write a number as 0.25")
         return {"status": plain_status(word)} | value | {"value": None, "category": word.strip()}
     return value
 

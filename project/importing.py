@@ -100,7 +100,7 @@ class Importer:
 
 
 def _why_no_run(evidence: Evidence) -> str:
-    if carried_scores(evidence.spans, evidence.logs, []):
+    if carried_scores(evidence.spans, evidence.logs, [], {}):
         return "there are scores, but not the spans that they judge"
     if not evidence.spans:
         return "there are only logs, and none holds a model's messages"

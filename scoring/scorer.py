@@ -64,6 +64,12 @@ class Scorer:
         ]
         return summed_usage(parts)
 
+    def reply_store(self, quoted: Sequence[Run]) -> Context:
+        """For a question to a model that quotes these runs. Its cached reply goes when any of them does."""
+        context = _StoredContext(self.project, self._replies, self._turns, quoted[0], None)
+        context._examples.update(run.id for run in quoted)
+        return context
+
     async def aclose(self) -> None:
         for evaluator in self.evaluators:
             await evaluator.aclose()

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from ...formats.case_writer import yaml_text
 from ...formats.yaml_file import YamlFile
 from ...model.run import Run
 from ...model.validation import validated
@@ -44,6 +45,11 @@ def read_guidelines(path: Path) -> Guidelines:
         if isinstance(data, dict):  # A section whose lines are all commented out is empty.
             data = {key: value for key, value in data.items() if value is not None}
         return validated(Guidelines, data)
+
+
+def write_guidelines(path: Path, guidelines: Guidelines) -> None:
+    heading = "# Proposed by a model from people's labels. Each example names a run in the store.\n"
+    path.write_text(heading + yaml_text(guidelines.model_dump()), encoding="utf-8")
 
 
 def example_lines(examples: Sequence[Example], runs: Sequence[Run]) -> list[Line]:

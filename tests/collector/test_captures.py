@@ -83,7 +83,7 @@ def test_an_action_may_state_its_outcome_and_an_error_is_a_failure():
         ({"trace_id": TRACE}, "nothing to attach"),
         ({"trace_id": TRACE, "steps": [], "messages": []}, "not both"),
         ({"trace_id": TRACE, "steps": [{"type": "call"}]}, r"steps\[0\].type"),
-        ({"trace_id": TRACE, "feedback": "great"}, "true, false, a number"),
+        ({"trace_id": TRACE, "feedback": [1]}, "true, false, a number"),
         ([{"trace_id": TRACE, "output": "Hi"}, {"trace_id": 5, "output": "Hi"}], r"\[1\].trace_id"),
     ],
 )

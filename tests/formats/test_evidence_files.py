@@ -199,7 +199,7 @@ def test_however_it_was_saved_a_transcript_keeps_its_id(save):
         (b'{"messages": "Hi"}', "messages"),
         (b'{"messages": [{"role": "narrator"}]}', "messages[0].role"),
         (b'{"messages": [{"role": "assistant", "content": [{"type": "spell"}]}]}', "spell"),
-        (b'{"messages": [], "scores": {"won": "yes"}}', "scores.won"),
+        (b'{"messages": [], "scores": {"won": "1,5"}}', "scores.won"),
         (b'{"prompt": "Hi"}', "its keys are 'prompt'"),
         (b'{"spanjudge_export": 2}', "upgrade spanjudge"),
         pytest.param(b'{"a":' * 5000, "nested too deeply", id="deep"),
