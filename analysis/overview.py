@@ -9,12 +9,22 @@ from ..store.base import Store
 from ..store.conditions import EVERYTHING, AllOf, Condition, Equals, Exists, Not, Range
 from ..store.fields import RUN_FIELDS
 
+_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_ROUND_SECONDS = (
+    *(1, 2, 5, 10, 15, 30),
+    *(n * _MINUTE for n in (1, 2, 5, 10, 15, 30)),
+    *(n * _HOUR for n in (1, 2, 3, 6, 12)),
+    *(n * _DAY for n in (1, 2, 7, 14, 30, 90, 365, 3650, 100_000)),
+)
+_FEWEST_PERIODS, _MOST_PERIODS = 20, 48
 _TIME = RUN_FIELDS["time"]
 _VERDICTS = (*get_args(ScoreStatus), "stale")
 _MEASURES: tuple[Measure, ...] = (
     Count(Not(Equals(RUN_FIELDS["status"], "ok"))),
     Statistic("p50", RUN_FIELDS["duration_ms"]),
     Statistic("p95", RUN_FIELDS["duration_ms"]),
+    Statistic("sum", RUN_FIELDS["usage.cost_usd"]),
+    Count(Not(Exists(RUN_FIELDS["usage.cost_usd"]))),
     *(Count(Equals(RUN_FIELDS["verdict"], verdict)) for verdict in _VERDICTS),
 )
 
@@ -28,6 +38,8 @@ class RunCounts:
     verdicts: dict[str, int] = field(default_factory=dict)
     p50_ms: float | None = None
     p95_ms: float | None = None
+    cost_usd: float | None = None  # Of the runs whose cost is known.
+    unknown_cost: int = 0
 
 
 class Timeline(NamedTuple):
@@ -52,6 +64,12 @@ def time_range(store: Store, where: Condition = EVERYTHING) -> tuple[int, int] |
     return (int(whole.values[0]), int(whole.values[1])) if whole.runs else None
 
 
+def period_starts(first_ms: int, last_ms: int) -> range:
+    """About 20 to 50 periods of a round length that cover these times."""
+    step = next(s * 1000 for s in _ROUND_SECONDS if s * 1000 * _MOST_PERIODS >= last_ms - first_ms)
+    return range(min(first_ms // step, last_ms // step - _FEWEST_PERIODS + 1) * step, last_ms + 1, step)
+
+
 def timeline(store: Store, where: Condition, starts: range) -> Timeline:
     """The runs in each period. One begins at each of `starts`, in milliseconds, and lasts its step."""
     end = starts.start + starts.step * len(starts)
@@ -70,6 +88,6 @@ def experiment_parts(store: Store) -> list[ExperimentPart]:
 
 
 def _counts(group: Group) -> RunCounts:
-    errors, p50, p95, *runs = group.values
+    errors, p50, p95, cost, unknown_cost, *runs = group.values
     verdicts = {verdict: count for verdict, count in zip(_VERDICTS, runs, strict=True) if count}
-    return RunCounts(group.runs, errors, verdicts, p50, p95)
+    return RunCounts(group.runs, errors, verdicts, p50, p95, cost, unknown_cost)

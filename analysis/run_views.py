@@ -60,6 +60,9 @@ class RunSummary(BaseModel):
     status: RunStatus
     stop_reason: StopReason | None
     agents: list[str]
+    version: str | None
+    user_id: str | None
+    findings: list[str]
     tags: list[str]
     verdict: str | None
     started_at: Time | None

@@ -1,5 +1,6 @@
 """Runs counted and summed in groups, by any fields and by period."""
 
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -100,6 +101,27 @@ def stats_of(
             where, *(_query(name, named[name], value) for name, value in zip(named, key, strict=True))
         )
     return list(found.values())
+
+
+def busiest(
+    store: Store, where: str | None, name: str, most: int
+) -> tuple[list[GroupStats], GroupStats | None]:
+    """The groups with the most runs, largest first. If there are more, also one for all other runs."""
+    field = grouping_field(store, name)
+    largest = heapq.nlargest(
+        most + 1, store.groups(store.parse(where), [field], ()), lambda group: group.runs
+    )
+    values = [group.key[0] for group in largest[:most]]
+    named = (
+        " OR ".join(f"({_query(name, field, value)})" for value in values) if len(largest) > most else None
+    )
+    groups = [
+        one for one in stats_of(store, both(where, named), [name]) if not named or one.group[name] in values
+    ]
+    for group in groups:
+        group.where = both(where, _query(name, field, group.group[name]))
+    rest = stats_of(store, both(where, f"NOT ({named})"), ())[0] if named else None
+    return sorted(groups, key=lambda group: -group.runs), rest
 
 
 def grouping_field(store: Store, name: str) -> fields.Field:

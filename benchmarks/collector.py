@@ -67,7 +67,7 @@ def against_mlflow(maker: LoadMaker, program: str, spans: int) -> None:
                     f"  MLflow {theirs:.3f} CPU-s, {their_rate:,.0f}/s; ours {own:.3f} CPU-s, {rate:,.0f}/s"
                 )
         check_totals(store, loads)
-    print(f"SQLite: {statistics.median(ratios):.1f} times less CPU than MLflow (target: 6)")
+    print(f"SQLite: {statistics.median(ratios):.1f} times less CPU than MLflow (target: 10)")
 
 
 def bare_bulk(node: httpx.Client, url: str, load: Load) -> float:
@@ -124,7 +124,7 @@ def against_bulk(maker: LoadMaker, url: str, spans: int) -> None:
                 f"  round {number}: bare {bare:,.0f}/s, searchable {stored:,.0f}/s, with runs {built:,.0f}/s"
             )
     stored, built = map(statistics.median, zip(*shares, strict=True))
-    print(f"OpenSearch: {stored:.0%} of bare _bulk (target: 50%), {built:.0%} with runs built (target: 25%)")
+    print(f"OpenSearch: {stored:.0%} of bare _bulk (target: 60%), {built:.0%} with runs built (target: 30%)")
 
 
 def at_scale(maker: LoadMaker, spans: int) -> None:

@@ -39,3 +39,6 @@ SuiteOption = Annotated[
 NoPromptOption = Annotated[
     bool, typer.Option("--no-prompt", help="Check only what can be checked without calling an agent.")
 ]
+CasesOutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new .yaml, .json or .jsonl file.")
+]

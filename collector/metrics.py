@@ -19,8 +19,16 @@ _STORE_SECONDS = 3.0
 
 
 class Metrics(Collector):
-    def __init__(self, receiver: Receiver, store: Store, stalled: Callable[[], int] = lambda: 0) -> None:
-        self._receiver, self._store, self._stalled = receiver, store, stalled
+    def __init__(
+        self,
+        receiver: Receiver,
+        store: Store,
+        stalled: Callable[[], int] = lambda: 0,
+        of_runs: Callable[[], list[Metric]] = list,
+    ) -> None:
+        self._receiver, self._store, self._stalled, self._of_runs = receiver, store, stalled, of_runs
+        self._counted: list[Metric] = []
+        self._counting: asyncio.Task[None] | None = None
         self._lag: float | None = None
         self._asking: asyncio.Task[float | None] | None = None
         self._registry = CollectorRegistry()
@@ -30,11 +38,19 @@ class Metrics(Collector):
     async def __call__(self) -> Response:
         if not self._asking or self._asking.done():  # One question at a time, however slow the store.
             self._asking = asyncio.create_task(asyncio.to_thread(self._oldest_marker_age))
-        done, _ = await asyncio.wait([self._asking], timeout=_STORE_SECONDS)
-        self._lag = done.pop().result() if done else None
+        if not self._counting or self._counting.done():
+            self._counting = asyncio.create_task(asyncio.to_thread(self._count_runs))
+        await asyncio.wait([self._asking, self._counting], timeout=_STORE_SECONDS)
+        self._lag = self._asking.result() if self._asking.done() else None
         return Response(
             await asyncio.to_thread(generate_latest, self._registry), media_type=CONTENT_TYPE_LATEST
         )
+
+    def _count_runs(self) -> None:
+        try:
+            self._counted = self._of_runs()
+        except SpanjudgeError:
+            self._counted = []
 
     def _oldest_marker_age(self) -> float | None:
         with suppress(SpanjudgeError):
@@ -46,6 +62,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         receiver, ingest = self._receiver, self._receiver.ingest
+        yield from self._counted
         kinds = dict.fromkeys(("traces", "logs", "captures"), 0)
         causes = {cause.name.lower(): 0 for cause in Cause}
         yield _counter("accepted", "Records acknowledged.", "signal", {**kinds, **receiver.accepted})

@@ -4,15 +4,22 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
-from ..model.case import Case, ExpectedTool
+from rapidfuzz.fuzz import token_sort_ratio
+
+from ..analysis.findings.templates import template
+from ..model.case import Case, ExpectedTool, case_prompts
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.step import Step, counted_calls, pair_results
 from ..model.values import as_text
 from ..project.conversations import earlier_turns
+from ..project.findings import find_record
 from ..project.project import Project
+from ..store.query import both, clause
 
 Expectation = Literal["tools", "output"]
+
+_VARIED_FROM = 200
 
 
 def cases_from_runs(
@@ -35,6 +42,39 @@ def cases_from_runs(
         else:
             cases.setdefault(case.id, case)
     return list(cases.values()), unknown
+
+
+def varied_cases(
+    project: Project, where: str, *, expect: Collection[Expectation] = (), limit: int = 5
+) -> tuple[list[Case], int]:
+    """Of the newest runs' cases, those that differ most. None differs from another only in ids or names."""
+    cases, unknown = cases_from_runs(project, where, expect=expect, limit=max(limit, _VARIED_FROM))
+    asked = {" ".join(template(" ".join(case_prompts(case))).loose.words): case for case in reversed(cases)}
+    likeness = dict.fromkeys(reversed(asked), 0.0)  # To the most similar of those chosen.
+    chosen: list[Case] = []
+    while likeness and len(chosen) < limit:
+        newest = min(likeness, key=likeness.__getitem__)
+        chosen.append(asked[newest])
+        likeness = {
+            text: max(old, token_sort_ratio(text, newest)) for text, old in likeness.items() if text != newest
+        }
+    return chosen, unknown
+
+
+def finding_cases(
+    project: Project,
+    finding_id: str,
+    where: str | None = None,
+    *,
+    expect: Collection[Expectation] = (),
+    limit: int = 5,
+) -> tuple[list[Case], int]:
+    """A few varied cases from a finding's runs, each labelled with the finding."""
+    own = clause("finding", finding_id := find_record(project.store, finding_id).id)
+    cases, unknown = varied_cases(project, both(where, own), expect=expect, limit=limit)
+    for case in cases:
+        case.labels = list(dict.fromkeys([*case.labels, f"finding:{finding_id}"]))
+    return cases, unknown
 
 
 def case_from_run(project: Project, run: Run, *, expect: Collection[Expectation] = ()) -> Case:

@@ -11,6 +11,7 @@ from ..store.base import Store
 from ..store.conditions import Condition
 from ..store.records import Document
 from .conversations import later_turns
+from .findings import WORDING, forget_empty_findings, forget_wordings
 from .job_queries import forget_unmatched_queries
 from .project import Project
 from .settings import Retention
@@ -37,7 +38,8 @@ def delete_runs(project: Project, where: Condition) -> int:
 
 def erase_leftovers(project: Project) -> None:
     """Removes what only deleted runs had a reason to keep, whichever version deleted them."""
-    project.store.delete_orphans([REPLY])
+    project.store.delete_orphans([REPLY, WORDING])
+    forget_empty_findings(project.store)
     forget_unmatched_queries(project)
     project.store.scrub()
     project.store.put_document(Document(*_LAST_ERASURE, {}, [], to_nanos(project.clock.now())))
@@ -58,6 +60,7 @@ def expire(project: Project) -> int:
     if is_due:
         erase_leftovers(project)
     if deleted:
+        forget_empty_findings(project.store)
         forget_unmatched_queries(project)
     return deleted
 
@@ -118,3 +121,4 @@ def _clean_later_turns(store: Store, runs: list[Run]) -> None:
         ]
         if cleaned:
             store.add_scores(cleaned)
+        forget_wordings(store, later)

@@ -24,7 +24,7 @@ FILE_NAME = "spanjudge.yaml"
 DEFAULT_STORE = ".spanjudge"
 
 # Their variables are filled in when they are used, so that `status` needs no agent's key.
-_EXPANDED_LATER = ("agents", "judge", "live")
+_EXPANDED_LATER = ("agents", "judge", "live", "alerts")
 
 
 class Retention(BaseModel):
@@ -35,11 +35,19 @@ class Retention(BaseModel):
     delete_experiments: bool = False
 
 
+class Findings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    embedding_model: str | None = None  # With one, free text is grouped by meaning.
+    daily_title_budget_usd: float | None = Field(None, ge=0)  # With one, the judge's model writes titles.
+
+
 class Web(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     admin_token: SecretStr | None = None  # Without one, each start makes and prints its own.
     read_token: SecretStr | None = None  # With one, even loopback must send it.
+    url: str | None = Field(None, pattern=r"^https?://\S+$")  # Where an alert's link leads.
     hosts: list[str] = Field(default_factory=list)  # The names by which browsers reach the pages.
     cases: str = Field("cases.yaml", pattern=r"\.ya?ml$")  # Where "Save as case" writes.
 
@@ -62,6 +70,8 @@ class Settings(BaseModel):
     agents: dict[str, Any] = Field(default_factory=dict, repr=False)
     judge: dict[str, Any] | None = Field(None, repr=False)
     live: list[Any] = Field(default_factory=list, repr=False)  # `serve` reads its rules from these.
+    findings: Findings = Field(default_factory=Findings)
+    alerts: list[Any] = Field(default_factory=list, repr=False)
 
     _file: "YamlFile | None" = PrivateAttr(None)
 

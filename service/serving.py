@@ -17,6 +17,8 @@ from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, is_alive
 from ..project.deletion import expire
 from ..project.project import Project
 from ..store.records import Document
+from .agent_metrics import AgentMetrics
+from .watching import watching_steps
 
 _FIRST_CHECK_SECONDS = 0.7
 _YIELD_SECONDS = 6.0
@@ -74,6 +76,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
     checked = _in_thread(check)
     token = settings.collector.token
     receiver = Receiver(intake, settings.limits, token.get_secret_value() if token else None)
+    watching = watching_steps(project, receiver)
     heartbeat = Document(COLLECTOR, secrets.token_hex(8), {})
 
     def assemble() -> float:
@@ -115,9 +118,8 @@ def serving(project: Project) -> Iterator[Endpoints]:
         store.delete_document(heartbeat.kind, heartbeat.id)
         project.assemble()
 
-    receivers = receiving(
-        receiver, settings.collector, Metrics(receiver, store, lambda: project.assembler.stalled())
-    )
+    metrics = Metrics(receiver, store, lambda: project.assembler.stalled(), AgentMetrics(store))
+    receivers = receiving(receiver, settings.collector, metrics)
     with ExitStack() as loops, in_background(receivers) as endpoints:
         try:
             checked.result(_FIRST_CHECK_SECONDS)
@@ -129,6 +131,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
             ("spool", drain),
             ("heartbeat", beat),
             ("retention", retain),
+            *watching.items(),
         ):
             loops.enter_context(Loop(name, step))
         loops.enter_context(live_scoring)

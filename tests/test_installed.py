@@ -68,4 +68,5 @@ def test_the_demo_passes_beside_a_users_own_modules(origin, source, programs, tm
     (installed,) = programs.parent.glob("lib/*/site-packages/spanjudge")
     for marker in source.glob("*/py.typed"):
         wanted = {os.path.relpath(path, source) for path in marker.parent.rglob("*") if path.is_file()}
+        wanted -= {f"web/{name}.json" for name in ("biome", "package", "tsconfig")}  # Only for `make lint`.
         assert {name for name in wanted if not (installed / name).exists()} == set()

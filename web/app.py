@@ -12,12 +12,12 @@ from starlette.responses import Response
 
 from ..model.errors import BadInput, SpanjudgeError
 from .access import Refused
-from .api import agents, cases, charts, experiments, quick_runs, run, runs, session, spans
+from .api import agents, cases, charts, experiments, overview, quick_runs, run, runs, session, spans
 from .open_runs import OpenRuns
 from .pages import add_pages, missing_page
 from .site import Site
 
-_ROUTES = (session, runs, charts, run, spans, cases, experiments, agents, quick_runs)
+_ROUTES = (session, overview, runs, charts, run, spans, cases, experiments, agents, quick_runs)
 
 _log = logging.getLogger("spanjudge.web")
 

@@ -12,16 +12,8 @@ from starlette.staticfiles import StaticFiles
 
 STATIC = Path(__file__).resolve().with_name("static")
 
-# Each path, with its module in static/scripts/pages.
-_PAGES = {
-    "/runs": "runs",
-    "/runs/{run_id}": "run",
-    "/experiments": "experiments",
-    "/experiments/{name:path}": "experiment",
-    "/compare": "compare",
-    "/agents": "agents",
-    "/try": "quick_run",
-}
+_SCRIPTS = STATIC / "scripts"
+_PAGE = re.compile(r'^  \["(/[^"]*)", "(\w+)",', re.MULTILINE)  # A row of the table in main.js.
 _IMPORT = re.compile(r'from "(\.[^"]+)";')
 
 
@@ -29,7 +21,7 @@ def add_pages(app: Starlette) -> None:
     mimetypes.add_type("text/javascript", ".js")  # Some systems say text/plain, which no browser runs.
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_route("/", lambda request: RedirectResponse("/runs"), include_in_schema=False)
-    for path, name in _PAGES.items():
+    for path, name in _PAGE.findall((_SCRIPTS / "main.js").read_text("utf-8")):
         app.add_route(path, partial(_page, name), include_in_schema=False)
 
 
@@ -47,7 +39,7 @@ def _preloads(name: str) -> str:
 
     It would otherwise learn of the imports one level at a time, with a round trip for each.
     """
-    modules = [STATIC / "scripts" / "main.js", STATIC / "scripts" / "pages" / f"{name}.js"]
+    modules = [_SCRIPTS / "main.js", _SCRIPTS / "pages" / f"{name}.js"]
     for module in modules:
         imported = ((module.parent / path).resolve() for path in _IMPORT.findall(module.read_text("utf-8")))
         modules += [path for path in imported if path not in modules]

@@ -37,6 +37,7 @@ async def _serving(site: Site) -> AsyncIterator[Pages]:
         sockets = [stack.enter_context(s) for s in listen(settings.host, settings.web_port, "--web-port")]
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
         url = url_of(settings.model_copy(update={"host": reachable}), port_of(sockets))
+        site.project.settings.web.url = site.project.settings.web.url or url
         async with serving(guarded(_on_demand(site), access), sockets, settings):
             try:
                 yield Pages(url, f"{url}/runs" + (f"#token={access.made_token}" if access.made_token else ""))

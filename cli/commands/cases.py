@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ..groups import group
-from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
-from ..output import console, note, one_line, print_json
+from ..options import CasesOutputOption, ConfigOption, JsonOption, StoreOption, WhereOption
+from ..output import console, one_line, print_json
 
 
 class Expect(StrEnum):
@@ -48,43 +48,21 @@ def from_runs(
         list[Expect] | None, typer.Option(help="Expect what each run did: its calls, or its answer.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many, newest first.")] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new .yaml, .json or .jsonl file.")
-    ] = None,
+    output: CasesOutputOption = None,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Turn stored runs into cases, each with its conversation so far. Prints YAML."""
     from ...experiments.cases_from_runs import Expectation, cases_from_runs
-    from ...formats.case_writer import cases_text, written_format
-    from ...model.errors import BadInput
-    from ...model.wording import counted
     from ...project.project import open_project
+    from ..case_output import check_output, give_cases
 
-    form = written_format(output) if output else "jsonl" if as_json else "yaml"
-    if output and output.exists():
-        raise BadInput(f"{output} exists, and may hold cases that were edited: name a new file")
+    check_output(output)
     expected: list[Expectation] = ["tools" if kind is Expect.TOOLS else "output" for kind in expect or ()]
     with open_project(store, config) as project:
         cases, unknown = cases_from_runs(project, where, expect=expected, limit=limit)
-    without_input = f"{counted(unknown, 'run')} whose input is unknown"
-    if not cases:
-        raise BadInput(
-            f"only {without_input} matched" if unknown else f"no runs match in {project.store.name}"
-        )
-    if unknown:
-        note(f"Left out {without_input}.")
-    if not output:
-        print(cases_text(cases, form), end="")
-        return
-    output.write_text(cases_text(cases, form), encoding="utf-8")
-    if as_json:
-        print_json({"cases": len(cases), "left_out": unknown})
-    else:
-        print(f"Wrote {counted(len(cases), 'case')} to {output}.")
-        first = "Name it" if expected else "Add what should have happened, then name it"
-        note(f"{first} in a suite, as `cases: {output}`.")
+    give_cases(cases, unknown, project.store.name, output, as_json=as_json)
 
 
 def register(app: typer.Typer) -> None:

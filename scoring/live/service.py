@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 from ...model.errors import SpanjudgeError
+from ...project.lease import Lease
 from ...project.project import Project
-from . import lease
 from .rules import load_rules
 from .worker import Worker
 
-_RENEW_SECONDS = lease.SECONDS / 5
+_LEASE_SECONDS = 15.0
+_RENEW_SECONDS = _LEASE_SECONDS / 5
 _STOP_SECONDS = 3.0
 
 
@@ -22,7 +23,7 @@ class LiveScoring:
     def __init__(self, project: Project) -> None:
         self._project, self._started_ns = project, time.time_ns()
         self._rules = load_rules(project)
-        self._lease = lease.Lease(project.store)
+        self._lease = Lease(project.store, "live", seconds=_LEASE_SECONDS)  # So that no judge is paid twice.
         self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="spanjudge-live", daemon=True)
 
@@ -58,7 +59,7 @@ class LiveScoring:
     async def _holds_lease(self) -> bool:
         """In doubt it is lost, before another collector could have taken it. Other loops report the store."""
         try:
-            return await asyncio.wait_for(asyncio.to_thread(self._lease.take), lease.SECONDS / 2)
+            return await asyncio.wait_for(asyncio.to_thread(self._lease.take), _LEASE_SECONDS / 2)
         except (SpanjudgeError, TimeoutError):
             return False
 

@@ -1,1 +1,1 @@
-"""The saved objects of OpenSearch Dashboards: index patterns, searches, charts and four dashboards."""
+"""The saved objects of OpenSearch Dashboards: index patterns, searches, charts and dashboards."""

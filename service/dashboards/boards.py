@@ -1,4 +1,4 @@
-"""What the four dashboards show.
+"""What the dashboards show.
 
 Verdicts and tokens are charted from runs, where a score has one version and a token counts once.
 """
@@ -17,9 +17,11 @@ INPUT = Measure("Input tokens", "sum", "usage.input_tokens")
 OUTPUT = Measure("Output tokens", "sum", "usage.output_tokens")
 CACHED = Measure("Read from cache", "sum", "usage.cache_read_tokens")
 
-AGENT, MODEL = Split("Agent", "agent"), Split("Model", "model")
+AGENT, MODEL = Split("Agent", "agent"), Split("Models", "model_mix")
 STATUS, VERDICT = Split("Status", "status"), Split("Verdict", "verdict")
 OUTCOME = Split("Score", "score_outcomes", 50)
+FINDING, VERSION = Split("Finding", "finding_titles", 50), Split("Version", "version")
+CAUSE = Split("Diagnosis", "diagnosis.category")
 EXPERIMENT, LAUNCH = Split("Experiment", "experiment"), Split("Launch", "experiment_id", 10)
 
 _TEXTS = ("input", "output")
@@ -36,6 +38,7 @@ SEARCHES = {
     "broken": Search(
         "Runs with errors", f"{_BROKEN} or failed_tools:*", ["id", "agent", "status", "failed_tools", "error"]
     ),
+    "found": Search("Runs with findings", "finding:*", ["id", "agent", "version", "finding_titles", "input"]),
     "unpriced": Search("Runs of unknown cost", "gaps:cost", ["id", "agent", "model", "usage.total_tokens"]),
     "scores": Search(
         "Scores, in all versions",
@@ -64,6 +67,18 @@ BOARDS: dict[str, list[Row]] = {
             table("Scores by agent", [AGENT, OUTCOME], RUNS),
         ],
         [SEARCHES["failed"]],
+    ],
+    "Findings": [
+        [
+            table("Findings", [FINDING], RUNS, COST),
+            over_time("Findings over time", "histogram", RUNS, by=FINDING._replace(size=10)),
+        ],
+        [
+            table("Findings by version", [FINDING, VERSION], RUNS),
+            bars("Diagnoses by category", CAUSE, RUNS, AGENT),
+        ],
+        [table("Cost by model and version", [MODEL, VERSION], COST, COST_EACH, RUNS)],
+        [SEARCHES["found"]],
     ],
     "Experiments": [
         [

@@ -87,7 +87,7 @@ def test_the_collectors_command_passes_its_probes_and_takes_what_the_front_colle
     for pipeline in front["service"]["pipelines"].values():
         assert all(set(names) <= front[kind].keys() for kind, names in pipeline.items())
     (exporter,) = front["exporters"].values()
-    batch, most = exporter["sending_queue"]["batch"], Limits().max_request_bytes
+    batch, most = exporter["sending_queue"]["batch"], Limits().request_bytes
     assert batch["sizer"] == "bytes" and batch["max_size"] <= most and "batch" not in front["processors"]
     assert front["receivers"]["otlp"]["protocols"]["grpc"]["max_recv_msg_size_mib"] * 2**20 == most
     spans = write_traces(agent_trace())

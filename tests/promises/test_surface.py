@@ -16,6 +16,7 @@ from documented import api_fields, class_attributes, metrics, values, variables
 from pydantic import BaseModel
 from sites import site
 
+from spanjudge.analysis.alerts.rules import AlertRule
 from spanjudge.cli.main import build_app
 from spanjudge.collector.http import http_app
 from spanjudge.connectors import connector_class, connector_types
@@ -133,6 +134,7 @@ def surface():
         *keys("key settings", Settings),
         *keys("key suite", SuiteKeys),
         *keys("key judge", ModelSettings),
+        *keys("key alerts", AlertRule),
     }
     project = tomllib.loads((LISTED.parents[2] / "pyproject.toml").read_text())
     lines |= {*values(), *variables(project["tool"]["setuptools"]["package-dir"].values())}

@@ -17,7 +17,10 @@ from loopback import Response, refusing, serving
 from sample_stores import SAMPLES, restore
 from traces import NOW, SECOND, chat, put_runs, span, stored
 
+from spanjudge.analysis.findings.updating import update_findings
+from spanjudge.analysis.findings.views import list_findings
 from spanjudge.model.capture import Capture
+from spanjudge.model.diagnosis import DIAGNOSIS
 from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
 from spanjudge.model.staleness import stamp
@@ -51,6 +54,7 @@ def seed(project):
         error = chance.choice([None, None, None, "boom", "lost"])
         failure = {"status_code": 2, "status_message": f"{error}\nat line {number}"} if error else {}
         own = {OPERATION: "invoke_agent", "gen_ai.agent.name": agent}
+        own["gen_ai.agent.version"] = version = f"v{number % 2}"
         root = span(attributes=own, name=f"invoke_agent {agent}", start=start, took=took * SECOND, **failure)
         tokens, tool, failed = (
             chance.randrange(100, 900),
@@ -86,7 +90,8 @@ def seed(project):
                 **place,
                 "id": root.trace_id,
                 "agent": agent,
-                "model": model,
+                "model_mix": model,
+                "version": version,
                 "time": start // DAY * DAY // 10**6,
                 "status": "error" if error else "ok",
                 "error_summary": error,
@@ -120,8 +125,25 @@ def seed(project):
                     scored_at=from_nanos(NOW + moment * SECOND),
                 )
                 records.append(score_record(run, "judge", score))
+    for truth, run in zip(runs, project.store.read_runs([run["id"] for run in runs]), strict=True):
+        if truth["status"] == "error":
+            details = {"step": None, "agent": None, "category": "agent_crash", "evidence": None}
+            score = Score(status="fail", explanation="It crashed.", details=details, judged=stamp(run))
+            project.add_scores([score_record(run, DIAGNOSIS, score)])
+            truth["diagnosis.category"] = "agent_crash"
     project.add_scores(records)
-    return {"runs": runs, "spans": calls, "scores": [{}] * len(records)}
+    update_findings(project)
+    ids = {finding.title: finding.id for finding in list_findings(project.store)}
+    for truth in runs:
+        titles = [truth["error_summary"] and f"{truth['error_summary']}: at line …"]
+        titles += [
+            truth["failed_tools"] and f"{truth['failed_tools']} fails",
+            truth["verdict"] == "fail" and "judge fails",
+        ]
+        truth["finding"] = truth["finding_titles"] = [
+            f"{title} ({ids[title]})" for title in titles if title
+        ] or None
+    return {"runs": runs, "spans": calls, "scores": [{"status": record.score.status} for record in records]}
 
 
 @pytest.fixture(scope="module")
@@ -177,7 +199,7 @@ def pattern_of(seeded, saved):
 
 def test_each_object_has_the_attributes_and_version_of_its_type(seeded):
     assert len({(saved["type"], saved["id"]) for saved in seeded.objects}) == len(seeded.objects)
-    assert len(of_type(seeded, "dashboard")) == 4
+    assert len(of_type(seeded, "dashboard")) == 5
     for saved in seeded.objects:
         kind, attributes = saved["type"], saved["attributes"]
         version, required = ATTRIBUTES[kind]
@@ -327,7 +349,8 @@ def check_answer(answer, rows, metrics, buckets):
         groups, params = defaultdict(list), buckets[0]["params"]
         for row in rows:
             if (key := row.get(params["field"])) is not None:
-                groups[key].append(row)
+                for one in key if isinstance(key, list) else [key]:
+                    groups[one].append(row)
         assert len(answer["split"]["buckets"]) == min(len(groups), params.get("size", 99))
         return sum(
             check_answer(b, groups[b["key"]], metrics, buckets[1:]) for b in answer["split"]["buckets"]

@@ -9,6 +9,7 @@ from typing import Literal, get_args, get_origin
 from spanjudge.collector.metrics import Metrics
 from spanjudge.collector.receiver import Receiver
 from spanjudge.model import Run, Score, Step, ToolCall
+from spanjudge.service.agent_metrics import AgentMetrics
 
 _NOT_FOR_USERS = {"SPANJUDGE_DEMO_PYTHON"}
 
@@ -29,6 +30,7 @@ def metrics(project):
             yield " ".join(
                 ["metric", sample.name, *(f"{key}={value}" for key, value in sample.labels.items())]
             )
+    yield from (f"metric {family.name}" for family in AgentMetrics(project.store)())
 
 
 def values():

@@ -5,20 +5,10 @@ import time
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from ...analysis.overview import RunCounts, time_range, timeline
+from ...analysis.overview import RunCounts, period_starts, time_range, timeline
 from .parameters import Selection, ThisSite
 
 router = APIRouter(tags=["runs"])
-
-_MOST_PERIODS = 48
-_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-_ROUND_SECONDS = (
-    *(1, 2, 5, 10, 15, 30),
-    *(n * _MINUTE for n in (1, 2, 5, 10, 15, 30)),
-    *(n * _HOUR for n in (1, 2, 3, 6, 12)),
-    *(n * _DAY for n in (1, 2, 7, 14, 30, 90, 365, 3650, 100_000)),
-)
-_FEWEST_PERIODS = 20
 
 
 class Charts(BaseModel):
@@ -40,8 +30,3 @@ def read_charts(site: ThisSite, selection: Selection) -> Charts:
     starts = period_starts(first, last if selection.last_ms is None else selection.last_ms)
     whole, periods = timeline(store, selection.condition, starts)
     return Charts(start_ms=starts.start, period_ms=starts.step, whole=whole, periods=periods)
-
-
-def period_starts(first_ms: int, last_ms: int) -> range:
-    step = next(s * 1000 for s in _ROUND_SECONDS if s * 1000 * _MOST_PERIODS >= last_ms - first_ms)
-    return range(min(first_ms // step, last_ms // step - _FEWEST_PERIODS + 1) * step, last_ms + 1, step)

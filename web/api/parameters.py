@@ -6,6 +6,7 @@ from fastapi import Depends, Query, Request
 
 from ...store.conditions import AllOf, Condition, Range
 from ...store.fields import RUN_FIELDS
+from ...store.query import both
 from ...store.query_values import period
 from ..access import Refused
 from ..open_runs import OpenRun
@@ -49,6 +50,8 @@ class _Selection:
         ends = (("gte", self.first_ms), ("lte", self.last_ms))
         during = [Range(RUN_FIELDS["time"], ((sign, end),)) for sign, end in ends if end is not None]
         self.condition: Condition = AllOf((site.project.store.parse(where), *during))
+        times = ((">=", since), ("<=", until))
+        self.query = both(where, *(f'time:{sign}"{time}"' for sign, time in times if time))
 
 
 Selection = Annotated[_Selection, Depends()]

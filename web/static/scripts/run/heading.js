@@ -55,6 +55,8 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         figure("Tokens", count(tokens(usage)), `${tokenSplit(usage)}; model calls: ${count(usage.llm_calls)}`),
         figure("Cost", cost(usage.cost_usd)),
         run.model && figure("Model", run.model, run.model),
+        run.version && figure("Version", run.version, run.version),
+        run.user_id && figure("User", run.user_id, run.user_id),
         run.agents.length > 1 && figure("Agents", run.agents.join(", "), run.agents.join(", ")),
         run.experiment &&
           figure(
@@ -63,6 +65,11 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
             run.experiment,
           ),
         place && figure("Case", place, place),
+        run.findings.length > 0 &&
+          figure(
+            "Findings",
+            run.findings.map((id) => [h("a.mono", { href: path`/findings/${id}` }, id), " "]),
+          ),
       ),
       label,
     ),

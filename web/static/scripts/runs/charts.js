@@ -1,7 +1,7 @@
-// Volume, pass rate and latency. Clicking a period narrows the list to it.
+// Volume, pass rate, cost and latency. Clicking a period narrows the list to it.
 
 import { fill, h } from "../dom.js";
-import { clock, count, counted, day, dayAndMinute, duration, percent } from "../format.js";
+import { clock, cost, count, counted, day, dayAndMinute, duration, percent } from "../format.js";
 
 const DAY_MS = 86_400_000;
 
@@ -40,6 +40,13 @@ const CHARTS = [
     nothing: "No run has passed or failed a check",
   },
   {
+    title: "Cost",
+    value: (tally) => cost(tally.cost_usd),
+    detail: (tally) => (tally.unknown_cost ? `unknown for ${counted(tally.unknown_cost, "run")}` : ""),
+    bars: (tally) => [["accent", tally.cost_usd]],
+    nothing: "No run has a cost",
+  },
+  {
     title: "Latency",
     value: (tally) => duration(tally.p50_ms),
     detail: (tally) => `median · p95 ${duration(tally.p95_ms)}`,
@@ -55,7 +62,7 @@ export function charts(found, choose) {
   return CHARTS.map((kind) => chart(kind, found, choose));
 }
 
-function chart(kind, { start_ms: start, period_ms: step, whole, periods }, choose) {
+export function chart(kind, { start_ms: start, period_ms: step, whole, periods }, choose) {
   const end = start + step * periods.length;
   const today = new Date(start).toDateString() === new Date().toDateString();
   const label = step >= 7 * DAY_MS ? day : today ? clock : dayAndMinute;

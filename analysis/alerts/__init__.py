@@ -1,0 +1,1 @@
+"""Alerts: rules on the latest runs, and the messages that they send."""

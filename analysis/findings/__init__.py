@@ -1,0 +1,1 @@
+"""Findings: each is one recurring problem, and all its runs."""

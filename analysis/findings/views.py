@@ -1,0 +1,216 @@
+"""Findings as every front end shows them. Each figure is counted from the runs when it is asked for."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ...model.errors import BadInput
+from ...model.run import Run
+from ...model.wording import brief
+from ...project.findings import (
+    FINDING_FIELD,
+    FindingRecord,
+    Kind,
+    Reopening,
+    State,
+    Wording,
+    change_record,
+    find_record,
+    has_finding,
+    read_records,
+    read_wordings,
+)
+from ...project.project import Project
+from ...store import fields
+from ...store.aggregates import Count, Periods, Statistic
+from ...store.base import Store
+from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
+from ...store.fields import RUN_FIELDS
+from ...store.query import both, clause
+from ..overview import period_starts, time_range
+from ..stats import moment
+from .catalog import leads_to
+from .concentration import Concentration, Seen, Tally, concentrations, evidence
+from .symptoms import symptoms
+
+Direction = Literal["rising", "falling", "steady"]
+
+_TIME, _COST = RUN_FIELDS["time"], RUN_FIELDS["usage.cost_usd"]
+_MEASURES = (
+    Statistic("min", _TIME),
+    Statistic("max", _TIME),
+    Statistic("sum", _COST),
+    Count(Not(Exists(_COST))),
+)
+_STATE_ORDER = ("open", "resolved", "ignored")
+_EXAMPLES, _EXAMPLES_FROM = 3, 12
+
+
+class Trend(BaseModel):
+    """`direction` compares its share of the runs in the last quarter of the time with its share before."""
+
+    direction: Direction
+    start_ms: int
+    period_ms: int
+    runs: list[int]
+
+
+class Example(BaseModel):
+    run_id: str
+    step: int | None
+    input: str | None
+    said: str  # The error, the reason or the comment.
+    version: str | None
+    started_at: datetime | None
+
+
+class Finding(BaseModel):
+    id: str
+    title: str
+    kind: Kind
+    state: State
+    runs: int
+    share: float  # Of all the runs that were asked about.
+    first_seen: datetime
+    last_seen: datetime
+    cost_usd: float | None  # Of its runs whose cost is known.
+    unknown_cost: int
+    trend: Trend
+    concentrated_in: list[Concentration] = Field(default_factory=list)
+    resolved_at: datetime | None = None
+    reopened: Reopening | None = None
+    examples: list[Example] = Field(default_factory=list)
+    where: str  # The query for its runs.
+
+
+def list_findings(
+    store: Store, where: str | None = None, *, state: State | None = None, limit: int | None = None
+) -> list[Finding]:
+    """Of the matching runs, as far as they are grouped. Open ones first, and then by their number of runs."""
+    records = [record for record in read_records(store).values() if state in (None, record.state)]
+    return _views(store, where, records, limit)
+
+
+def get_finding(store: Store, finding_id: str, where: str | None = None) -> Finding:
+    """With examples."""
+    record = find_record(store, finding_id)
+    if not (found := _views(store, where, [record], None)):
+        raise BadInput(
+            f"no run of finding {record.id} matches" if where else f"finding {record.id} has no runs left"
+        )
+    runs = store.find_runs(store.parse(found[0].where), limit=_EXAMPLES_FROM, steps=True)
+    varied: dict[str, Example] = {}
+    for one in (example(record, run) for run in runs):
+        varied.setdefault(f"{one.said}\n{one.input}", one)
+    found[0].examples = list(varied.values())[:_EXAMPLES]
+    return found[0]
+
+
+def set_state(project: Project, finding_id: str, state: State) -> FindingRecord:
+    change: dict[str, Any] = {"state": state, "reopened": None}
+    change["resolved_at"] = project.clock.now() if state == "resolved" else None
+    return change_record(project.store, find_record(project.store, finding_id).id, lambda _: change)
+
+
+def title_of(record: FindingRecord, wording: Wording | None) -> str:
+    return f"{record.title}: {wording.title}" if wording and wording.title else record.title
+
+
+def example(record: FindingRecord, run: Run) -> Example:
+    own = [one for one in symptoms(run) if one.kind == record.kind]
+    shown = max(own, key=lambda one: (leads_to(one, record), one.scope == record.scope), default=None)
+    return Example(
+        run_id=run.id,
+        step=shown.step if shown else None,
+        input=run.input and brief(run.input, 300),
+        said=shown.said if shown else "",
+        version=run.version,
+        started_at=run.started_at,
+    )
+
+
+def _views(
+    store: Store, where: str | None, records: Sequence[FindingRecord], limit: int | None
+) -> list[Finding]:
+    condition = store.parse(where)
+    with_finding = AllOf((condition, Exists(FINDING_FIELD)))
+    groups = {group.key[0]: group for group in store.groups(with_finding, [FINDING_FIELD], _MEASURES)}
+    present = [record for record in records if record.id in groups]
+    shown = sorted(present, key=lambda one: (_STATE_ORDER.index(one.state), -groups[one.id].runs))[:limit]
+    if not shown or not (times := time_range(store, condition)):
+        return []
+    # Every finding counts as tried, so that a list, a part of it and one finding's page agree.
+    tried = max(1, sum(group.runs >= 3 for group in groups.values()))
+    total, trends = _trends(store, condition, [record.id for record in shown], times, tried)
+    populations: defaultdict[Condition, dict[str, Seen]] = defaultdict(dict)
+    scores: dict[str, Condition] = {}
+    for record in shown:
+        populations[_exposed(store, record, condition, scores)][record.id] = Seen(
+            *map(int, groups[record.id].values[:2])
+        )
+    concentrated: dict[str, list[Concentration]] = {}
+    for among, own in populations.items():
+        concentrated |= concentrations(store, among, own, tried, where)
+    wordings = read_wordings(store, [record.id for record in shown])
+    return [
+        Finding(
+            **record.model_dump(include={"id", "kind", "state", "resolved_at", "reopened"}),
+            title=title_of(record, wordings.get(record.id)),
+            runs=(group := groups[record.id]).runs,
+            share=group.runs / max(total, group.runs),
+            first_seen=moment(group.values[0]),
+            last_seen=moment(group.values[1]),
+            cost_usd=group.values[2],
+            unknown_cost=group.values[3],
+            trend=trends[record.id],
+            concentrated_in=concentrated.get(record.id, []),
+            where=both(where, clause("finding", record.id)),
+        )
+        for record in shown
+    ]
+
+
+def _exposed(
+    store: Store, record: FindingRecord, where: Condition, scores: dict[str, Condition]
+) -> Condition:
+    """The runs that could have shown the finding. An agent is not to blame for being the one scored."""
+    if record.kind == "diagnosis":
+        return AllOf((where, Exists(RUN_FIELDS["diagnosis.category"])))
+    if record.kind not in ("score", "feedback") or not record.scope:
+        return where
+    if (name := record.scope[0]) not in scores:
+        status = fields.Field("status", "keyword", score=name)
+        passed, failed = Equals(status, "pass"), Equals(status, "fail")
+        # Where people can only complain, every run could have had a complaint.
+        only_complaints = record.kind == "feedback" and not store.count_runs(AllOf((where, passed)))
+        scores[name] = where if only_complaints else AllOf((where, AnyOf((passed, failed))))
+    return scores[name]
+
+
+def _trends(
+    store: Store, where: Condition, ids: Sequence[str], times: tuple[int, int], tried: int
+) -> tuple[int, dict[str, Trend]]:
+    """The number of all runs, and each finding's trend."""
+    starts = period_starts(*times)
+    periods = Periods(starts.start, starts.step)
+    totals = {key[0]: runs for key, runs, _ in store.groups(where, [periods], ())}
+    own = has_finding(ids[0]) if len(ids) == 1 else Exists(FINDING_FIELD)
+    counts = {key: runs for key, runs, _ in store.groups(AllOf((where, own)), [FINDING_FIELD, periods], ())}
+    recent_from, needed = times[1] - (times[1] - times[0]) / 4 - starts.step / 2, math.log(2 * tried / 0.05)
+    trends = {}
+    for finding_id in ids:
+        runs = {start: counts.get((finding_id, start), 0) for start in starts}
+        late = [start for start in starts if start >= recent_from]
+        recent = Tally(sum(runs[start] for start in late), sum(totals.get(start, 0) for start in late))
+        earlier = Tally(sum(runs.values()), sum(totals.values())).minus(recent)
+        direction: Direction = "steady"
+        if max(evidence(recent, earlier), evidence(earlier, recent)) >= needed:
+            direction = "rising" if recent.rate > earlier.rate else "falling"
+        trends[finding_id] = Trend(
+            direction=direction, start_ms=starts.start, period_ms=starts.step, runs=list(runs.values())
+        )
+    return sum(totals.values()), trends

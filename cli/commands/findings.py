@@ -1,0 +1,131 @@
+"""`spanjudge findings`: the recurring problems, and what to do with each."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..groups import group
+from ..options import CasesOutputOption, ConfigOption, JsonOption, StoreOption, WhereOption
+from ..output import console, note, one_line, print_json
+
+if TYPE_CHECKING:
+    from ...project.findings import State
+
+FindingId = Annotated[str, typer.Argument(metavar="ID", help="Or the start of it.")]
+
+_SHOWN = 30
+
+
+def list_(
+    where: WhereOption = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help=f"Default: {_SHOWN}, and all with --json.")
+    ] = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Group what has gone wrong into findings, and list them: the open ones first, largest first."""
+    from ...analysis.findings.updating import update_findings
+    from ...analysis.findings.views import list_findings
+    from ...project.project import open_project
+    from ..finding_tables import findings_table
+
+    limit = limit or (None if as_json else _SHOWN)
+    with open_project(store, config) as project:
+        project.store.parse(where)
+        update_findings(project)
+        findings = list_findings(project.store, where, limit=limit and limit + 1)
+    if as_json:
+        for finding in findings[:limit]:
+            print_json(finding.model_dump(mode="json", exclude={"examples"}))
+    elif findings:
+        console().print(findings_table(findings[:limit]))
+        more = "There are more: raise --limit. " if limit and len(findings) > limit else ""
+        note(f"{more}`spanjudge findings show {findings[0].id}` shows examples.")
+    else:
+        note(f"No findings: no {'matching ' * bool(where)}run in {project.store.name} has gone wrong.")
+
+
+def show(
+    finding_id: FindingId,
+    where: WhereOption = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Show a finding, with where it is concentrated and a few examples."""
+    from ...analysis.findings.updating import Updater
+    from ...analysis.findings.views import get_finding
+    from ...project.project import open_project
+    from ..finding_tables import finding_parts
+
+    with open_project(store, config) as project:
+        Updater(project).catch_up()
+        finding = get_finding(project.store, finding_id, where)
+    if as_json:
+        print_json(finding.model_dump(mode="json"))
+    else:
+        console().print(*finding_parts(finding), sep="\n")
+
+
+def resolve(
+    finding_id: FindingId, as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None
+) -> None:
+    """Mark a finding as fixed. A run that starts later and has it reopens it."""
+    _set(finding_id, "resolved", as_json, store, config)
+
+
+def ignore(
+    finding_id: FindingId, as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None
+) -> None:
+    """List a finding last, and never alert on it."""
+    _set(finding_id, "ignored", as_json, store, config)
+
+
+def reopen(
+    finding_id: FindingId, as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None
+) -> None:
+    """Undo `resolve` or `ignore`."""
+    _set(finding_id, "open", as_json, store, config)
+
+
+def _set(finding_id: str, state: "State", as_json: bool, store: StoreOption, config: ConfigOption) -> None:
+    from ...analysis.findings.views import set_state
+    from ...project.project import open_project
+
+    with open_project(store, config) as project:
+        record = set_state(project, finding_id, state)
+    if as_json:
+        print_json(record.model_dump(mode="json", include={"id", "title", "state", "resolved_at"}))
+    else:
+        print(f"Finding {record.id} is now {state}: {one_line(record.title)}")
+
+
+def cases(
+    finding_id: FindingId,
+    where: WhereOption = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1)] = 5,
+    output: CasesOutputOption = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Turn a finding into a few varied regression cases. Prints YAML."""
+    from ...analysis.findings.updating import Updater
+    from ...experiments.cases_from_runs import finding_cases
+    from ...project.project import open_project
+    from ..case_output import check_output, give_cases
+
+    check_output(output)
+    with open_project(store, config) as project:
+        Updater(project).catch_up()
+        made, unknown = finding_cases(project, finding_id, where, limit=limit)
+    give_cases(made, unknown, project.store.name, output, as_json=as_json)
+
+
+def register(app: typer.Typer) -> None:
+    commands = group(app, "findings", "What goes wrong, how often, and since when.")
+    commands.command("list")(list_)
+    for command in (show, resolve, ignore, reopen, cases):
+        commands.command()(command)

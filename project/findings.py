@@ -1,0 +1,147 @@
+"""Findings as they are stored. Which runs a finding has is kept on the runs."""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ..model.errors import BadInput
+from ..model.values import to_nanos
+from ..store.base import Store
+from ..store.conditions import Condition, Equals, Exists
+from ..store.fields import RUN_FIELDS
+from ..store.records import Document
+from .lease import Lease
+
+Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis"]
+State = Literal["open", "resolved", "ignored"]
+
+FINDING_FIELD = RUN_FIELDS["finding"]
+WORDING = "finding-wording"
+
+_RECORD = "finding"
+_MOST = 10_000
+
+
+class Reopening(BaseModel):
+    """When a resolved finding came back, and the version of the run that brought it back."""
+
+    at: datetime
+    version: str | None
+
+
+class FindingRecord(BaseModel):
+    """It holds only words that all of its runs share, so it can stay until the last of them is deleted."""
+
+    id: str
+    kind: Kind
+    title: str
+    created_at: datetime
+    scope: tuple[str, ...] = ()
+    is_free_text: bool = False
+    keys: list[str] = Field(default_factory=list)  # Hashes of the symptoms that lead here. Empty: by meaning.
+    words: tuple[str, ...] = ()  # Of its template.
+    is_general: bool = False  # Whether the title has dropped the names of its first message.
+    merged: list[str] = Field(default_factory=list)  # The ids of findings that turned out to be this one.
+    is_owed_regrouping: bool = False  # Its runs still have an earlier title or id.
+
+    state: State = "open"
+    resolved_at: datetime | None = None
+    reopened: Reopening | None = None
+
+
+class Wording(BaseModel):
+    """What a finding takes from particular runs. It is deleted with any of them, and then made again."""
+
+    title: str
+    run_ids: list[str]
+    by_model: bool = False
+    vector: str | None = None  # The meaning of its first texts, for findings that are grouped by it.
+    embedding_model: str | None = None
+
+
+def grouping_lease(store: Store) -> Lease:
+    """Held by whoever creates or deletes findings."""
+    return Lease(store, "findings", seconds=30)
+
+
+def has_finding(finding_id: str) -> Condition:
+    return Equals(FINDING_FIELD, finding_id)
+
+
+def read_records(store: Store) -> dict[str, FindingRecord]:
+    """Oldest first."""
+    records = (FindingRecord.model_validate(d.body) for d in store.find_documents(_RECORD, limit=_MOST))
+    return {record.id: record for record in sorted(records, key=lambda one: (one.created_at, one.id))}
+
+
+def find_record(store: Store, finding_id: str) -> FindingRecord:
+    """By its id, or the start of it."""
+    wanted = finding_id.strip().lower().removeprefix("finding:")
+    found = [
+        record
+        for record in read_records(store).values()
+        if wanted and any(known.startswith(wanted) for known in (record.id, *record.merged))
+    ]
+    if not found:
+        raise BadInput(f"no finding {finding_id!r} in {store.name}; `spanjudge findings list` shows them")
+    if len(found) > 1:
+        raise BadInput(f"more than one finding starts with {finding_id!r}: give more of the id")
+    return found[0]
+
+
+def add_record(store: Store, record: FindingRecord) -> None:
+    store.put_document(
+        Document(_RECORD, record.id, record.model_dump(mode="json"), [], to_nanos(record.created_at))
+    )
+
+
+def change_record(
+    store: Store, finding_id: str, change: Callable[[FindingRecord], dict[str, Any]]
+) -> FindingRecord:
+    """`change` gives the fields to set. Nobody else's change is lost."""
+
+    def changed(body: dict[str, Any]) -> dict[str, Any]:
+        if not body:
+            raise BadInput(f"finding {finding_id} was deleted with its runs")
+        record = FindingRecord.model_validate(body)
+        return record.model_copy(update=change(record)).model_dump(mode="json")
+
+    return FindingRecord.model_validate(store.change_document(_RECORD, finding_id, changed))
+
+
+def delete_record(store: Store, finding_id: str) -> None:
+    for kind in (WORDING, _RECORD):
+        store.delete_document(kind, finding_id)
+
+
+def read_wordings(store: Store, ids: Collection[str]) -> dict[str, Wording]:
+    return {found.id: Wording.model_validate(found.body) for found in store.get_documents(WORDING, ids)}
+
+
+def put_wording(store: Store, finding_id: str, wording: Wording) -> None:
+    store.put_derived([Document(WORDING, finding_id, wording.model_dump(), wording.run_ids)])
+
+
+def forget_wordings(store: Store, run_ids: Collection[str]) -> None:
+    """Of the findings that quote these runs."""
+    for document in store.find_documents(WORDING, limit=_MOST):
+        if any(tag in run_ids for tag in document.tags):
+            store.delete_document(WORDING, document.id)
+
+
+def forget_empty_findings(store: Store) -> None:
+    """After runs were deleted. It waits for a grouping that may have read them."""
+    with grouping_lease(store).waited_for():
+        store.refresh_runs()
+        delete_empty_findings(store)
+
+
+def delete_empty_findings(store: Store) -> None:
+    """For the holder of the lease."""
+    if records := read_records(store):
+        in_use = {group.key[0] for group in store.groups(Exists(FINDING_FIELD), [FINDING_FIELD], ())}
+        for record in records.values():
+            if in_use.isdisjoint([record.id, *record.merged]):
+                delete_record(store, record.id)

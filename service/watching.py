@@ -1,0 +1,65 @@
+"""The steps of `serve` that keep findings current and send alerts. Each gives the seconds to rest."""
+
+import time
+from collections.abc import Callable
+
+from ..analysis.findings.updating import Updater
+from ..collector.receiver import Receiver
+from ..project.project import Project
+
+_SLICE_SECONDS, _LEAST_REST_SECONDS, _TITLES_SECONDS = 0.5, 2.0, 300
+# While spans arrive, a step rests this many times as long as it worked. So it takes little from ingestion.
+_RESTS = 30
+
+
+def watching_steps(project: Project, receiver: Receiver) -> dict[str, Callable[[], float]]:
+    """Raises BadInput for faulty settings."""
+    updater, accepted = Updater(project), 0
+
+    def group() -> float:
+        nonlocal accepted
+        started, before = time.monotonic(), accepted
+        has_more = updater.work_for(_SLICE_SECONDS)
+        accepted = sum(receiver.accepted.values())
+        if accepted != before or project.assembler.has_backlog:
+            return _rest_after(started)
+        return 0.1 if has_more else min(_rest_after(started), 2 * _LEAST_REST_SECONDS)
+
+    steps = {"findings": group}
+    if project.settings.findings.embedding_model:
+        from ..analysis.findings import meaning  # noqa: F401  A missing extra is told at the start.
+    if project.settings.findings.daily_title_budget_usd:
+        steps["titles"] = _titling(project)
+    if project.settings.alerts:
+        steps["alerts"] = _alerting(project)
+    return steps
+
+
+def _titling(project: Project) -> Callable[[], float]:
+    from ..analysis.findings.titles import titling_model, write_titles
+
+    titling_model(project)
+
+    def step() -> float:
+        write_titles(project)
+        return _TITLES_SECONDS
+
+    return step
+
+
+def _alerting(project: Project) -> Callable[[], float]:
+    from ..analysis.alerts.watching import Watcher
+
+    watcher = Watcher(project)
+
+    def step() -> float:
+        started = time.monotonic()
+        watcher.check()
+        return _rest_after(started)
+
+    return step
+
+
+def _rest_after(started: float) -> float:
+    """At most half a minute, or a slow store or address would put off the next step for long."""
+    return min(30, max(_LEAST_REST_SECONDS, _RESTS * (time.monotonic() - started)))

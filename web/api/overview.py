@@ -1,0 +1,70 @@
+"""Findings, and runs by a field."""
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel
+
+from ...analysis.findings.views import Finding, get_finding, list_findings, set_state
+from ...analysis.stats import GroupStats, busiest
+from ...model.errors import BadInput
+from ...project.findings import State, find_record
+from ...store.query import both, clause
+from ..access import Refused
+from .parameters import Limit, Selection, ThisSite, admin_only
+
+router = APIRouter(prefix="/ui", include_in_schema=False)
+
+_MOST_GROUPS = 25
+
+
+class FindingList(BaseModel):
+    findings: list[Finding]
+    more: bool
+
+
+class LinkedStats(GroupStats):
+    """With the queries for its crashes, and for each score's failures."""
+
+    errors_where: str
+    failed_where: dict[str, str]
+
+
+class Breakdown(BaseModel):
+    groups: list[LinkedStats]
+    rest: LinkedStats | None
+
+
+class StateChange(BaseModel):
+    state: State
+
+
+@router.get("/findings")
+def read_findings(
+    site: ThisSite, selection: Selection, state: State = "open", limit: Limit = 10
+) -> FindingList:
+    findings = list_findings(site.project.store, selection.query, state=state, limit=limit + 1)
+    return FindingList(findings=findings[:limit], more=len(findings) > limit)
+
+
+@router.get("/findings/{finding_id}")
+def read_finding(site: ThisSite, selection: Selection, finding_id: str) -> Finding:
+    try:
+        record = find_record(site.project.store, finding_id)
+    except BadInput as error:
+        raise Refused(404, str(error).partition(";")[0]) from None
+    return get_finding(site.project.store, record.id, selection.query)
+
+
+@router.put("/findings/{finding_id}/state", dependencies=[Depends(admin_only)], status_code=204)
+def change_state(site: ThisSite, finding_id: str, change: StateChange) -> None:
+    set_state(site.project, finding_id, change.state)
+
+
+@router.get("/stats")
+def read_stats(site: ThisSite, selection: Selection, by: str = "agent") -> Breakdown:
+    groups, rest = busiest(site.project.store, selection.query, by, _MOST_GROUPS)
+    return Breakdown(groups=list(map(_linked, groups)), rest=rest and _linked(rest))
+
+
+def _linked(group: GroupStats) -> LinkedStats:
+    failed = {name: both(group.where, clause(f"scores.{name}.status", "fail")) for name in group.scores}
+    return LinkedStats(**dict(group), errors_where=both(group.where, "NOT status:ok"), failed_where=failed)

@@ -1,0 +1,47 @@
+// Volume, pass rates, cost and latency for each value of a field. Each figure leads to its runs.
+
+import { h } from "../dom.js";
+import { count, duration, percent, UNKNOWN } from "../format.js";
+import { table } from "../parts.js";
+import { partialCost, runsLink } from "./findings.js";
+
+export function breakdown({ groups, rest }, by) {
+  const most = Math.max(...groups.map((group) => group.runs));
+  const row = (name, group) => {
+    const link = (...content) => runsLink(group.where, ...content);
+    const rate = ([score, { pass_rate: share, interval }]) =>
+      h(
+        ".score-rate",
+        h("span.muted.line", score),
+        runsLink(group.failed_where[score], percent(share)),
+        interval && h("span.sub", interval.map(percent).join(" to ")),
+      );
+    const scores = Object.entries(group.scores);
+    return h(
+      "tr",
+      h("td.subject", link(h("span.name.clamp", name))),
+      h(
+        "td",
+        h(
+          ".share",
+          h(".bar.accent-soft", { style: { width: `${Math.min(100, (100 * group.runs) / most)}%` } }),
+          link(count(group.runs)),
+        ),
+      ),
+      h(
+        "td.number",
+        runsLink(group.errors_where, count(group.errors)),
+        group.errors > 0 && h(".sub", percent(group.errors / group.runs)),
+      ),
+      h("td", scores.length ? scores.map(rate) : h("span.faint", UNKNOWN)),
+      h("td.number", link(partialCost(group.cost_usd, group.unknown.cost_usd))),
+      h("td.number", link(duration(group.latency_ms.p50)), h(".sub", `p95 ${duration(group.latency_ms.p95)}`)),
+    );
+  };
+  const rows = groups.map((group) => row(String(group.group[by] ?? "(none)"), group));
+  return table(
+    "breakdown",
+    [by, "Runs", "Errors>", "Pass rates", "Cost>", "Latency>"],
+    [rows, rest?.runs > 0 && row("(all others)", rest)],
+  );
+}

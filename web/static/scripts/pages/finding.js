@@ -1,0 +1,118 @@
+// One finding: how often, since when, where, and examples at the step concerned.
+
+import { session } from "../account.js";
+import { get, path, send, withQuery } from "../api.js";
+import { h } from "../dom.js";
+import { count, counted, fullTime, percent, when } from "../format.js";
+import { go, redraw } from "../navigation.js";
+import { kindName, partialCost, runsLink, stateBadge } from "../overview/findings.js";
+import { button, callout, figure, snippet } from "../parts.js";
+import { chart } from "../runs/charts.js";
+
+const CHANGES = {
+  open: [
+    ["Resolve", "check", "resolved"],
+    ["Ignore", "dash", "ignored"],
+  ],
+  resolved: [["Reopen", null, "open"]],
+  ignored: [["Reopen", null, "open"]],
+};
+
+export default async function findingPage({ id, query, signal }) {
+  const selection = { where: query.where, since: query.since, until: query.until };
+  const finding = await get(path`/ui/findings/${id}`, selection, signal);
+  const change = ([text, iconName, state]) => {
+    const made = button(text, iconName, () =>
+      send("PUT", path`/ui/findings/${finding.id}/state`, { state }).then(redraw),
+    );
+    if (session.role !== "admin") Object.assign(made, { disabled: true, title: "This needs the admin token" });
+    return made;
+  };
+  const card = (title, ...body) => h("section.card", { "aria-label": title }, h(".card-head", h("h2", title)), body);
+  const everything = h("a", { href: path`/findings/${finding.id}` }, "Show all its runs");
+  return h(
+    ".page.narrow",
+    h(
+      ".page-head",
+      h("a.crumb", { href: withQuery("/overview", selection) }, "Overview"),
+      h("span.muted", `${kindName(finding)} · ${finding.id}`),
+      stateBadge(finding),
+      h(".spacer"),
+      CHANGES[finding.state].map(change),
+      h(
+        "a.button.primary",
+        { href: withQuery("/runs", { where: finding.where }) },
+        `See ${counted(finding.runs, "run")}`,
+      ),
+    ),
+    h("h1.finding-title", finding.title),
+    Object.values(selection).some(Boolean) &&
+      callout("plain", "info", "Only runs that match the filters are counted. ", everything),
+    h(
+      "dl.figures.card.padded",
+      figure("Runs", runsLink(finding.where, count(finding.runs))),
+      figure("Share of all runs", percent(finding.share)),
+      figure("First seen", when(finding.first_seen), fullTime(finding.first_seen)),
+      figure("Last seen", when(finding.last_seen), fullTime(finding.last_seen)),
+      figure("Cost of its runs", partialCost(finding.cost_usd, finding.unknown_cost)),
+      finding.resolved_at && figure("Resolved", when(finding.resolved_at), fullTime(finding.resolved_at)),
+    ),
+    trend(finding),
+    card(
+      "Concentrated in",
+      finding.concentrated_in.map(concentration),
+      !finding.concentrated_in.length && h("p.hint", "No version, model, agent, tag or user stands out beyond chance."),
+    ),
+    card("Examples", finding.examples.map(example)),
+    card(
+      "Make regression cases of it",
+      h(".padded", snippet(`spanjudge findings cases ${finding.id} -o regressions.yaml`)),
+    ),
+  );
+}
+
+function trend({ runs, trend, where }) {
+  const kind = {
+    title: "Over time",
+    value: (tally) => counted(tally.runs, "run"),
+    detail: (tally) => tally.direction ?? "",
+    bars: (tally) => [["accent", tally.runs]],
+  };
+  const counts = {
+    ...trend,
+    whole: { runs, direction: trend.direction },
+    periods: trend.runs.map((n) => ({ runs: n })),
+  };
+  return chart(kind, counts, (period) => go(withQuery("/runs", { where, ...period })));
+}
+
+function concentration(one) {
+  const rivals = one.cannot_tell_from.map(({ field, value }) => `${field} ${value}`).join(" and ");
+  return h(
+    ".entry",
+    runsLink(one.where, h("strong", `${one.field} ${one.value}`)),
+    h(
+      "p",
+      `${count(one.runs)} of its ${counted(one.of_runs, "run")} (${percent(one.rate)}), against ${percent(one.rate_elsewhere)} elsewhere.`,
+    ),
+    rivals && h("p.muted", `The runs cannot tell it from ${rivals}.`),
+  );
+}
+
+function example({ run_id: id, step, input, said, version, started_at: started }) {
+  return h(
+    ".entry",
+    h(
+      ".wrap",
+      h(
+        "a",
+        { href: withQuery(path`/runs/${id}`, { step }) },
+        `Run ${id.slice(0, 8)}`,
+        step != null && `, step ${step}`,
+      ),
+      h("span.sub", [started && when(started), version && `version ${version}`].filter(Boolean).join(" · ")),
+    ),
+    input && h("p.muted.clamp", input),
+    said && h("p.code.mono", said),
+  );
+}

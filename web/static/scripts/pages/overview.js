@@ -1,0 +1,92 @@
+// What is going wrong, and how the runs are doing by a chosen field.
+
+import { get, withQuery } from "../api.js";
+import { fill, h, poll, shortcuts } from "../dom.js";
+import { counted } from "../format.js";
+import { go } from "../navigation.js";
+import { breakdown } from "../overview/breakdown.js";
+import { findingTable } from "../overview/findings.js";
+import { empty, loadInto, problem, select } from "../parts.js";
+import { charts } from "../runs/charts.js";
+import { filters } from "../runs/filters.js";
+import { welcome } from "../runs/welcome.js";
+
+const POLL_MS = 15_000;
+const TOP = 10;
+const FIELDS = ["agent", "version", "model", "service", "tool", "tag", "user", "experiment", "diagnosis.category"];
+const STATES = [
+  ["open", "Open"],
+  ["resolved", "Resolved"],
+  ["ignored", "Ignored"],
+];
+
+export default async function overviewPage({ query, signal }) {
+  const selection = { where: query.where, since: query.since, until: query.until };
+  const [by, state, limit] = [query.by || "agent", query.state || "open", Number(query.limit) || TOP];
+  const address = (change) => withQuery("/overview", { ...query, ...change });
+  const change = (parts) => go(address(parts), { replace: true, state: { scrollY } });
+  const { element: controls, box } = filters(selection, (parts) => go(address(parts)));
+  shortcuts(signal, { "/": () => box.focus() });
+  const total = h("span.muted");
+  const page = (...content) => h(".page", h(".page-head", h("h1", "Overview"), total), controls, content);
+
+  let counts;
+  try {
+    counts = await get("/charts", selection, signal);
+  } catch (error) {
+    return page(problem(error));
+  }
+  if (!counts.whole.runs) {
+    poll(signal, 2000, async () => (await get("/runs", { ...selection, limit: 1 }, signal)).runs.length && change({}));
+    const clear = h("a.button", { href: "/overview" }, "Clear the filters");
+    return page(
+      Object.values(selection).some(Boolean) ? h(".card", empty("search", "No runs match", clear)) : welcome(),
+    );
+  }
+
+  async function findings() {
+    const found = await get("/ui/findings", { ...selection, state, limit }, signal);
+    if (!found.findings.length) {
+      return h(
+        "p.hint",
+        `No ${state} findings. They come from crashes, failed tool calls, failed scores and bad feedback.`,
+      );
+    }
+    const more = h("a", { href: address({ limit: Math.min(500, 5 * limit) }) }, "Show more");
+    return [h(".scrolls", findingTable(found.findings, selection)), found.more && limit < 500 && h(".card-foot", more)];
+  }
+  const groups = async () => breakdown(await get("/ui/stats", { ...selection, by }, signal), by);
+  const [chartRow, findingList, groupList] = [h(".charts"), h("div"), h(".scrolls")];
+  const drawCharts = () => {
+    fill(total, counted(counts.whole.runs, "run"));
+    fill(
+      chartRow,
+      charts(counts, (period) => go(withQuery("/runs", { ...selection, ...period }))),
+    );
+  };
+  drawCharts();
+  loadInto(findingList, findings);
+  loadInto(groupList, groups);
+  poll(signal, POLL_MS, async () => {
+    if (document.activeElement.closest(".findings, .breakdown")) return; // Drawing would take the focus away.
+    try {
+      counts = await get("/charts", selection, signal);
+      drawCharts();
+      fill(findingList, await findings());
+      fill(groupList, await groups());
+    } catch (error) {
+      fill(findingList, problem(error));
+    }
+  });
+
+  const picker = (label, key, choices, value) =>
+    select(choices, { "aria-label": label, value, onchange: ({ target }) => change({ [key]: target.value }) });
+  const card = (title, control, body) =>
+    h("section.card", { "aria-label": title }, h(".card-head", h("h2", title), control), body);
+  const fields = [...new Set([...FIELDS, by])].map((name) => [name, `By ${name}`]);
+  return page(
+    chartRow,
+    card("Findings", picker("State", "state", STATES, state), findingList),
+    card("Breakdown", picker("Field", "by", fields, by), groupList),
+  );
+}
