@@ -44,11 +44,9 @@ def cases_from_runs(
     return list(cases.values()), unknown
 
 
-def varied_cases(
-    project: Project, where: str, *, expect: Collection[Expectation] = (), limit: int = 5
-) -> tuple[list[Case], int]:
+def _varied_cases(project: Project, where: str, limit: int) -> tuple[list[Case], int]:
     """Of the newest runs' cases, those that differ most. None differs from another only in ids or names."""
-    cases, unknown = cases_from_runs(project, where, expect=expect, limit=max(limit, _VARIED_FROM))
+    cases, unknown = cases_from_runs(project, where, limit=max(limit, _VARIED_FROM))
     asked = {" ".join(template(" ".join(case_prompts(case))).loose.words): case for case in reversed(cases)}
     likeness = dict.fromkeys(reversed(asked), 0.0)  # To the most similar of those chosen.
     chosen: list[Case] = []
@@ -64,14 +62,13 @@ def varied_cases(
 def finding_cases(
     project: Project,
     finding_id: str,
-    where: str | None = None,
     *,
-    expect: Collection[Expectation] = (),
+    where: str | None = None,
     limit: int = 5,
 ) -> tuple[list[Case], int]:
     """A few varied cases from a finding's runs, each labelled with the finding."""
     own = clause("finding", finding_id := find_record(project.store, finding_id).id)
-    cases, unknown = varied_cases(project, both(where, own), expect=expect, limit=limit)
+    cases, unknown = _varied_cases(project, both(where, own), limit)
     for case in cases:
         case.labels = list(dict.fromkeys([*case.labels, f"finding:{finding_id}"]))
     return cases, unknown

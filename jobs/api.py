@@ -9,17 +9,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from ..analysis.calibration import Calibration, calibrate
 from ..analysis.comparison import Comparison, compare
+from ..analysis.findings import views
+from ..analysis.findings.updating import update_findings
+from ..analysis.findings.views import Finding
 from ..analysis.gates import EVERY_SCORE, Gate, GateResult, baseline_for
 from ..analysis.report import Report, report
 from ..analysis.results import load_results
+from ..analysis.stats import GroupStats, stats
+from ..analysis.unpaired import UnpairedComparison, compare_runs
 from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
 from ..experiments.asking import ask
-from ..experiments.cases_from_runs import cases_from_runs
+from ..experiments.cases_from_runs import cases_from_runs, finding_cases
 from ..experiments.experiment import Options, run_experiment
 from ..experiments.runner import Runner
 from ..formats.case_files import read_cases
@@ -29,6 +34,7 @@ from ..model.run import Run
 from ..model.score import Score
 from ..model.validation import choices, validated
 from ..project.agents import AgentEntries, configured_agents
+from ..project.findings import State
 from ..project.project import Project, open_project
 from ..project.suite import Suite, implied_evaluators, load_suite
 from ..scoring.labels import label_run, remove_label
@@ -38,13 +44,20 @@ from ..scoring.scorer import Scorer
 __all__ = [
     "Calibration",
     "Comparison",
+    "Finding",
     "GateResult",
+    "GroupStats",
     "Project",
     "Report",
+    "UnpairedComparison",
     "calibrate",
     "cases_from_runs",
     "compare",
+    "compare_runs",
+    "finding_cases",
+    "findings",
     "gate",
+    "get_finding",
     "label_run",
     "open_project",
     "read_cases",
@@ -53,6 +66,8 @@ __all__ = [
     "run_case",
     "run_suite",
     "score_run",
+    "set_finding_state",
+    "stats",
 ]
 
 # As in a suite: a name or a mapping. In Python also a function.
@@ -150,6 +165,24 @@ def gate(
     return Gate(least, earlier, [allow] if isinstance(allow, str) else allow, fail_on_regression).check(
         results
     )
+
+
+def findings(project: Project, *, where: str | None = None) -> list[Finding]:
+    """Brings them up to date. Open ones come first, and then the largest."""
+    _finish(asyncio.to_thread(update_findings, project))  # Writing titles needs an event loop of its own.
+    return views.list_findings(project.store, where)
+
+
+def get_finding(project: Project, finding_id: str, *, where: str | None = None) -> Finding:
+    """With examples."""
+    _finish(asyncio.to_thread(update_findings, project))
+    return views.get_finding(project.store, finding_id, where)
+
+
+def set_finding_state(project: Project, finding_id: str, state: State) -> None:
+    if state not in get_args(State):
+        raise BadInput(f"no state {state!r}; {choices(state, get_args(State))}")
+    views.set_state(project, finding_id, state)
 
 
 def _case(case: CaseSpec, suite: Suite | None) -> Case:

@@ -21,7 +21,7 @@ from ...store.fields import RUN_FIELDS
 from ...store.query import both, clause
 
 # By the names that are shown. Of values that explain equally well, the earlier field's is named.
-FIELDS = {"version": "version", "model": "models", "agent": "agent", "tag": "tags", "user": "user_id"}
+FIELDS = {"agent": "agent", "version": "version", "model": "models", "tag": "tags", "user": "user_id"}
 
 _FALSE_ALARMS = 0.01
 _LEAST_RUNS, _LEAST_RATIO, _MOST_TRIED, _MOST_NAMED = 3, 1.5, 8, 3
@@ -166,10 +166,12 @@ class _Inquiry:
         return (within + outside) / self._repeats(suspect)
 
     def _count(self, conditions: frozenset[Condition]) -> Tally:
+        # As measures, because SQLite would fetch a period's runs one by one through its index.
+        runs = AllOf(tuple(conditions))
         (found,) = self._store.aggregate(
-            AllOf((self._among, *conditions)), (), [Count(has_finding(self._id))]
+            self._among, (), [Count(AllOf((has_finding(self._id), runs))), Count(runs)]
         )
-        return Tally(found.values[0], found.runs)
+        return Tally(*found.values)
 
     def _count_repeats(self, suspect: Condition) -> float:
         """How many of its runs count as one. A conversation or case that fails once tends to fail again."""

@@ -50,6 +50,7 @@ _QUOTED_CAUSE = regex.compile(r"""(?<=^|: )(['"])([^'"]+ [^'"]+)\1$|(?<=error )(
 # These quote a name from the program, and each name is another bug.
 _ABOUT_CODE = regex.compile(
     r"\b(Key|Attribute|Name|Import|ModuleNotFound|Type|Reference)Error\b|no attribute|no such (table|column)"
+    r"|^'\w+'$"  # A KeyError without its type.
 )
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _TOKEN = regex.compile(

@@ -47,11 +47,12 @@ _MEASURES = (
     Count(Not(Exists(_COST))),
 )
 _STATE_ORDER = ("open", "resolved", "ignored")
+_LATELY = (0.25, 0.5)
 _EXAMPLES, _EXAMPLES_FROM = 3, 12
 
 
 class Trend(BaseModel):
-    """`direction` compares its share of the runs in the last quarter of the time with its share before."""
+    """`direction` compares its share of the runs in the last quarter or half of the time with before."""
 
     direction: Direction
     start_ms: int
@@ -145,7 +146,7 @@ def _views(
         return []
     # Every finding counts as tried, so that a list, a part of it and one finding's page agree.
     tried = max(1, sum(group.runs >= 3 for group in groups.values()))
-    total, trends = _trends(store, condition, [record.id for record in shown], times, tried)
+    total = store.count_runs(condition)
     populations: defaultdict[Condition, dict[str, Seen]] = defaultdict(dict)
     scores: dict[str, Condition] = {}
     for record in shown:
@@ -153,7 +154,9 @@ def _views(
             *map(int, groups[record.id].values[:2])
         )
     concentrated: dict[str, list[Concentration]] = {}
+    trends: dict[str, Trend] = {}
     for among, own in populations.items():
+        trends |= _trends(store, among, list(own), times, tried)
         concentrated |= concentrations(store, among, own, tried, where)
     wordings = read_wordings(store, [record.id for record in shown])
     return [
@@ -187,30 +190,42 @@ def _exposed(
         passed, failed = Equals(status, "pass"), Equals(status, "fail")
         # Where people can only complain, every run could have had a complaint.
         only_complaints = record.kind == "feedback" and not store.count_runs(AllOf((where, passed)))
-        scores[name] = where if only_complaints else AllOf((where, AnyOf((passed, failed))))
+        scored = AllOf((where, AnyOf((passed, failed))))
+        is_everyone = only_complaints or store.count_runs(scored) == store.count_runs(where)
+        scores[name] = where if is_everyone else scored
     return scores[name]
 
 
 def _trends(
-    store: Store, where: Condition, ids: Sequence[str], times: tuple[int, int], tried: int
-) -> tuple[int, dict[str, Trend]]:
-    """The number of all runs, and each finding's trend."""
+    store: Store, among: Condition, ids: Sequence[str], times: tuple[int, int], tried: int
+) -> dict[str, Trend]:
     starts = period_starts(*times)
     periods = Periods(starts.start, starts.step)
-    totals = {key[0]: runs for key, runs, _ in store.groups(where, [periods], ())}
+    totals = {key[0]: runs for key, runs, _ in store.groups(among, [periods], ())}
     own = has_finding(ids[0]) if len(ids) == 1 else Exists(FINDING_FIELD)
-    counts = {key: runs for key, runs, _ in store.groups(AllOf((where, own)), [FINDING_FIELD, periods], ())}
-    recent_from, needed = times[1] - (times[1] - times[0]) / 4 - starts.step / 2, math.log(2 * tried / 0.05)
-    trends = {}
-    for finding_id in ids:
-        runs = {start: counts.get((finding_id, start), 0) for start in starts}
-        late = [start for start in starts if start >= recent_from]
-        recent = Tally(sum(runs[start] for start in late), sum(totals.get(start, 0) for start in late))
-        earlier = Tally(sum(runs.values()), sum(totals.values())).minus(recent)
-        direction: Direction = "steady"
-        if max(evidence(recent, earlier), evidence(earlier, recent)) >= needed:
-            direction = "rising" if recent.rate > earlier.rate else "falling"
-        trends[finding_id] = Trend(
-            direction=direction, start_ms=starts.start, period_ms=starts.step, runs=list(runs.values())
+    counts = {key: runs for key, runs, _ in store.groups(AllOf((among, own)), [FINDING_FIELD, periods], ())}
+
+    def tally(finding_id: str, since: float) -> Tally:
+        late = [start for start in starts if start >= since]
+        return Tally(
+            sum(counts.get((finding_id, start), 0) for start in late),
+            sum(totals.get(start, 0) for start in late),
         )
-    return sum(totals.values()), trends
+
+    def direction(finding_id: str) -> Direction:
+        for part in _LATELY:
+            lately = tally(finding_id, times[1] - part * (times[1] - times[0]) - starts.step / 2)
+            before = tally(finding_id, starts.start).minus(lately)
+            if max(evidence(lately, before), evidence(before, lately)) >= math.log(tried / 0.05):
+                return "rising" if lately.rate > before.rate else "falling"
+        return "steady"
+
+    return {
+        finding_id: Trend(
+            direction=direction(finding_id),
+            start_ms=starts.start,
+            period_ms=starts.step,
+            runs=[counts.get((finding_id, start), 0) for start in starts],
+        )
+        for finding_id in ids
+    }

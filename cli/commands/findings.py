@@ -120,7 +120,7 @@ def cases(
     check_output(output)
     with open_project(store, config) as project:
         Updater(project).catch_up()
-        made, unknown = finding_cases(project, finding_id, where, limit=limit)
+        made, unknown = finding_cases(project, finding_id, where=where, limit=limit)
     give_cases(made, unknown, project.store.name, output, as_json=as_json)
 
 

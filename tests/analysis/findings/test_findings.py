@@ -1,5 +1,6 @@
 """Findings, on both stores."""
 
+import asyncio
 import json
 import random
 import string
@@ -14,6 +15,8 @@ from troubles import ago, complaint, counts, crashed, failing, found
 from spanjudge.analysis.findings import catalog
 from spanjudge.analysis.findings.updating import UNGROUPED, Updater
 from spanjudge.analysis.findings.views import get_finding, set_state
+from spanjudge.jobs import api
+from spanjudge.model import BadInput
 from spanjudge.project.deletion import delete_runs
 from spanjudge.project.findings import WORDING, read_records
 from spanjudge.project.project import open_project
@@ -79,6 +82,21 @@ def test_a_finding_has_its_runs_and_their_figures(project, cli):
     )
     assert "no finding 'zz'" in cli.complaint("findings", "resolve", "zz")
     assert project.store.count_runs(UNGROUPED) == 0
+
+
+def test_python_gives_the_commands_findings_even_inside_an_event_loop(project, cli):
+    put_runs(project.store, declined(1), declined(2))
+
+    async def as_in_a_notebook():
+        return api.findings(project)
+
+    (finding,) = asyncio.run(as_in_a_notebook())
+    assert [finding.model_dump(mode="json", exclude={"examples"})] == cli.lines("findings", "list")
+    api.set_finding_state(project, finding.id, "ignored")
+    assert api.get_finding(project, finding.id).state == "ignored"
+    assert [case.input for case in api.finding_cases(project, finding.id)[0]] == ["Please help"]
+    with pytest.raises(BadInput, match="resolved"):
+        api.set_finding_state(project, finding.id, "resolve")
 
 
 def test_one_cause_gives_one_finding_and_a_bare_error_is_told_apart_by_tool(project):

@@ -39,6 +39,8 @@ CAUSES = [
     ["Client error '403 Forbidden' for url 'https://a.example/1'"],
     ["KeyError: 'price'", "KeyError('price')", TRACEBACK.format("a.py", 3, "KeyError: 'price'")],
     ["KeyError: 'address'"],
+    ["'price'"],
+    ["'address'"],
     ["KeyError: 'u17'", "KeyError: 99"],
     ["ValueError: out of stock", "Error: ValueError('out of stock')\n Please fix your mistakes."],
     ["ValueError: out of budget", TRACEBACK.format("b.py", 9, "ValueError: out of budget")],

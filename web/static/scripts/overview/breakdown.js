@@ -11,7 +11,7 @@ export function breakdown({ groups, rest }, by) {
     const link = (...content) => runsLink(group.where, ...content);
     const rate = ([score, { pass_rate: share, interval }]) =>
       h(
-        ".score-rate",
+        ".group-rate",
         h("span.muted.line", score),
         runsLink(group.failed_where[score], percent(share)),
         interval && h("span.sub", interval.map(percent).join(" to ")),

@@ -12,6 +12,7 @@ import { filters } from "../runs/filters.js";
 import { welcome } from "../runs/welcome.js";
 
 const POLL_MS = 15_000;
+const RESTS = 20; // Times as long as a refresh took, so that an open page does not keep a large store busy.
 const TOP = 10;
 const FIELDS = ["agent", "version", "model", "service", "tool", "tag", "user", "experiment", "diagnosis.category"];
 const STATES = [
@@ -67,7 +68,10 @@ export default async function overviewPage({ query, signal }) {
   drawCharts();
   loadInto(findingList, findings);
   loadInto(groupList, groups);
+  let restUntil = 0;
   poll(signal, POLL_MS, async () => {
+    const started = performance.now();
+    if (started < restUntil) return;
     if (document.activeElement.closest(".findings, .breakdown")) return; // Drawing would take the focus away.
     try {
       counts = await get("/charts", selection, signal);
@@ -77,6 +81,7 @@ export default async function overviewPage({ query, signal }) {
     } catch (error) {
       fill(findingList, problem(error));
     }
+    restUntil = started + RESTS * (performance.now() - started);
   });
 
   const picker = (label, key, choices, value) =>
