@@ -24,6 +24,11 @@ agents:
 #     evaluators: [{type: tool_errors}, {type: judge, rubric: task_completion}]
 #     daily_budget_usd: 5
 
+# `serve` tells you when things get worse.
+# alerts:
+#   - {name: errors, when: error_rate, above: 0.1, window: 15m, notify: "${SLACK_URL}"}
+#   - {name: new problems, when: finding, notify: "${SLACK_URL}"}
+
 # The most seconds that a run waits for its agent's spans.
 # span_wait: 10
 
