@@ -17,6 +17,7 @@ from .shaping import Shaping
 _MARKERS_AT_ONCE = 500
 _BATCH_BYTES = 12 * MEBIBYTE
 _BYTES_A_RECORD = 1000  # What a decoded record takes besides its content.
+_SHORT_RECORD = 4000
 _MEMORY_A_BYTE = 6  # While its run is built and stored.
 _MOST_ROUNDS = 20
 _REST_SECONDS = 60.0
@@ -100,7 +101,7 @@ class Assembler:
     ) -> set[str]:
         own = {m.trace_id: sizes[m.trace_id] for m in markers if m.trace_id in sizes}
         too_large = {one for one, size in own.items() if _weight(size) > self._limits.max_trace_mb * MEBIBYTE}
-        weight = sum(_weight(size) for one, size in own.items() if one not in too_large)
+        weight = sum(_wide_weight(size) for one, size in own.items() if one not in too_large)
         try:
             with self._memory.holding(_MEMORY_A_BYTE * weight):
                 owed = build_batch(self._store, self._shaping.read(), markers, own, too_large, done)
@@ -137,11 +138,16 @@ def _weight(size: Size) -> int:
     return size.bytes + _BYTES_A_RECORD * size.records
 
 
+def _wide_weight(size: Size) -> int:
+    """One emoji makes Python keep a whole text at four bytes a character, which tells in long texts."""
+    return _weight(size) + 2 * max(0, size.bytes - _SHORT_RECORD * size.records)
+
+
 def _by_size(markers: list[Marker], sizes: Mapping[str, Size]) -> Iterator[list[Marker]]:
     batch: list[Marker] = []
     weight = 0
     for marker in markers:
-        own = _weight(sizes.get(marker.trace_id, Size(0, 0)))
+        own = _wide_weight(sizes.get(marker.trace_id, Size(0, 0)))
         if batch and weight + own > _BATCH_BYTES:
             yield batch
             batch, weight = [], 0

@@ -8,7 +8,7 @@ reading a record never needs more than one other.
 import hashlib
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ..packing import zstd
@@ -82,8 +82,8 @@ class Expander:
     """For one read."""
 
     def __init__(self, read: Read) -> None:
-        self._read = read
-        self._base = lru_cache(4)(self._read_base)
+        # A cache of a bound method would be a cycle, and keep the bases until the rare full collection.
+        self._base = lru_cache(4)(partial(_read_base, read))
 
     def expanded(self, trace_id: str, stored: bytes) -> bytes | None:
         """None if its trace has just been deleted."""
@@ -97,6 +97,7 @@ class Expander:
             return base
         return zstd.decompress(added, zstd_dict=zstd.ZstdDict(base, is_raw=True).as_prefix)
 
-    def _read_base(self, trace_id: str, base_id: bytes) -> bytes | None:
-        rows = self._read("SELECT body FROM bases WHERE trace_id = ? AND id = ?", [trace_id, base_id])
-        return zstd.decompress(rows[0][0]) if rows else None
+
+def _read_base(read: Read, trace_id: str, base_id: bytes) -> bytes | None:
+    rows = read("SELECT body FROM bases WHERE trace_id = ? AND id = ?", [trace_id, base_id])
+    return zstd.decompress(rows[0][0]) if rows else None

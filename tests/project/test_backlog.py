@@ -1,9 +1,11 @@
 """Batches are bounded in bytes, no trace holds up another, and both ways to its evidence give one run."""
 
+import gc
 import json
 import random
 import sqlite3
 import time
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
@@ -23,6 +25,21 @@ from spanjudge.store.packing import packed
 
 def heavy_trace(megabytes):
     return agent_trace(chats=0, attributes={"note": "x" * int(megabytes * 2**20)})
+
+
+def test_a_built_trace_is_freed_without_the_collector_of_cycles(project):
+    """`serve` rarely runs that, so a cycle that holds a trace would be a leak."""
+    stored(project, heavy_trace(1))
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(4):
+            stored(project, heavy_trace(1))
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < 2 * 2**20
 
 
 def reading(store, monkeypatch, before):
