@@ -13,6 +13,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ from spanjudge.formats.otlp import decode_traces
 from spanjudge.model.batches import batches
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import Run
+from spanjudge.model.step import Step
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
 from spanjudge.store.fields import word_values
@@ -166,10 +169,28 @@ def with_judge(project: Project, count: int) -> Measured:
     return ours
 
 
+def with_long_conversations(project: Project, conversations: int = 2, turns: int = 500) -> None:
+    """Each turn is judged with all that came before it."""
+    maker, began = LoadMaker(), datetime.now(UTC)
+    for conversation, some in product(range(conversations), batches(range(turns), 100)):
+        runs = []
+        for turn in some:
+            asked, answer = maker.text(300), maker.text(1500)
+            steps = [Step(type="user", content=asked), Step(type="response", content=answer)]
+            own = {"conversation_id": f"c{conversation}", "started_at": began + timedelta(seconds=turn)}
+            runs.append(
+                Run(id=os.urandom(16).hex(), agent="chat", input=asked, output=answer, steps=steps, **own)
+            )
+        project.store.write_builds([Build(run.id, run, received_ns=time.time_ns()) for run in runs])
+    print(f"{conversations} conversations of {turns} turns (target: 300 MB)")
+    with_judge(project, conversations * turns)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--opensearch", metavar="URL", help="default: SQLite, with no bare scan to compare")
     parser.add_argument("--runs", type=int, default=10_000, help="the second size is ten times this")
+    parser.add_argument("--conversations", action="store_true", help="judge long conversations instead")
     asked = parser.parse_args()
     with ExitStack() as stack:
         if url := asked.opensearch:
@@ -178,11 +199,14 @@ def main() -> None:
         else:
             settings = Settings(store=stack.enter_context(tempfile.TemporaryDirectory()))
         runs, peaks = Runs(project := stack.enter_context(Project(settings))), []
+        if asked.conversations:
+            return with_long_conversations(project)
         for size in (asked.runs, 10 * asked.runs):
             runs.grow_to(size)
             peaks.append((with_checks(project, runs).megabytes, with_judge(project, size).megabytes))
         checked, judged = (large / small for small, large in zip(*peaks, strict=True))
         print(f"Ten times the runs: {checked:.2f} times the memory, and {judged:.2f} with the judge")
+    return None
 
 
 if __name__ == "__main__":

@@ -6,14 +6,15 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import msgspec
-from tenacity import retry, retry_if_result, stop_after_attempt, wait_exponential
+from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_exponential
 
 from ...model.errors import Unreachable
+from ...model.retrying import retried
 from ..records import Version
 from .cluster import Answered, Cluster, Json, reason, zones_demanded
 
 _REQUEST_BYTES = 5 * 2**20
-_while_deferred = retry(
+_WHILE_DEFERRED = Retrying(
     retry=retry_if_result(bool),
     wait=wait_exponential(multiplier=0.05, exp_base=5),
     stop=stop_after_attempt(3),
@@ -82,7 +83,7 @@ def send(cluster: Cluster, actions: Sequence[Action], timeout: float | None = No
             results[place] = result
         return any(result.fate is Fate.DEFERRED for result in results)
 
-    _while_deferred(send_deferred)()
+    retried(_WHILE_DEFERRED, send_deferred)
     return results
 
 
