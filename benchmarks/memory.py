@@ -28,6 +28,7 @@ from servers import PROGRAM, Server, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
 from spanjudge.formats.otlp_writer import write_traces
+from spanjudge.model.errors import Unreachable
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
 from web import fill
@@ -62,7 +63,9 @@ def collecting(project: Project, settle: float = 0.5) -> Iterator[Server]:
 def until_built(project: Project, server: Server) -> None:
     def is_idle() -> bool:
         metrics = httpx.get(f"{server.url}/metrics", trust_env=False, timeout=120).text
-        return "spanjudge_spool_records 0.0" in metrics and not project.store.pending(time.time_ns(), 1)
+        with suppress(Unreachable):  # A node with a small heap answers 429 now and then.
+            return "spanjudge_spool_records 0.0" in metrics and not project.store.pending(time.time_ns(), 1)
+        return False
 
     wait_until(is_idle, 300, 1)
 

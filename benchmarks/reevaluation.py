@@ -160,7 +160,7 @@ def with_judge(project: Project, count: int) -> Measured:
         }
         ours = reevaluate(project, count, suite)
         calls, busy = httpx.get(url, trust_env=False).json()
-    assert calls == count
+    assert calls == count, calls
     print(
         f"  a judge of 200 ms: {count / ours.seconds:.0f} calls/s of the ideal {ideal:.0f}, "
         f"{count / busy:.0f} from first call to last; "

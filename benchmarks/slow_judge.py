@@ -11,7 +11,7 @@ _OPINION = {"ratings": {"criterion_1": _RATING}, "critical_failures": [], "first
 _MESSAGE = {"role": "assistant", "content": json.dumps(_OPINION | {"improvements": []})}
 _REPLY = {
     "choices": [{"index": 0, "finish_reason": "stop", "message": _MESSAGE}],
-    "usage": {"prompt_tokens": 5000, "completion_tokens": 100},
+    "usage": {"prompt_tokens": 99_000, "completion_tokens": 100},  # Fewer would show a long prompt as cut.
 }
 
 
