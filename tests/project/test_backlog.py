@@ -59,7 +59,7 @@ def test_sizes_are_those_of_the_records_before_compression(project, store):
 
 def test_a_backlog_of_heavy_traces_is_read_a_few_at_a_time(project, store, monkeypatch):
     for _ in range(6):
-        project.ingest(Evidence(heavy_trace(5)))
+        project.ingest(Evidence(heavy_trace(1.5)))
     batches = []
     reading(store, monkeypatch, lambda sizes: batches.append(len(sizes)))
     project.assemble()

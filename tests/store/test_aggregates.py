@@ -44,7 +44,7 @@ def test_runs_are_counted_in_the_period_that_they_start_in(store):
         at(0, duration_ms=0.00001, scores=passed, agent="x"),
         at(999, scores=failed, status="timeout"),
         at(2000, duration_ms=250, scores=passed, status="error", agent="x"),
-        at(2999),
+        at(2999, usage={"cost_usd": 0.5}),
         at(3000, duration_ms=9),
     )
     store.write_builds([Build(new_id())])  # Hidden.
@@ -52,9 +52,9 @@ def test_runs_are_counted_in_the_period_that_they_start_in(store):
     whole, periods = timeline(store, EVERYTHING, PERIODS)
 
     assert periods == [
-        RunCounts(2, 1, {"pass": 1, "fail": 1}, pytest.approx(0.00001), pytest.approx(0.00001)),
+        RunCounts(2, 1, {"pass": 1, "fail": 1}, pytest.approx(0.00001), pytest.approx(0.00001), None, 2),
         RunCounts(),
-        RunCounts(2, 1, {"pass": 1}, 250, 250),
+        RunCounts(2, 1, {"pass": 1}, 250, 250, 0.5, 1),
     ]
     assert (whole.runs, whole.errors, whole.verdicts) == (4, 2, {"pass": 2, "fail": 1})
     assert [tally.runs for tally in timeline(store, store.parse("agent:x"), PERIODS).periods] == [1, 0, 1]
@@ -70,7 +70,7 @@ def test_percentiles_are_of_the_runs_whose_duration_is_known(store):
 
     for tally in (whole, periods[0]):
         assert (tally.p50_ms, tally.p95_ms) == pytest.approx((101, 191), abs=2)
-    assert periods[1] == RunCounts(runs=1)
+    assert periods[1] == RunCounts(runs=1, unknown_cost=1)
 
 
 def test_a_listing_names_the_tools_that_failed(store):

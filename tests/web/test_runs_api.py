@@ -45,7 +45,15 @@ def test_the_list_filters_pages_and_charts(api, store):
     ]:
         assert [row["id"] for row in api.read("/runs", **query)["runs"]] == [run.id for run in expected]
     charts = api.read("/charts", since="now-24h")
-    assert charts["whole"] == {"runs": 2, "errors": 0, "verdicts": {"fail": 1}, "p50_ms": 40, "p95_ms": 40}
+    assert charts["whole"] == {
+        "runs": 2,
+        "errors": 0,
+        "verdicts": {"fail": 1},
+        "p50_ms": 40,
+        "p95_ms": 40,
+        "cost_usd": None,
+        "unknown_cost": 2,
+    }
     filled = [n for n, period in enumerate(charts["periods"]) if period["runs"]]
     assert (filled[1] - filled[0]) * charts["period_ms"] == 4 * 3600_000
     assert api.read("/charts")["whole"]["runs"] == 3
