@@ -134,6 +134,7 @@ def judged(cli, agent):
         assert statuses(resumed) == {"trajectory": "pass", "forbidden_tools": "fail"}
 
 
+@pytest.mark.frameworks
 @pytest.mark.parametrize("source", [GRAPH, DEFERRING], ids=["langgraph", "pydantic-ai"])
 def test_a_python_agent(cli, source, request):
     module = "asks_" + request.node.callspec.id.replace("-", "_")
