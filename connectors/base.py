@@ -68,6 +68,9 @@ class Connector(ABC, Generic[Settings]):
         """Say what could be verified without running the agent. Raise AgentFailed if it cannot work."""
         return "the settings are valid"
 
+    async def end_conversation(self, conversation_id: str) -> None:
+        """Free what the agent keeps for a conversation. Called once it is over, however it ended."""
+
     async def aclose(self) -> None:
         if self._span_fetcher:
             await self._span_fetcher.aclose()

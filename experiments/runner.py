@@ -119,7 +119,10 @@ class Runner:
                 on_text=listener.on_text,
                 on_step=listener.on_step,
             )
-            calls, writes = await self._converse(agent, case, place, context, listener, obstacle)
+            try:
+                calls, writes = await self._converse(agent, case, place, context, listener, obstacle)
+            finally:
+                await agent.connector.end_conversation(context.conversation_id)
             if listener.on_played and not workspace:
                 listener.on_played()
             await asyncio.gather(*writes)
