@@ -216,4 +216,6 @@ def _find_parting(flip: Flip, shown: tuple[Trial, Trial], baseline: Results, can
                 parting.description = f"in turn {after.turn}, {parting.description}"
             flip.first_difference, flip.baseline.run_id, flip.candidate.run_id = parting, before.id, after.id
             if parting.kind != "answer":
-                return
+                break
+    if len(old) != len(new) and flip.first_difference:
+        flip.first_difference.description += f"; the conversation's turns went from {len(old)} to {len(new)}"

@@ -19,6 +19,7 @@ from .trials import Trial
 
 DOUBTS = ("error", "skipped", "stale", "missing")
 UNSTATED = "unstated"  # The part of `skipped` in which the case states no such expectation.
+OFF_SCRIPT = "off-script"  # The part of `skipped` in which a simulated user left its script.
 EVERY_SCORE = ""
 
 _ROUNDING = 1e-12
@@ -61,8 +62,8 @@ class Gate:
 
     def __post_init__(self) -> None:
         for doubt in self.allow:
-            if doubt not in (*DOUBTS, UNSTATED):
-                raise BadInput(f"cannot allow {doubt!r}; {choices(doubt, (*DOUBTS, UNSTATED))}")
+            if doubt not in (*DOUBTS, UNSTATED, OFF_SCRIPT):
+                raise BadInput(f"cannot allow {doubt!r}; {choices(doubt, (*DOUBTS, UNSTATED, OFF_SCRIPT))}")
         if self.fail_on_regression and not self.baseline:
             raise BadInput("--fail-on-regression needs a --baseline to compare with")
         if any(not 0 <= least <= 1 for least in self.fail_under.values()):
@@ -112,8 +113,10 @@ class Gate:
         doubts = {
             doubt: count for doubt in DOUBTS if doubt not in self.allow and (count := getattr(score, doubt))
         }
-        if UNSTATED in self.allow and (skipped := doubts.pop("skipped", 0)) > score.unstated:
-            doubts["skipped"] = skipped - score.unstated
+        parts = {UNSTATED: score.unstated, OFF_SCRIPT: score.off_script}
+        allowed = sum(count for part, count in parts.items() if part in self.allow)
+        if allowed and (skipped := doubts.pop("skipped", 0)) > allowed:
+            doubts["skipped"] = skipped - allowed
         if doubts:
             counts = ", ".join(f"{count:,} {doubt}" for doubt, count in doubts.items())
             examples = (
@@ -121,8 +124,11 @@ class Gate:
                 for trial in trials
                 if (found := trial.score(name)) and found.status in doubts and found.explanation
                 if not (found.is_unstated and UNSTATED in self.allow)
+                if not (trial.off_script and OFF_SCRIPT in self.allow)
             )
-            needed = [UNSTATED if d == "skipped" and score.skipped == score.unstated else d for d in doubts]
+            narrower = ",".join(part for part, count in parts.items() if count and part not in self.allow)
+            has_no_other = score.skipped == sum(parts.values())
+            needed = [narrower if doubt == "skipped" and has_no_other else doubt for doubt in doubts]
             yield False, f"{counts} (to accept that: --allow {','.join(needed)}){next(examples, '')}"
         least = self.fail_under.get(name, self.fail_under.get(EVERY_SCORE))
         if score.pass_rate is None:

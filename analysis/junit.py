@@ -56,6 +56,7 @@ def _add_trial(suite: Element, group: str, trial: Trial, name: str) -> None:
         return
     else:
         tag, message = _TAGS[score.status], score.explanation or score.status
+        message = f"in turn {run.number}: {message}" if len(trial.runs) > 1 else message
     SubElement(test, tag, message=message).text = f"{message}\nspanjudge runs show {run.id}"
 
 

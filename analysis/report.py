@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..project.project import Project
 from . import statistics
 from .results import Results, load_results
-from .trials import Trial, by_agent, by_case, is_label, pass_counts, score_names
+from .trials import Trial, Turn, by_agent, by_case, is_label, pass_counts, score_names
 
 _LARGEST_K = 100
 
@@ -26,6 +26,7 @@ class Rate(BaseModel):
     missing: int = 0  # Trials that have no such score, or were never run.
     stale: int = 0  # These are also counted under their verdict.
     crashed: int = 0  # Of those that failed, the ones whose agent crashed or timed out.
+    off_script: int = 0  # Of those that were skipped, the ones whose simulated user left its script.
     pass_rate: float | None = None
     stderr: float | None = None
     interval: tuple[float, float] | None = None
@@ -37,12 +38,21 @@ class FlakyCase(BaseModel):
     trials: int
 
 
+class FailedTurn(BaseModel):
+    """The first turn of a case's conversation in which a score failed. Turns count from 0."""
+
+    case_id: str
+    turn: int
+    trials: int
+
+
 class ScoreReport(Rate):
     cases: int = 0  # Those in which a trial passed or failed.
     mean_value: float | None = None
     pass_hat_k: dict[str, float] = Field(default_factory=dict)
     pass_at_k: dict[str, float] = Field(default_factory=dict)
     flaky: list[FlakyCase] = Field(default_factory=list)
+    failed_turns: list[FailedTurn] = Field(default_factory=list)
     by_label: dict[str, Rate] = Field(default_factory=dict)
     unstated: int = 0  # Of those that were skipped, the ones whose case states no such expectation.
     is_label: bool = False  # People's verdicts, which cover a sample.
@@ -66,6 +76,17 @@ class Total(BaseModel):
     unknown: int = 0
 
 
+class SimulatedUsers(BaseModel):
+    """Their tokens and cost are no part of the agent's."""
+
+    endings: dict[str, int]
+    off_script: int
+    mean_turns: float
+    input_tokens: Total
+    output_tokens: Total
+    cost_usd: Total
+
+
 class AgentReport(BaseModel):
     runs: int
     trials: int
@@ -79,6 +100,8 @@ class AgentReport(BaseModel):
     cost_usd: Total
     tool_calls: int
     failed_tool_calls: int
+    diverged: int = 0  # Trials that made a call for which their case has no recording.
+    simulated_users: SimulatedUsers | None = None
 
 
 class Report(BaseModel):
@@ -109,7 +132,7 @@ def report_on(results: Results) -> Report:
 
 
 def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentReport:
-    runs = [run for trial in trials for run in trial.runs]
+    runs = [run for trial in trials for run in trial.runs if not _never_began(run)]
     unbegun = max(0, planned - len(trials))
     return AgentReport(
         runs=len(runs),
@@ -126,13 +149,50 @@ def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentR
         cost_usd=_total([run.cost_usd for run in runs]),
         tool_calls=sum(trial.tool_calls for trial in trials),
         failed_tool_calls=sum(trial.failed_tool_calls for trial in trials),
+        diverged=sum(run.diverged for run in runs),
+        simulated_users=_simulated_users([trial for trial in trials if trial.runs[0].simulation]),
     )
+
+
+def _never_began(run: Turn) -> bool:
+    """A simulated user that fails before its first words leaves a run, in which the agent had no part."""
+    return run.status != "ok" and run.simulation is not None and run.simulation.ended == "user_failed"
+
+
+def _simulated_users(trials: list[Trial]) -> SimulatedUsers | None:
+    if not trials:
+        return None
+    turns = [run.simulation for trial in trials for run in trial.runs if run.simulation]
+    spent = [turn.usage for turn in turns if turn.usage]
+    return SimulatedUsers(
+        endings=dict(Counter(turn.ended for turn in turns if turn.ended)),
+        off_script=sum(bool(trial.off_script) for trial in trials),
+        mean_turns=len(turns) / len(trials),
+        input_tokens=_total([usage.input_tokens for usage in spent]),
+        output_tokens=_total([usage.output_tokens for usage in spent]),
+        cost_usd=_total([usage.cost_usd for usage in spent]),
+    )
+
+
+def _failed_turns(trials: list[Trial], name: str) -> list[FailedTurn]:
+    failures = Counter(
+        (trial.case_id, run.number)
+        for trial in trials
+        if (run := trial.scored_run(name)) and run.scores[name].status == "fail"
+        if len(trial.runs) > 1 or run.simulation
+    )
+    return [FailedTurn(case_id=case, turn=turn, trials=count) for (case, turn), count in failures.items()]
 
 
 def rate_of(trials: Sequence[Trial], name: str) -> Rate:
     counts = Counter(score.status if (score := trial.score(name)) else "missing" for trial in trials)
     rate = Rate.model_validate(dict(counts, stale=sum(trial.is_stale(name) for trial in trials)))
     rate.crashed = sum(score.is_for_crash for trial in trials if (score := trial.score(name)))
+    rate.off_script = sum(
+        score.status == "skipped" and not score.is_unstated
+        for trial in trials
+        if trial.off_script and (score := trial.score(name))
+    )
     if cases := list(pass_counts(trials, name).values()):
         rate.pass_rate, rate.stderr, rate.interval = statistics.pass_rate(cases)
     return rate
@@ -165,6 +225,7 @@ def _score_report(trials: list[Trial], name: str, unbegun: int) -> ScoreReport:
             for case_id, case in repeated.items()
             if 0 < case.passes < case.trials
         ],
+        failed_turns=_failed_turns(trials, name),
         by_label={label: rate_of(labelled[label], name) for label in sorted(labelled)},
         unstated=sum(score.is_unstated for trial in trials if (score := trial.score(name))),
         is_label=is_label(trials, name),

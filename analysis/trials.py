@@ -7,7 +7,10 @@ from sys import intern
 from typing import NamedTuple
 
 from ..model.batches import batches
-from ..model.run import Run, RunStatus, is_final_turn
+from ..model.case import case_content
+from ..model.conversation import Simulation, conversation_of, ends_conversation, simulation_of
+from ..model.divergence import divergence_of
+from ..model.run import Run, RunStatus
 from ..model.score import LABEL, Score, ScoreStatus, conversation_verdict, is_for_crash, is_unstated
 from ..model.step import counted_calls
 from ..model.values import digest
@@ -53,6 +56,8 @@ class Turn(NamedTuple):
     output_tokens: int | None
     cost_usd: float | None
     scores: dict[str, TurnScore]
+    simulation: Simulation | None = None
+    diverged: bool = False
 
 
 @dataclass(slots=True)
@@ -83,6 +88,11 @@ class Trial:
 
     def is_stale(self, name: str) -> bool:
         return any(run.scores[name].stale for run in self.runs if name in run.scores)
+
+    @property
+    def off_script(self) -> str | None:
+        simulation = self.runs[-1].simulation
+        return simulation.off_script if simulation else None
 
     @property
     def duration_ms(self) -> float | None:
@@ -117,22 +127,18 @@ def _grouped(runs: Iterable[tuple[Run, int, int]]) -> list[Trial]:
     attempts: dict[object, Trial] = {}
     for run, calls, failed_calls in runs:
         agent, case_id = intern(run.agent or UNNAMED_AGENT), run.case_id or run.conversation_id or run.id
-        key = (
-            run.id
-            if run.turn is None
-            else (run.experiment_id, agent, case_id, run.trial, run.conversation_id)
-        )
+        key = run.id if run.turn is None else (conversation_of(run), case_id)
         if not (trial := attempts.get(key)):
             trial = attempts[key] = Trial(agent, case_id, run.trial, None, ())
         if run.case:
-            asked = run.case.model_dump(mode="json", exclude={"labels", "workspace"}, exclude_defaults=True)
+            asked = case_content(run.case, without={"labels", "workspace"})
             saved = None if run.steps or run.input else run.metadata.get(SAVED_HASH)
             trial.case_hash, trial.labels = str(saved or digest(asked)[:16]), run.case.labels
         if run.input and not run.turn:
             trial.asked = run.input[:_ASKED_LENGTH]
         trial.tool_calls += calls
         trial.failed_tool_calls += failed_calls
-        trial.finished |= not run.gap("capture") and (run.status != "ok" or is_final_turn(run))
+        trial.finished |= ends_conversation(run)
         trial.runs.append(_turn(run))
     finished = {(trial.agent, trial.case_id, trial.number) for trial in attempts.values() if trial.finished}
     trials = []
@@ -141,9 +147,20 @@ def _grouped(runs: Iterable[tuple[Run, int, int]]) -> list[Trial]:
         if trial.finished or place not in finished:
             finished.add(place)
             trial.runs.sort(key=lambda run: run.number)
+            _set_apart_if_off_script(trial)
             trials.append(trial)
     _keep_newest_versions(trials)
     return sorted(trials, key=lambda trial: (trial.agent, trial.case_id, trial.number or 0, trial.runs[0].id))
+
+
+def _set_apart_if_off_script(trial: Trial) -> None:
+    """The agent was asked for something else than the case tests, so neither a pass nor a fail counts."""
+    if how := trial.off_script:
+        explanation = f"the simulated user left its script: {how}"
+        for run in trial.runs:
+            for name, score in run.scores.items():
+                if not score.is_label and not score.is_unstated:
+                    run.scores[name] = score._replace(status="skipped", value=None, explanation=explanation)
 
 
 def _keep_newest_versions(trials: list[Trial]) -> None:
@@ -179,7 +196,10 @@ def _turn(run: Run) -> Turn:
     usage, scores = run.usage, {intern(name): _turn_score(score) for name, score in run.scores.items()}
     figures = (run.duration_ms, usage.input_tokens, usage.output_tokens, usage.cost_usd)
     connector, model = (name and intern(name) for name in (run.connector, run.model))
-    return Turn(run.id, run.turn or 0, bool(run.case_id), connector, model, run.status, *figures, scores)
+    played = (simulation_of(run), divergence_of(run) is not None)
+    return Turn(
+        run.id, run.turn or 0, bool(run.case_id), connector, model, run.status, *figures, scores, *played
+    )
 
 
 def _turn_score(score: Score) -> TurnScore:

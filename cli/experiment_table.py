@@ -7,8 +7,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ..model.conversation import conversations_of, simulation_of, user_failure
+from ..model.divergence import divergence_of
 from ..model.run import Run
-from ..model.score import conversation_verdict, standing, verdict_rank, worst_verdict
+from ..model.score import Score, standing, verdict_rank
 from . import figures
 from .output import one_line
 from .run_table import SHORT_ID
@@ -18,12 +20,12 @@ _PROBLEMS_SHOWN = 12
 
 
 def experiment_table(runs: Sequence[Run], agents: Sequence[str]) -> Group:
-    trials: defaultdict[tuple[str, str | None], defaultdict[int | None, list[Run]]]
-    trials = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        trials[run.case_id or "", run.agent][run.trial].append(run)
+    trials: defaultdict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
+    for conversation in conversations_of(runs):
+        first = conversation.turns[0]
+        trials[first.case_id or "", first.agent][conversation.verdict] += 1
     rows = {
-        case: [Counter(_verdict(*turns) for turns in trials[case, a].values()) for a in agents]
+        case: [trials[case, agent] for agent in agents]
         for case in dict.fromkeys(run.case_id or "" for run in runs)
     }
     shown = list(rows)
@@ -41,16 +43,6 @@ def experiment_table(runs: Sequence[Run], agents: Sequence[str]) -> Group:
     return Group(*parts, *_problems(runs))
 
 
-def _verdict(*turns: Run) -> str:
-    """The worst of a trial's scores. Where none speaks of it, a crash or a time-out, or else `ok`."""
-    verdict = worst_verdict(
-        conversation_verdict(standing(run.scores[name]) for run in turns if name in run.scores)
-        for name in {name for run in turns for name in run.scores}
-    )
-    unscored_end = next((run.status for run in turns if run.status != "ok" and not run.scores), None)
-    return "fail" if verdict == "fail" else unscored_end or verdict or "ok"
-
-
 def _cell(verdicts: Counter[str]) -> Text:
     if verdicts.total() <= 1:
         return figures.status(next(iter(verdicts), figures.UNKNOWN))
@@ -58,8 +50,24 @@ def _cell(verdicts: Counter[str]) -> Text:
     return Text(", ").join(Text(f"{verdicts[name]} {name}", figures.STYLES.get(name, "")) for name in named)
 
 
+def _is_bad(score: Score) -> bool:
+    return standing(score) in ("fail", "error")
+
+
+def _remarks(run: Run) -> dict[str, str]:
+    """What went wrong in it, besides its scores."""
+    if cause := user_failure(run):
+        return {"error": cause}
+    remarks = {} if run.status == "ok" else {str(run.status): run.error or ""}
+    if divergence := divergence_of(run):
+        remarks["diverged"] = str(divergence)
+    if (simulation := simulation_of(run)) and simulation.off_script:
+        remarks["off script"] = simulation.off_script
+    return remarks
+
+
 def _problems(runs: Sequence[Run]) -> list[RenderableType]:
-    bad = [run for run in runs if run.status != "ok" or _verdict(run) in ("fail", "error")]
+    bad = [run for run in runs if _remarks(run) or any(map(_is_bad, run.scores.values()))]
     parts: list[RenderableType] = []
     for run in bad[:_PROBLEMS_SHOWN]:
         turn = "" if run.turn is None else f", turn {run.turn}"
@@ -67,10 +75,10 @@ def _problems(runs: Sequence[Run]) -> list[RenderableType]:
         reasons = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
         reasons.add_column(no_wrap=True)
         reasons.add_column(overflow="fold")
-        if run.status != "ok":
-            reasons.add_row(figures.status(run.status), one_line(run.error or "", 300))
+        for word, remark in _remarks(run).items():
+            reasons.add_row(figures.status(word), one_line(remark, 300))
         for name, score in run.scores.items():
-            if run.status == "ok" and score.status in ("fail", "error"):
+            if run.status == "ok" and _is_bad(score) and not user_failure(run):
                 label = Text.assemble(one_line(name, 40), " ", figures.verdict(score))
                 reasons.add_row(label, one_line(score.explanation or "", 300))
         parts += (Text.assemble((heading, "bold"), (f"  run {run.id[:SHORT_ID]}", "dim")), reasons)

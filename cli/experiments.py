@@ -7,6 +7,7 @@ from ..analysis.gates import EVERY_SCORE, Gate
 from ..analysis.report import Report
 from ..analysis.results import load_results
 from ..experiments.experiment import Experiment, Options, run_experiment
+from ..model.case import stated_values
 from ..model.errors import Unreachable
 from ..model.validation import choices
 from ..project.jobs import Cancelled
@@ -53,7 +54,8 @@ def warn_before_launch(suite: Suite, gate: Gate | None) -> None:
         fields = entry if isinstance(entry, dict) else {"type": entry}
         types.add(str(fields.get("type")))
         names.add(str(fields.get("name") or fields.get("type")))
-    if not suite.judge and "judge" not in types and any(case.expected_outcomes for case in suite.cases):
+    has_outcomes = any(any(stated_values(case, "expected_outcomes")) for case in suite.cases)
+    if not suite.judge and "judge" not in types and has_outcomes:
         note("spanjudge: `expected_outcomes` will not be checked: that needs a `judge` model")
     for name in sorted(set(gate.fail_under if gate else ()) - {EVERY_SCORE, *names}):
         note(

@@ -24,7 +24,7 @@ AllowOption = Annotated[
     typer.Option(
         "--allow",
         metavar="KINDS",
-        help="Scores that do not fail a gate: error,skipped,unstated,stale,missing.",
+        help="Scores that do not fail a gate: error,skipped,unstated,off-script,stale,missing.",
     ),
 ]
 RegressionOption = Annotated[

@@ -42,3 +42,11 @@ NoPromptOption = Annotated[
 CasesOutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new .yaml, .json or .jsonl file.")
 ]
+AppendOption = Annotated[bool, typer.Option("--append", help="Add to that file the cases that it lacks.")]
+RecordToolsOption = Annotated[
+    bool, typer.Option("--record-tools", help="Keep the tools' schemas and results, to replay without them.")
+]
+FromStepOption = Annotated[
+    str | None,
+    typer.Option(metavar="N|diagnosis", help="Start at this step, with all before it as history."),
+]

@@ -10,6 +10,7 @@ from ..analysis.comparison import Comparison, Flip
 from ..analysis.gates import GateResult
 from ..analysis.phrases import cautions, change_text, counts_text, flip_text, interval_text, percent
 from ..analysis.report import AgentReport, Rate, Report, Total
+from ..model.wording import counted
 from . import figures
 from .output import one_line
 
@@ -79,7 +80,23 @@ def _facts(agent: AgentReport) -> Iterator[tuple[str, str]]:
     each = "" if cost.mean is None else f", {figures.cost(cost.mean)} a run"
     yield "cost", figures.cost(cost.total) + each + _unknown(cost)
     yield "tool calls", f"{agent.tool_calls:,}, of which {agent.failed_tool_calls:,} failed"
+    if agent.diverged:
+        yield "diverged", f"{counted(agent.diverged, 'trial')} made a call that has no recording"
+    if users := agent.simulated_users:
+        endings = ", ".join(f"{count:,} {how.replace('_', ' ')}" for how, count in users.endings.items())
+        yield "conversations", f"{endings or 'none ended'}; {users.mean_turns:.1f} turns on average"
+        if users.off_script:
+            yield "off script", f"{counted(users.off_script, 'trial')}, counted as skipped"
+        if users.input_tokens.total is not None:
+            spent = f"{users.input_tokens.total:,} tokens in, {users.output_tokens.total or 0:,} out"
+            yield (
+                "simulated users",
+                f"{spent}, {figures.cost(users.cost_usd.total)}{_unknown(users.cost_usd)}",
+            )
     for name, score in agent.scores.items():
+        if score.failed_turns:
+            turns = [f"{one.case_id} in turn {one.turn} ({one.trials}x)" for one in score.failed_turns]
+            yield f"{name} failed", _listed(turns)
         if len(score.pass_hat_k) > 1:
             for sign, chances in (("^", score.pass_hat_k), ("@", score.pass_at_k)):
                 shown = [

@@ -7,7 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from ..analysis.outline import Ties, outline
+from ..model.conversation import simulation_of
 from ..model.diagnosis import Diagnosis
+from ..model.divergence import divergence_of
 from ..model.run import Run
 from ..model.step import Step
 from ..model.values import as_text
@@ -56,6 +58,16 @@ def _grid(*, wrapping: int, columns: int) -> Table:
     return grid
 
 
+def _ending(run: Run) -> str:
+    """Why a played conversation ends with this run."""
+    if divergence := divergence_of(run):
+        return str(divergence)
+    if not (simulation := simulation_of(run)) or not simulation.ended:
+        return ""
+    off_script = simulation.off_script and f"the user left its script: {simulation.off_script}"
+    return "; ".join(filter(None, (simulation.ended.replace("_", " "), simulation.reason, off_script)))
+
+
 def _heading(run: Run, limit: int | None) -> Table:
     usage = run.usage
     case = [run.experiment, run.case_id, None if run.trial is None else f"trial {run.trial}"]
@@ -72,6 +84,7 @@ def _heading(run: Run, limit: int | None) -> Table:
         "case": one_line(", ".join(filter(None, case))),
         "conversation": one_line(run.conversation_id or ""),
         "user": one_line(run.user_id or ""),
+        "ended": one_line(_ending(run)),
         "tags": one_line(", ".join(run.tags)),
         "status": figures.run_status(run),
         "error": run.error and _text(run.error, limit),

@@ -15,6 +15,7 @@ from ..model.validation import InvalidValue
 from .context import Context, Part
 from .reading import read_output
 from .recorder import Recorder
+from .replayed_run import note_replay
 from .result import AgentFailed, AgentResult
 from .settings import AgentSettings
 from .workspace import changes_recorded
@@ -31,6 +32,7 @@ _CASE_KEYS: dict[Part, str] = {
     "items": "context",
     "tools": "tools",
     "workspace": "workspace",
+    "system": "system",
 }
 
 
@@ -44,11 +46,15 @@ class Connector(ABC, Generic[Settings]):
     settings_model: ClassVar[SettingsModel] = AgentSettings
     # Where the agent runs, which says where its spans are found and how long they are waited for.
     # Of a type that does not say, they are taken from this process, and waited for as a server's are.
-    runs_in: ClassVar[Literal["this_process", "subprocess", "server"] | None] = None
+    runs_in: Literal["this_process", "subprocess", "server"] | None = None
     # The parts of a context that reach the agent. Set it on the instance where it depends on the settings.
     delivers: frozenset[Part] = frozenset()
     # What to change so that a model can be chosen, where something can.
     model_advice = ""
+    # The tools whose calls it answers from `recorded_tools`: all, or those that the case offers.
+    # One that replays can also go on from the middle of a turn.
+    replays: Literal["all", "offered"] | None = None
+    replay_advice = "an `openai`, `python` or `ag-ui` agent can"
 
     def __init__(self, name: str, settings: Settings, folder: Path) -> None:
         """Set up the agent of a file in `folder`. Raise InvalidValue for a bad setting."""
@@ -95,6 +101,13 @@ class Connector(ABC, Generic[Settings]):
             key for part, key in _CASE_KEYS.items() if getattr(context, part) and part not in self.delivers
         ]
 
+    def refusal(self, *, recorded_tools: bool, continues: bool) -> str | None:
+        """Why it cannot play such a case. Running it anyway would touch real tools."""
+        if self.replays or not (recorded_tools or continues):
+            return None
+        what = "be given `recorded_tools`" if recorded_tools else "go on from a tool's result in `history`"
+        return f"the {self.type} agent {self.name!r} cannot {what}: {self.replay_advice}"
+
     async def execute(self, prompt: str, context: Context | None = None) -> AgentResult:
         """Run the agent once. A failure is a result, with its cause; only cancellation is raised."""
         context = context or Context()
@@ -106,6 +119,10 @@ class Connector(ABC, Generic[Settings]):
             if context.model and "model" not in self.delivers:
                 # Going on would credit one model with another's work.
                 raise AgentFailed(self._cannot_choose(f"the model {context.model!r}"))
+            if cause := self.refusal(
+                recorded_tools=bool(context.recorded_tools), continues=context.continues
+            ):
+                raise AgentFailed(cause)
             async with AsyncExitStack() as stack:
                 if context.workspace and "workspace" in self.delivers:
                     await stack.enter_async_context(changes_recorded(context.workspace, result))
@@ -124,6 +141,8 @@ class Connector(ABC, Generic[Settings]):
             else:
                 result.status, result.error = "error", describe(error)
         result.model = result.model or context.model
+        if context.recorded_tools:
+            note_replay(result, context.recorded_tools, has_own_tools=self.replays != "all")
         return recorder.finish()
 
     async def fetch_spans(self, trace_id: str) -> Evidence:

@@ -9,11 +9,13 @@ from typing import Any, Literal, get_args
 from ..model.case import ContextItem
 from ..model.step import Step
 from ..model.values import as_text
+from .replay import RecordedTools
 from .result import AgentResult
 
 # The parts that a connector may be unable to deliver.
-Part = Literal["history", "items", "tools", "model", "workspace"]
-ALL_PARTS: frozenset[Part] = frozenset(get_args(Part))
+Part = Literal["history", "items", "tools", "model", "workspace", "system"]
+# `system` is stated apart, because a connector that was written without it would claim it too.
+ALL_PARTS: frozenset[Part] = frozenset(get_args(Part)) - {"system"}
 
 
 @dataclass(kw_only=True)
@@ -30,6 +32,9 @@ class Context:
     previous: AgentResult | None = None
     items: list[ContextItem] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
+    system: str | None = None  # The case's system prompt, for an agent that has none of its own.
+    recorded_tools: RecordedTools | None = None  # If set, every tool call must go here.
+    continues: bool = False  # The prompt is already in `history`, which ends with a tool's result.
     model: str | None = None
     workspace: Path | None = None
     trace_id: str | None = None
@@ -60,7 +65,8 @@ def items_as_text(context: Context) -> str:
 def chat_messages(prompt: str, context: Context) -> list[dict[str, Any]]:
     """The whole call as OpenAI-style messages."""
     system = [{"role": "system", "content": items_as_text(context)}] if context.items else []
-    return [*system, *context.history, {"role": "user", "content": prompt}]
+    said = [] if context.continues else [{"role": "user", "content": prompt}]
+    return [*system, *context.history, *said]
 
 
 def function_schemas(context: Context) -> list[dict[str, Any]]:

@@ -20,6 +20,15 @@ STRANDS_STOPS: dict[str, StopReason] = {
     "content_filtered": "blocked",
 }
 
+# Every attribute that this file reads. An agent's own interpreter sends these of its result.
+READ_ATTRIBUTES = (
+    *("value", "interrupts", "stop_reason", "message", "metrics", "traces", "accumulated_usage", "cycles"),
+    *("latest_agent_invocation", "children", "reason", "usage", "new_messages", "output", "requests"),
+    *("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "parts", "model_name"),
+    *("approvals", "calls", "tool_call_id", "part_kind", "content", "tool_name", "args", "outcome", "type"),
+    *("final_output", "new_items", "raw_responses", "raw_item", "agent", "name", "interruptions", "call_id"),
+)
+
 
 def read_framework_result(raw: Any) -> AgentResult | None:
     if _has(raw, "stop_reason", "message", "metrics"):

@@ -20,8 +20,11 @@ from pydantic import (
     model_validator,
 )
 
+from ..model.case import stated_values
+from ..model.conversation import has_turns_to_play, is_final_turn, scripted_turn, user_failure
+from ..model.divergence import Divergence, divergence_of, until_divergence
 from ..model.errors import SpanjudgeError
-from ..model.run import Run, is_final_turn
+from ..model.run import Run
 from ..model.score import PASS_MARK, SCORE_NAME, Score
 from ..model.score_kinds import ScoreKind, how_to_declare
 from ..model.staleness import Basis
@@ -107,24 +110,67 @@ class Evaluator(BaseModel, ABC):
         ]
 
     def applies_to(self, run: Run) -> bool:
-        """A conversation ends at the turn in which its agent crashed."""
-        return self.turns == "each" or run.status != "ok" or is_final_turn(run)
+        """A conversation ends at the turn in which something went wrong, so that turn gets every score."""
+        return run.status != "ok" or bool(user_failure(run) or divergence_of(run)) or self._is_due(run)
 
     async def score(self, run: Run, context: Context | None = None) -> Score | None:
         """The verdict under the rules that all evaluators share. It does not raise."""
         if not self.applies_to(run):
             return None
+        if cause := user_failure(run):
+            return Score(status="error", explanation=brief(cause, 1000))
         if run.status != "ok":
             how = "timed out" if run.status == "timeout" else "crashed"
             return failed(f"the agent {how}" + (f": {brief(run.error, 300)}" if run.error else ""))
         try:
             require(run, "capture")
+            if divergence := divergence_of(run):
+                return await self._score_until(divergence, run, context or Context())
             return self._as_score(await self._verdict(run, context or Context()))
         except MissingEvidence as missing:
             return Score(status="skipped", explanation=str(missing))
         except Exception as error:
             kind = "" if isinstance(error, SpanjudgeError) else f"{error.__class__.__name__}: "
             return Score(status="error", explanation=brief(f"{kind}{error}", 1000).removesuffix(":"))
+
+    def _is_due(self, run: Run) -> bool:
+        name = self._expectation()
+        if name and run.case and run.turn is not None:
+            if getattr(scripted_turn(run), name, None) is not None:
+                return True
+            if getattr(run.case, name) is None and stated_values(run.case, name):
+                return False  # Only other turns state it.
+        return self._scores_each_turn() or is_final_turn(run)
+
+    def _scores_each_turn(self) -> bool:
+        return self.turns == "each"
+
+    def _expectation(self) -> str | None:
+        """The key of a case that it checks, which a turn may state too."""
+        return None
+
+    def _spans_conversation(self, run: Run) -> bool:
+        """With a simulated user nobody knows in which turn a thing will happen, so all turns count."""
+        of_turn = getattr(scripted_turn(run), self._expectation() or "", None) is not None
+        return bool(run.case and run.case.user) and not of_turn and not self._scores_each_turn()
+
+    async def _score_until(self, divergence: Divergence, run: Run, context: Context) -> Score | None:
+        """A fault before the divergence stands. A pass stands only if nothing later could undo it."""
+        part = until_divergence(run, divergence)
+        if not part or self._needs_whole_run() or not (self._is_due(run) or self._spans_conversation(run)):
+            raise MissingEvidence(str(divergence))
+        score = self._as_score(await self._verdict(part, context))
+        if score and score.status == "pass" and (has_turns_to_play(run) or not self._pass_is_lasting()):
+            raise MissingEvidence(str(divergence))
+        return score
+
+    def _needs_whole_run(self) -> bool:
+        """Whether it would blame the agent for what a run that was cut short lacks."""
+        return self._runs_users_code()
+
+    def _pass_is_lasting(self) -> bool:
+        """Whether no further step could turn its pass into a fail."""
+        return False
 
     async def _verdict(self, run: Run, context: Context) -> Any:
         if not self._runs_users_code():

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from ..model.conversation import as_one_run
 from ..model.run import Run
 from ..model.score import Score
 from ..model.step import counted_calls
 from ..model.usage import Tokens
 from .base import Evaluator
 from .context import Context
+from .evidence import whole_conversation
 from .verdicts import MissingEvidence, failed, passed, step_name
 
 Limit = Annotated[int, Field(ge=0)]
@@ -49,6 +51,10 @@ class Budget(Evaluator):
     max_steps: Limit | None = None
     max_tool_calls: Limit | None = None
     max_llm_calls: Limit | None = None
+    max_turns: Limit | None = None
+    """The turns of the conversation so far."""
+    scope: Literal["run", "conversation"] = "run"
+    """conversation: the limits are for all turns together."""
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
@@ -57,8 +63,18 @@ class Budget(Evaluator):
             raise ValueError(f"a budget needs one of {', '.join(limits)}")
         return self
 
-    def evaluate(self, run: Run, context: Context) -> Score:
-        uses = list(self._uses(run))
+    def _scores_each_turn(self) -> bool:
+        return self.turns == "each" and (self.scope == "run" or "turns" in self.model_fields_set)
+
+    async def evaluate(self, run: Run, context: Context) -> Score:
+        together = self.scope == "conversation"
+        turns = await whole_conversation(run, context) if together or self.max_turns is not None else [run]
+        if together:
+            uses = [use._replace(step=None) for use in self._uses(as_one_run(turns))]
+        else:
+            uses = list(self._uses(run))
+        if self.max_turns is not None:
+            uses.append(_Use("turns", self.max_turns, len(turns)))
         if over := [use for use in uses if use.used is not None and use.used > use.limit]:
             step = min((use.step for use in over if use.step is not None), default=None)
             return failed("; ".join(f"{use}{use.where}" for use in over), step)

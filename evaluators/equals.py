@@ -25,6 +25,9 @@ class Equals(Evaluator):
     """The answer to expect, in place of the case's."""
     ignore_case: bool = False
 
+    def _expectation(self) -> str | None:
+        return "expected_output" if self.value is None else None
+
     def evaluate(self, run: Run, context: Context) -> Score:
         expected = expectation(run, "expected_output") if self.value is None else self.value
         wanted, given = (

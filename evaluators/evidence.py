@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from ..model.conversation import scripted_turn
 from ..model.run import Run
 from ..model.step import ToolCall
 from .context import Context
@@ -70,6 +71,12 @@ async def whole_conversation(run: Run, context: Context) -> list[Run]:
 def expectation(run: Run, field: str) -> Any:
     if run.case is None:
         raise MissingEvidence(f"the run has no case, so no {field}")
-    if (expected := getattr(run.case, field)) is None:
+    if (expected := stated(run, field)) is None:
         raise MissingEvidence(f"the case has no {field}")
     return expected
+
+
+def stated(run: Run, field: str) -> Any:
+    """What the run's own turn expects, or else its case."""
+    of_turn = getattr(scripted_turn(run), field, None)
+    return getattr(run.case, field, None) if of_turn is None else of_turn

@@ -5,12 +5,13 @@ from typing import Any
 from pydantic import Field
 
 from ..model.case import ExpectedDocument
+from ..model.conversation import as_one_run
 from ..model.run import Run
 from ..model.score import Score
 from ..model.step import Document
 from .base import Evaluator, Turns
 from .context import Context
-from .evidence import expectation, require
+from .evidence import expectation, require, whole_conversation
 from .verdicts import MissingEvidence, quoted
 
 
@@ -25,7 +26,20 @@ class Retrieval(Evaluator):
     min_recall: float = Field(1, gt=0, le=1)
     """The share of the expected documents that must be found."""
 
-    def evaluate(self, run: Run, context: Context) -> Score:
+    def _expectation(self) -> str | None:
+        return "expected_documents"
+
+    def _pass_is_lasting(self) -> bool:
+        return True
+
+    async def evaluate(self, run: Run, context: Context) -> Score:
+        if not self._spans_conversation(run):
+            return self._recall(run)
+        score = self._recall(as_one_run(await whole_conversation(run, context)))
+        score.details.pop("step", None)
+        return score
+
+    def _recall(self, run: Run) -> Score:
         if not (expected := expectation(run, "expected_documents")):
             raise MissingEvidence("the case has no expected_documents")
         searches = {at: step.documents for at, step in enumerate(run.steps) if step.type == "retrieval"}

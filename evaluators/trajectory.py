@@ -50,10 +50,17 @@ class Trajectory(Evaluator):
     scope: Literal["run", "conversation"] = "run"
     """conversation: the calls of earlier turns count too."""
 
+    def _expectation(self) -> str | None:
+        return "expected_tools" if self.expected is None else None
+
+    def _pass_is_lasting(self) -> bool:
+        return self.match in ("in_order", "superset")
+
     async def evaluate(self, run: Run, context: Context) -> Score:
         stated = expectation(run, "expected_tools") if self.expected is None else self.expected
         expected = [tool for tool in stated if not self.only or tool.name in self.only]
-        earlier = (await whole_conversation(run, context))[:-1] if self.scope == "conversation" else []
+        together = self.scope == "conversation" or self._spans_conversation(run)
+        earlier = (await whole_conversation(run, context))[:-1] if together else []
         calls = [
             _Call(call, turn)
             for turn, past in enumerate(earlier)

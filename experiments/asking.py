@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
-from ..model.case import Case, case_prompts
+from ..model.case import Case, is_playable
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..project.agents import Agent
@@ -16,7 +16,8 @@ from ..project.suite import implied_evaluators
 from ..scoring.scorer import Scorer
 from ..store.conditions import AllOf, Equals
 from ..store.fields import RUN_FIELDS
-from .runner import NO_LISTENER, Listener, Runner
+from .runner import NO_LISTENER, Listener, Runner, check_playable
+from .users import Users
 
 
 async def ask(
@@ -40,16 +41,21 @@ async def ask(
     """
     settings = project.settings
     case = Case(input=case) if isinstance(case, str) else case
-    if not case_prompts(case):
-        raise BadInput(f"the case {case.id!r} needs an `input` or `turns`")
+    if not is_playable(case):
+        raise BadInput(f"the case {case.id!r} needs an `input` or `turns`, or a `user`")
+    check_playable(agent, case)
+    folder = folder or settings.folder
+    with settings.located():
+        users = Users(project, [case], folder, settings.judge)
     if evaluators is None:
         with settings.located():
             entries = implied_evaluators([case], settings.judge)
             evaluators = create_evaluators(entries, settings.folder, settings.judge, settings.scores)
     if not patient and await asyncio.to_thread(_sent_no_spans_last_time, project, agent):
         runner.spans.silent_agents.add(agent.name)
-    async with aclosing(Scorer(project, list(evaluators))) as scorer:
-        return await runner.play(agent, case, scorer, folder=folder or settings.folder, listener=listener)
+    async with aclosing(Scorer(project, list(evaluators))) as scorer, aclosing(users):
+        player = users.player(case.user)
+        return await runner.play(agent, case, scorer, folder=folder, listener=listener, player=player)
 
 
 def _sent_no_spans_last_time(project: Project, agent: Agent) -> bool:

@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 from ..evaluators.base import Evaluator
 from ..model.batches import batches
-from ..model.case import Case, case_prompts
+from ..model.case import Case, case_content
 from ..model.claim import CLOCK_SKEW_NS
+from ..model.conversation import conversations_of, user_failure
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.values import digest
@@ -27,7 +29,8 @@ from ..scoring.scorer import Scorer
 from ..store.conditions import Equals
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
 from .calls import Place
-from .runner import Listener, Runner
+from .runner import Listener, Runner, check_playable
+from .users import Users
 
 # Trials that have been played, and wait for their spans or their judge.
 _BACKLOG = 256
@@ -80,6 +83,9 @@ async def run_experiment(
         if options.resume and not earlier:
             raise BadInput(f"no experiment {name!r} to resume in {project.store.name}")
         launch, agents, evaluators = _prepare(project, suite, options, name, earlier)
+        for agent, case in product(agents, suite.cases):
+            check_playable(agent, case)
+        users = _users(project, suite)
         trials = [_Trial(a, c, n) for n in range(launch.trials) for c in suite.cases for a in agents]
         job = Job(id=launch.id, kind="launch", name=launch.name, progress=Progress(total=len(trials)))
         job.save(project)
@@ -91,12 +97,11 @@ async def run_experiment(
                 on_progress(job.progress.done, len(trials))
 
         async def play_and_judge() -> None:
-            async with aclosing(Scorer(project, evaluators)) as scorer:
+            async with aclosing(Scorer(project, evaluators)) as scorer, aclosing(users):
                 owed = await asyncio.to_thread(_still_owed, project, launch, trials) if earlier else trials
                 advance(len(trials) - len(owed))
-                await _play(
-                    runner, scorer, suite, launch, owed, options.concurrency or suite.concurrency, advance
-                )
+                concurrency = options.concurrency or suite.concurrency
+                await _play(runner, scorer, users, suite, launch, owed, concurrency, advance)
                 await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
 
         await run_as_job(project, job, play_and_judge())
@@ -123,17 +128,28 @@ def _prepare(
         "evaluators": project.redactor.value(without_secrets(suite.evaluator_entries)),
         "agents": {a.connector.name: without_secrets(suite.agents.entries[a.connector.name]) for a in agents},
     }
+    if suite.simulator:
+        written["simulator"] = without_secrets(suite.simulator)
     launch = Launch(
         id=secrets.token_hex(8),
         name=name,
         agents=[agent.name for agent in agents],
-        cases={case.id: digest(case.model_dump(mode="json", exclude_defaults=True)) for case in suite.cases},
+        cases={case.id: digest(case_content(case)) for case in suite.cases},
         trials=options.trials or (earlier or suite).trials,
         evaluators={evaluator.name: evaluator.fingerprint for evaluator in evaluators},
         choice={"agents": names, "models": models, "each_model": each_model},
         suite=written,
     )
     return (_continued(earlier, launch) if earlier else launch), agents, evaluators
+
+
+def _users(project: Project, suite: Suite) -> Users:
+    """A user's function is found beside the suite, as an agent's is."""
+    if suite.simulator:
+        with suite.file.located():
+            return Users(project, suite.cases, suite.file.folder, suite.simulator, "simulator")
+    with (suite.judge_file or suite.file).located():
+        return Users(project, suite.cases, suite.file.folder, suite.judge)
 
 
 def _continued(earlier: Launch, now: Launch) -> Launch:
@@ -158,16 +174,18 @@ def _runs(project: Project, launch: Launch) -> list[Run]:
 
 
 def _still_owed(project: Project, launch: Launch, trials: list[_Trial]) -> list[_Trial]:
-    """Half a conversation cannot go on, and a workspace is gone, so such a trial's runs are replaced."""
+    """Half a conversation cannot go on, and a workspace is gone, so such a trial's runs are replaced.
+
+    So are those of a trial whose simulated user failed, which said nothing about the agent.
+    """
     played: defaultdict[object, list[Run]] = defaultdict(list)
     for run in _runs(project, launch):
         played[run.agent, run.case_id, run.trial].append(run)
 
     def is_finished(trial: _Trial) -> bool:
-        runs = played[trial.key]
-        has_ended = len(runs) >= len(case_prompts(trial.case)) or any(run.status != "ok" for run in runs)
-        needs_workspace = trial.case.workspace and launch.evaluators
-        return has_ended and (not needs_workspace or bool(max(runs, key=lambda run: run.turn or 0).scores))
+        needs_scores = trial.case.workspace and launch.evaluators
+        ends = [attempt.turns[-1] for attempt in conversations_of(played[trial.key]) if attempt.is_over]
+        return any(not user_failure(last) and (last.scores or not needs_scores) for last in ends)
 
     owed = [trial for trial in trials if not is_finished(trial)]
     remove(project.store, [run for trial in owed for run in played[trial.key]])
@@ -177,6 +195,7 @@ def _still_owed(project: Project, launch: Launch, trials: list[_Trial]) -> list[
 async def _play(
     runner: Runner,
     scorer: Scorer,
+    users: Users,
     suite: Suite,
     launch: Launch,
     trials: list[_Trial],
@@ -195,8 +214,9 @@ async def _play(
                 slots.release()
 
         place, listener = Place(launch.name, launch.id, trial.number), Listener(on_played=free_slot)
+        player, folder = users.player(trial.case.user), suite.cases_folder
         await runner.play(
-            trial.agent, trial.case, scorer, place=place, folder=suite.cases_folder, listener=listener
+            trial.agent, trial.case, scorer, place=place, folder=folder, listener=listener, player=player
         )
         free_slot()
         backlog.release()

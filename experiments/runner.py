@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from ..connectors.context import Context
+from ..connectors.replay import RecordedTools
 from ..connectors.result import AgentResult
 from ..connectors.workspace import fresh_workspace
 from ..evaluators.base import Evaluator
-from ..model.case import Case, case_prompts
+from ..model.case import Case, is_conversation, starts_mid_turn
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.evidence import Evidence
 from ..model.run import Run
@@ -26,6 +27,7 @@ from ..project.group_commit import GroupCommit
 from ..project.project import Project
 from ..scoring.scorer import Scorer
 from .calls import Call, Place
+from .dialogue import Dialogue, Player
 from .own_receiver import exporter_variables, exporting_here, own_receiver
 from .span_wait import SpanWait
 from .tracing import ProcessTelemetry, RootSpans
@@ -95,6 +97,7 @@ class Runner:
         place: Place | None = None,
         folder: Path = Path(),
         listener: Listener = NO_LISTENER,
+        player: Player | None = None,
     ) -> list[Run]:
         """A stored, judged run for each turn. A conversation ends at the first turn that fails."""
         self._agents.add(agent)
@@ -109,18 +112,24 @@ class Runner:
                 except BadInput as error:
                     obstacle = str(error)
             context = Context(
-                has_turns=bool(case.turns),
+                has_turns=is_conversation(case),
                 history=list(case.history),
                 items=case.context,
                 tools=case.tools,
+                system=case.system,
+                recorded_tools=_recordings(case),
+                continues=starts_mid_turn(case),
                 model=agent.model,
                 workspace=workspace,
                 env=self._variables,
                 on_text=listener.on_text,
                 on_step=listener.on_step,
             )
+            dialogue = Dialogue(case, player)
             try:
-                calls, writes = await self._converse(agent, case, place, context, listener, obstacle)
+                calls, writes = await self._converse(
+                    agent, case, place, context, dialogue, listener, obstacle
+                )
             finally:
                 await agent.connector.end_conversation(context.conversation_id)
             if listener.on_played and not workspace:
@@ -151,35 +160,44 @@ class Runner:
         case: Case,
         place: Place | None,
         first: Context,
+        dialogue: Dialogue,
         listener: Listener,
         obstacle: str | None,
     ) -> tuple[list[Call], list["asyncio.Future[None]"]]:
         writes: list[asyncio.Future[None]] = []
-        calls, context = [], first
-        for turn, prompt in enumerate(case_prompts(case)):
+        calls: list[Call] = []
+        context, opening = first, await dialogue.opening()
+        prompt = opening if isinstance(opening, str) else ""
+        while True:
             root = self._roots.open(agent.name, context.conversation_id)
             context = dataclasses.replace(context, trace_id=root.trace_id, traceparent=root.traceparent)
-            call = Call(
-                agent, case, place, turn if case.turns else None, prompt, context, root, time.time_ns()
-            )
+            turn = len(calls) if is_conversation(case) else None
+            call = Call(agent, case, place, turn, prompt, context, root, time.time_ns())
             if listener.on_start:
                 listener.on_start(call.run_id, prompt)
             # Every result so far is stored first, so that a kill loses only the calls in flight. That closes
             # the last turn's claim too, or both would hold this turn's spans.
             await asyncio.gather(*writes[-1:], self._evidence.finished(), self._claims.add(call.opened()))
             call.start_ns = time.time_ns()
-            result = AgentResult(status="error", error=obstacle) if obstacle else await self._call(call)
+            if not isinstance(opening, str):
+                result = opening
+            else:
+                result = AgentResult(status="error", error=obstacle) if obstacle else await self._call(call)
             call.end_ns = time.time_ns()
             calls.append(call)
-            writes.append(self._evidence.add(call.closed(result)))
-            if result.status != "ok":
-                break
+            try:
+                # The turn is stored with the user's reply to it, which says whether it is the last.
+                following = await dialogue.after(prompt, result) if isinstance(opening, str) else None
+            finally:
+                writes.append(self._evidence.add(call.closed(result)))
+            if following is None:
+                return calls, writes
             said = [
                 {"role": "user", "content": prompt},
                 {"role": "assistant", "content": result.output or ""},
             ]
             context = dataclasses.replace(context, history=[*context.history, *said], previous=result)
-        return calls, writes
+            prompt = following
 
     async def _call(self, call: Call) -> AgentResult:
         def keep_partial(result: AgentResult) -> None:
@@ -199,3 +217,16 @@ class Runner:
         for part in parts:
             whole.extend(part)
         self._project.ingest(whole)
+
+
+def check_playable(agent: Agent, case: Case) -> None:
+    """Raises BadInput if the agent cannot play the case as it is meant."""
+    replayed = case.recorded_tools is not None
+    if cause := agent.connector.refusal(recorded_tools=replayed, continues=starts_mid_turn(case)):
+        raise BadInput(f"the case {case.id!r} was not run: {cause}")
+
+
+def _recordings(case: Case) -> RecordedTools | None:
+    if case.recorded_tools is None:
+        return None
+    return RecordedTools(recording.model_dump(mode="json") for recording in case.recorded_tools)

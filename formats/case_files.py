@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..model.case import Case, case_prompts
+from ..model.case import Case, Turn, is_playable
 from ..model.errors import BadInput
 from ..model.validation import InvalidValue, validated
 from .case_tables import table_rows
@@ -62,16 +62,21 @@ def parse_case(entry: Any) -> Case:
         entry = {key: value for key, value in entry.items() if value is not None}
         entry = _from_agent_health(entry) if "initialPrompt" in entry else entry
     case = validated(Case, entry)
-    for place, tool in enumerate(case.expected_tools or ()):
-        if not tool.name.strip():
-            raise InvalidValue("a tool needs a name; to expect no call, write []", ["expected_tools", place])
+    parts: list[tuple[list[str | int], Case | str | Turn]] = [([], case)]
+    parts += [(["turns", at], turn) for at, turn in enumerate(case.turns)]
+    for where, part in parts:
+        tools = None if isinstance(part, str) else part.expected_tools
+        for place, tool in enumerate(tools or ()):
+            if not tool.name.strip():
+                advice = "a tool needs a name; to expect no call, write []"
+                raise InvalidValue(advice, [*where, "expected_tools", place])
     return case
 
 
 def _add(cases: dict[str, Case], entry: Any) -> None:
     case = parse_case(entry)
-    if not case_prompts(case):
-        raise InvalidValue("a case needs an `input` or `turns`")
+    if not is_playable(case):
+        raise InvalidValue("a case needs an `input` or `turns`, or a `user`")
     if case.id in cases:
         if not (isinstance(entry, dict) and (entry.get("id") or entry.get("name"))):
             raise InvalidValue("an earlier case has the same input; give each an `id`")

@@ -2,15 +2,23 @@
 
 import io
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from ..model.case import Case
+from ..model.case import EXPECTATIONS, Case, case_content
 from ..model.errors import BadInput
+from ..model.values import digest
+from .case_files import read_cases
+from .text_file import read_text
+from .yaml_edit import rewrite
+from .yaml_file import MAX_BYTES, YamlFile
 
 _FORMATS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".jsonl": "jsonl"}
 
@@ -37,6 +45,53 @@ def cases_text(cases: Sequence[Case], form: str) -> str:
     if form == "json":
         return json.dumps(data, ensure_ascii=False, indent=2) + "\n"
     return yaml_text(data)
+
+
+def append_cases(path: Path, cases: Sequence[Case]) -> list[Case]:
+    """Adds the cases that the file lacks, and returns them. What it holds stays as it is, comments too.
+
+    A case is there already if it plays the same, whatever has been expected of it since.
+    """
+    form = written_format(path)
+    saved = saved_cases(path)
+    plays, ids = {_play_of(case) for case in saved}, {case.id for case in saved}
+    sources = {(case.id, origin.run) for case in saved for origin in case.origin}
+    new = []
+    for case in cases:
+        if _play_of(case) in plays or any((case.id, origin.run) in sources for origin in case.origin):
+            continue
+        new.append(
+            case.model_copy(update={"id": f"{case.id}-{_play_of(case)[:8]}"}) if case.id in ids else case
+        )
+        ids.add(new[-1].id)
+
+    def append(text: str) -> str:
+        added = cases_text(new, form)
+        if form == "json" and saved:
+            return f"{text.rstrip().removesuffix(']').rstrip()},{added.removeprefix('[')}"
+        margin = re.search(r"(?m)^ *(?=-\s)", text) if form == "yaml" else None
+        return ("" if text.strip() == "[]" else text) + indent(added, margin[0] if margin else "")
+
+    def check(written: Path) -> None:
+        with suppress(BadInput):
+            if [case.id for case in read_cases(written)] == [case.id for case in (*saved, *new)]:
+                return
+        raise BadInput(f"{path} does not end with its list of cases: write a new file, and copy them over")
+
+    if new:
+        rewrite(path, append, check)
+    return new
+
+
+def saved_cases(path: Path) -> list[Case]:
+    """None, if the file is missing or holds only comments."""
+    if not path.exists() or read_text(path, MAX_BYTES).strip() in ("", "[]"):
+        return []
+    return read_cases(path) if written_format(path) != "yaml" or YamlFile(path).data else []
+
+
+def _play_of(case: Case) -> str:
+    return digest(case_content(case, without={"id", "labels", *EXPECTATIONS}))
 
 
 def yaml_text(data: Any) -> str:

@@ -1,10 +1,18 @@
 """A case: what to ask an agent, and what to expect of it."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from .values import Json, Text, digest, plain_json
+from .values import Json, Text, as_text, digest, plain_json
+
+MAX_USER_TURNS = 100
+EXPECTATIONS = (
+    *("expected_output", "expected_contains", "expected_tools"),
+    *("expected_outcomes", "expected_documents"),
+)
+
+_ONE_IS_A_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 
 
 class _Written(BaseModel):
@@ -61,29 +69,103 @@ class Workspace(_Written):
         return {"path": value} if isinstance(value, str) else value
 
 
+class Turn(_Written):
+    """What the user says in one turn, and what is expected of the agent's reply to it."""
+
+    input: Text
+    expected_output: Text | None = None
+    expected_contains: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
+    expected_tools: Annotated[list[ExpectedTool] | None, _ONE_IS_A_LIST] = None
+    expected_outcomes: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
+    expected_documents: Annotated[list[ExpectedDocument] | None, _ONE_IS_A_LIST] = None
+
+
+def _text_or_turn(value: Any) -> Any:
+    """Chosen here, so that an error speaks of the one form that was meant."""
+    return Turn.model_validate(value) if isinstance(value, dict | Turn) else Turn(input=value).input
+
+
+class User(_Written):
+    """Who talks to the agent: a model that follows a `goal`, or a `function` of the conversation so far."""
+
+    goal: Text | None = Field(None, pattern=r"\S")
+    persona: Text | None = None
+    facts: list[Text] = Field(default_factory=list)
+    function: Text | None = None
+    max_turns: int = Field(10, ge=1, le=MAX_USER_TURNS)
+    # What the agent is sent when the model approves or denies a request.
+    approve: Json = None
+    deny: Json = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_goal(cls, value: Any) -> Any:
+        return {"goal": value} if isinstance(value, str) else value
+
+    @field_validator("facts", mode="before")
+    @classmethod
+    def _facts_as_text(cls, value: Any) -> Any:
+        facts = []
+        for fact in value if isinstance(value, list) else [] if value is None else [value]:
+            named = plain_json(fact).items() if isinstance(fact, dict) else None
+            facts += [fact] if named is None else [f"{name}: {as_text(known)}" for name, known in named]
+        return facts
+
+    @model_validator(mode="after")
+    def _has_one_player(self) -> Self:
+        if (self.goal is None) == (self.function is None):
+            raise ValueError("give either a `goal`, for a model to play, or a `function`")
+        if self.function and (self.persona or self.facts or (self.approve, self.deny) != (None, None)):
+            raise ValueError("a `function` says everything itself, so it takes only `max_turns`")
+        return self
+
+
+class RecordedTool(_Written):
+    """The answer to one call. Without `arguments` it answers any call of the tool."""
+
+    name: Text = Field(min_length=1)
+    arguments: Json = None
+    result: Json = None
+    error: Text | None = None  # The call fails with this message.
+
+
+class Origin(_Written):
+    """The run that a case was made from. It changes no verdict."""
+
+    run: Text
+    answer: Text | None = None
+    reason: Text | None = None  # Why the run was thought bad: a comment, a diagnosis or a failed check.
+    lacks: list[Text] = Field(default_factory=list)  # What the run did not show, and so the case lacks.
+
+
 class Case(_Written):
-    """An expectation of `None` is not stated. An empty `expected_tools` means that no call is expected."""
+    """An expectation of `None` is not stated. An empty `expected_tools` means that no call is expected.
+
+    With `recorded_tools`, even an empty list, no call of the agent may reach a real tool.
+    """
 
     id: Text = ""
     input: Text | None = None
-    turns: list[Text] = Field(default_factory=list)
+    turns: list[Annotated[Text | Turn, BeforeValidator(_text_or_turn)]] = Field(default_factory=list)
+    user: User | None = None
+    system: Text | None = None
     history: list[dict[str, Json]] = Field(default_factory=list)
     context: list[ContextItem] = Field(default_factory=list)
     tools: list[dict[str, Json]] = Field(default_factory=list)
+    recorded_tools: list[RecordedTool] | None = None
     workspace: Workspace | None = None
     expected_output: Text | None = None
-    expected_contains: list[Text] | None = None
-    expected_tools: list[ExpectedTool] | None = None
-    expected_outcomes: list[Text] | None = None
-    expected_documents: list[ExpectedDocument] | None = None
+    expected_contains: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
+    expected_tools: Annotated[list[ExpectedTool] | None, _ONE_IS_A_LIST] = None
+    expected_outcomes: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
+    expected_documents: Annotated[list[ExpectedDocument] | None, _ONE_IS_A_LIST] = None
     labels: list[Text] = Field(default_factory=list)
+    origin: list[Origin] = Field(default_factory=list)
 
-    @field_validator(
-        "expected_contains", "expected_outcomes", "expected_tools", "expected_documents", mode="before"
-    )
+    @field_validator("origin", mode="before")
     @classmethod
-    def _one_is_a_list_of_one(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | int | float) else value
+    def _one_origin_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, dict) else value
 
     @field_validator("history")
     @classmethod
@@ -104,11 +186,66 @@ class Case(_Written):
         return [value] if isinstance(value, str) else value
 
     @model_validator(mode="after")
+    def _states_each_thing_once(self) -> Self:
+        turns = scripted_turns(self)
+        # The case's own expectations are checked in the last turn, and with a `user` any turn may be that.
+        for turn in turns if self.user else turns[-1:]:
+            for name in EXPECTATIONS:
+                if getattr(turn, name) is not None and getattr(self, name) is not None:
+                    which = "one of its turns" if self.user else "its last turn"
+                    raise ValueError(f"both the case and {which} have `{name}`; keep one of them")
+        if self.user and len(turns) > self.user.max_turns:
+            raise ValueError(f"the case has {len(turns)} turns, which is more than its user's `max_turns`")
+        return self
+
+    @model_validator(mode="after")
     def _name_by_content(self) -> Self:
-        self.id = self.id or "case-" + digest([self.input, self.turns, self.history])[:8]
+        if not self.id:
+            said = [turn if isinstance(turn, str) else turn.input for turn in self.turns]
+            player = [self.user.model_dump(mode="json", exclude_defaults=True)] if self.user else []
+            self.id = "case-" + digest([self.input, said, self.history, *player])[:8]
         return self
 
 
+def scripted_turns(case: Case) -> list[Turn]:
+    """The input, if there is one, and then the turns. A `user` takes over after them."""
+    written = case.turns if case.input is None else [case.input, *case.turns]
+    return [Turn.model_construct(input=turn) if isinstance(turn, str) else turn for turn in written]
+
+
 def case_prompts(case: Case) -> list[str]:
-    """What the user says in each turn: the input, if there is one, and then the turns."""
-    return case.turns if case.input is None else [case.input, *case.turns]
+    """What the user says in each scripted turn."""
+    return [turn.input for turn in scripted_turns(case)]
+
+
+def starts_mid_turn(case: Case) -> bool:
+    """Whether the user has spoken in the history, and the agent goes on from a tool's result there."""
+    roles = [message.get("role") for message in case.history]
+    return case.input is None and not (case.turns or case.user) and roles[-1:] == ["tool"] and "user" in roles
+
+
+def is_playable(case: Case) -> bool:
+    return case.input is not None or bool(case.turns or case.user) or starts_mid_turn(case)
+
+
+def is_conversation(case: Case) -> bool:
+    return bool(case.turns or case.user)
+
+
+def stated_values(case: Case, name: str) -> list[Any]:
+    """Each value that the case or one of its turns gives to this expectation."""
+    values = (getattr(part, name) for part in (*case.turns, case) if not isinstance(part, str))
+    return [value for value in values if value is not None]
+
+
+def case_summary(case: Case) -> list[str]:
+    """What the user says, or sets out to do, for lists of cases."""
+    if starts_mid_turn(case):
+        return [as_text(next(m.get("content") for m in reversed(case.history) if m.get("role") == "user"))]
+    played = [f"(simulated user: {case.user.goal or case.user.function})"] if case.user else []
+    return [*case_prompts(case), *played]
+
+
+def case_content(case: Case, *, without: set[str] | None = None) -> dict[str, Any]:
+    """All that can change how the case is played or judged."""
+    return case.model_dump(mode="json", exclude={"origin", *(without or ())}, exclude_defaults=True)

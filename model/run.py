@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, computed_field
 
-from .case import Case, case_prompts
+from .case import Case
 from .diagnosis import DIAGNOSIS, Diagnosis
 from .labels import is_removed, joint_label, name_of
 from .score import LABEL, Score, ScoreRecord
@@ -97,11 +97,6 @@ class Run(BaseModel):
 
 def gap_names(run: Run) -> list[str]:
     return [gap.partition(":")[0] for gap in run.gaps]
-
-
-def is_final_turn(run: Run) -> bool:
-    """False only if the run's case has turns still to play."""
-    return run.turn is None or run.case is None or run.turn >= len(case_prompts(run.case)) - 1
 
 
 def failed_scores(run: Run) -> dict[str, Score]:

@@ -11,7 +11,7 @@ from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
 from ..formats.case_files import parse_case, read_cases
 from ..formats.yaml_file import YamlFile, expanded
-from ..model.case import Case, case_prompts
+from ..model.case import Case, is_playable, stated_values
 from ..model.errors import BadInput
 from ..model.score_kinds import ScoreKind
 from ..model.validation import InvalidValue, validated
@@ -30,6 +30,7 @@ class SuiteKeys(BaseModel):
     agents: dict[str, Any] = Field(default_factory=dict)
     cases: Any = None
     judge: dict[str, Any] | None = None
+    simulator: dict[str, Any] | None = None
     evaluators: list[Any] | None = None
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
     concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] = 4
@@ -50,6 +51,7 @@ class Suite:
     concurrency: int
     judge_file: YamlFile | None
     score_kinds: dict[str, ScoreKind]
+    simulator: dict[str, Any] | None = None  # The model that plays users. Default: the judge's.
 
     def evaluators(self) -> list[Evaluator]:
         try:
@@ -68,8 +70,8 @@ class Suite:
             with self.file.located("cases", place):
                 if case.id in seen:
                     raise InvalidValue(f"two cases are {case.id!r}; give each an `id` of its own")
-                if not case_prompts(case):
-                    raise InvalidValue(f"the case {case.id!r} needs an `input` or `turns`")
+                if not is_playable(case):
+                    raise InvalidValue(f"the case {case.id!r} needs an `input` or `turns`, or a `user`")
                 if (
                     case.workspace
                     and not (self.cases_folder / Path(case.workspace.path).expanduser()).is_dir()
@@ -80,12 +82,16 @@ class Suite:
 
 def implied_evaluators(cases: Sequence[Case], judge: dict[str, Any] | None) -> list[Any]:
     """Where none are named: one for each kind of expectation that the cases state."""
+
+    def stated(name: str) -> list[Any]:
+        return [value for case in cases for value in stated_values(case, name)]
+
     wanted = {
-        "equals": any(case.expected_output is not None for case in cases),
-        "contains": any(case.expected_contains for case in cases),
-        "trajectory": any(case.expected_tools is not None for case in cases),
-        "retrieval": any(case.expected_documents for case in cases),
-        "judge": bool(judge) and any(case.expected_outcomes for case in cases),
+        "equals": stated("expected_output"),
+        "contains": any(stated("expected_contains")),
+        "trajectory": stated("expected_tools"),
+        "retrieval": any(stated("expected_documents")),
+        "judge": judge and any(stated("expected_outcomes")),
     }
     return [{"type": kind} for kind, is_wanted in wanted.items() if is_wanted]
 
@@ -115,6 +121,7 @@ def load_suite(path: str | Path, settings: Settings) -> Suite:
         concurrency=keys.concurrency,
         judge_file=file if keys.judge else settings.file,
         score_kinds=settings.scores,
+        simulator=keys.simulator,
     )
 
 

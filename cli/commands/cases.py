@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from ..groups import group
-from ..options import CasesOutputOption, ConfigOption, JsonOption, StoreOption, WhereOption
+from ..options import (
+    AppendOption,
+    CasesOutputOption,
+    ConfigOption,
+    FromStepOption,
+    JsonOption,
+    RecordToolsOption,
+    StoreOption,
+    WhereOption,
+)
 from ..output import console, one_line, print_json
 
 
@@ -24,7 +33,7 @@ def list_cases(
 ) -> None:
     """Read a file of cases, and show what was understood."""
     from ...formats.case_files import read_cases
-    from ...model.case import case_prompts
+    from ...model.case import EXPECTATIONS, case_summary, stated_values
     from ..report_tables import table
 
     listed = table("id", "input", "expects", "labels")
@@ -34,9 +43,9 @@ def list_cases(
             print_json(stated)
         else:
             expects = ", ".join(
-                key.removeprefix("expected_") for key in stated if key.startswith("expected_")
+                name.removeprefix("expected_") for name in EXPECTATIONS if stated_values(case, name)
             )
-            cells = (case.id, " / ".join(case_prompts(case)), expects, ", ".join(case.labels))
+            cells = (case.id, " / ".join(case_summary(case)), expects, ", ".join(case.labels))
             listed.add_row(*(one_line(cell, 70) for cell in cells))
     if not as_json:
         console().print(listed)
@@ -49,20 +58,23 @@ def from_runs(
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many, newest first.")] = None,
     output: CasesOutputOption = None,
+    append: AppendOption = False,
+    record_tools: RecordToolsOption = False,
+    from_step: FromStepOption = None,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Turn stored runs into cases, each with its conversation so far. Prints YAML."""
-    from ...experiments.cases_from_runs import Expectation, cases_from_runs
+    from ...experiments.cases_from_runs import Expectation, made_cases
     from ...project.project import open_project
-    from ..case_output import check_output, give_cases
+    from ..case_output import check_output, give_cases, step_named
 
-    check_output(output)
+    check_output(output, append=append)
     expected: list[Expectation] = ["tools" if kind is Expect.TOOLS else "output" for kind in expect or ()]
     with open_project(store, config) as project:
-        cases, unknown = cases_from_runs(project, where, expect=expected, limit=limit)
-    give_cases(cases, unknown, project.store.name, output, as_json=as_json)
+        made = made_cases(project, where, expected, limit, record_tools, step_named(from_step))
+    give_cases(made, project.store.name, output, append=append, as_json=as_json)
 
 
 def register(app: typer.Typer) -> None:

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..groups import group
-from ..options import CasesOutputOption, ConfigOption, JsonOption, StoreOption, WhereOption
+from ..options import (
+    AppendOption,
+    CasesOutputOption,
+    ConfigOption,
+    FromStepOption,
+    JsonOption,
+    RecordToolsOption,
+    StoreOption,
+    WhereOption,
+)
 from ..output import console, note, one_line, print_json
 
 if TYPE_CHECKING:
@@ -107,21 +116,24 @@ def cases(
     where: WhereOption = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1)] = 5,
     output: CasesOutputOption = None,
+    append: AppendOption = False,
+    record_tools: RecordToolsOption = False,
+    from_step: FromStepOption = None,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Turn a finding into a few varied regression cases. Prints YAML."""
     from ...analysis.findings.updating import Updater
-    from ...experiments.cases_from_runs import finding_cases
+    from ...experiments.cases_from_runs import made_from_finding
     from ...project.project import open_project
-    from ..case_output import check_output, give_cases
+    from ..case_output import check_output, give_cases, step_named
 
-    check_output(output)
+    check_output(output, append=append)
     with open_project(store, config) as project:
         Updater(project).catch_up()
-        made, unknown = finding_cases(project, finding_id, where=where, limit=limit)
-    give_cases(made, unknown, project.store.name, output, as_json=as_json)
+        made = made_from_finding(project, finding_id, where, limit, record_tools, step_named(from_step))
+    give_cases(made, project.store.name, output, append=append, as_json=as_json)
 
 
 def register(app: typer.Typer) -> None:

@@ -111,12 +111,13 @@ async def run_program(
     *,
     cwd: Path,
     environment: Mapping[str, str],
-    stdin: bytes = b"",
+    stdin: bytes | Callable[[asyncio.WriteTransport], None] = b"",
     on_stdout: Callable[[bytes], None] = lambda chunk: None,
     count: Callable[[int], None] | None = None,
 ) -> Exit:
     """Runs a program to its end, and passes on its output as it comes.
 
+    A function as `stdin` is given the program's input, which then stays open.
     An exception from `on_stdout` or `count` ends the program, as cancellation does, and propagates.
     """
     program = Path(arguments[0]).name
@@ -129,8 +130,11 @@ async def run_program(
     try:
         feed = transport.get_pipe_transport(0)
         assert isinstance(feed, asyncio.WriteTransport)
-        feed.write(stdin)
-        feed.close()
+        if callable(stdin):
+            stdin(feed)
+        else:
+            feed.write(stdin)
+            feed.close()
         await pipes.over.wait()
         seen = -1
         while not pipes.failure and not pipes.drained.is_set() and seen != pipes.received:

@@ -5,12 +5,16 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from ...model.step import pair_results
+from ...model.usage import Usage
 from ...model.values import as_text
 from ..chat import Message, text_of
 from ..context import Context, function_schemas
 from ..recorder import Recorder
+from ..replayed_run import recorded_answer
 from ..result import AgentFailed
 from ..templates import Template, fill, parts_delivered, template_values
+from ..tokens import total
 from ..transport.decoding import answer_to_interrupt, mapping, mappings
 from ..transport.web import read_events
 from ..web_connector import WebConnector, WebSettings
@@ -30,6 +34,7 @@ class AgUiConnector(WebConnector[AgUiSettings]):
     type = "ag-ui"
     settings_model = AgUiSettings
     model_advice = 'put "{model}" in its `forwarded_props`, under the key that the agent reads'
+    replays = "offered"
 
     def __init__(self, name: str, settings: AgUiSettings, folder: Path) -> None:
         super().__init__(name, settings, folder)
@@ -51,7 +56,7 @@ class AgUiConnector(WebConnector[AgUiSettings]):
             {"interruptId": asked.get("id"), "status": "resolved", "payload": answer_to_interrupt(prompt)}
             for asked in earlier.get("interrupts", ())
         ]
-        said = [] if resume else [_in_protocol({"role": "user", "content": prompt})]
+        said = [] if resume or context.continues else [_in_protocol({"role": "user", "content": prompt})]
         request = {
             "threadId": context.conversation_id,
             "runId": str(uuid.uuid4()),
@@ -64,6 +69,22 @@ class AgUiConnector(WebConnector[AgUiSettings]):
             "forwardedProps": fill(self.settings.forwarded_props, values),
             **({"resume": resume} if resume else {}),
         }
+        usages: list[Usage | None] = []
+        try:
+            while True:  # Each round uses up a recording, so the loop ends.
+                await self._run(request, context, recorder)
+                usages.append(recorder.result.usage)
+                recorder.result.usage = None
+                if not (answers := _front_end_answers(context, recorder)):
+                    return
+                carry, recorder.result.output = recorder.result.carry, None
+                request = {key: value for key, value in request.items() if key != "resume"}
+                request |= {"runId": str(uuid.uuid4()), "state": carry["state"]}
+                request["messages"] = [*carry["messages"], *answers]
+        finally:
+            recorder.result.usage = recorder.result.usage or total(usages)
+
+    async def _run(self, request: dict[str, Any], context: Context, recorder: Recorder) -> None:
         recorder.join_by(run_id=request["runId"])
         run = AgUiRun(recorder, request["messages"], request["state"])
         try:
@@ -73,6 +94,19 @@ class AgUiConnector(WebConnector[AgUiSettings]):
             run.close()
         if not run.finished:
             raise AgentFailed("the stream was cut off before RUN_FINISHED")
+
+
+def _front_end_answers(context: Context, recorder: Recorder) -> list[Message]:
+    """The recorded results of the calls that the agent left to its front end. Raises NoRecording."""
+    if not context.recorded_tools or recorder.result.stop_reason == "paused":
+        return []
+    steps, answers = recorder.result.trajectory or [], []
+    for call in [steps[place] for place, result in pair_results(steps).items() if result is None]:
+        step, text = recorded_answer(context.recorded_tools, call)
+        recorder.step(step)
+        message = {"role": "tool", "tool_call_id": call.tool_call_id, "content": text}
+        answers.append(_in_protocol(message | {"status": "error" if step.failed else "success"}))
+    return answers
 
 
 def _in_protocol(message: Message) -> Message:

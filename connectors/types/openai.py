@@ -1,6 +1,7 @@
 """Any chat-completions endpoint."""
 
 import os
+import secrets
 from typing import Any
 
 import httpx
@@ -8,14 +9,16 @@ from pydantic import Field
 
 from ...model.messages import message_steps
 from ...model.step import Step
+from ...model.usage import Usage
 from ...model.values import Json
 from ...model.wording import brief
-from ..chat import text_of
+from ..chat import Message, text_of
 from ..context import Context, chat_messages, function_schemas
 from ..recorder import Recorder
+from ..replayed_run import recorded_answer
 from ..result import AgentFailed
 from ..settings import HeaderValue, Url
-from ..tokens import read_usage
+from ..tokens import read_usage, total
 from ..transport.decoding import decode_json, mapping, mappings, string
 from ..transport.web import (
     ErrorStatus,
@@ -41,7 +44,7 @@ class OpenAISettings(WebSettings):
     model: str | None = None
     """The model to ask for, unless a run chooses one."""
     system: str | None = None
-    """A system message."""
+    """A system message. It replaces the one that a case has."""
     stream: bool = True
     """Whether to ask for the answer piece by piece."""
     parameters: dict[str, Json] = Field(default_factory=dict)
@@ -49,11 +52,12 @@ class OpenAISettings(WebSettings):
 
 
 class OpenAIConnector(WebConnector[OpenAISettings]):
-    """Any chat-completions endpoint, streaming or not. Tool calls are recorded, and not carried out."""
+    """Any chat-completions endpoint, streaming or not. Only a case's recordings answer its tool calls."""
 
     type = "openai"
     settings_model = OpenAISettings
-    delivers = frozenset({"history", "items", "tools", "model"})
+    delivers = frozenset({"history", "items", "tools", "model", "system"})
+    replays = "all"
 
     def headers(self, context: Context, accept: str = "application/json") -> httpx.Headers:
         headers = super().headers(context, accept)
@@ -81,18 +85,45 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
         return f"{shown(self.settings.url)} answers"
 
     async def call(self, prompt: str, context: Context, recorder: Recorder) -> None:
+        instructions = self.settings.system or context.system
+        system = [{"role": "system", "content": instructions}] if instructions else []
+        messages = system + chat_messages(prompt, context)
+        if not (tools := context.recorded_tools):
+            await self._complete(messages, context, recorder)
+            return
+        if earlier := context.previous and context.previous.carry:  # It has the earlier turns' calls too.
+            messages = [*earlier, messages[-1]]
+        usages: list[Usage | None] = []
+        recorder.trajectory([])
+        try:
+            while True:  # Each round uses up a recording, so the loop ends.
+                completion = await self._complete(messages, context, recorder)
+                usages.append(recorder.result.usage)
+                recorder.result.usage = None
+                messages.append(completion.message)
+                if not completion.actions:
+                    return
+                for call in completion.actions:
+                    answer, text = recorded_answer(tools, call)
+                    recorder.step(answer)
+                    messages.append({"role": "tool", "tool_call_id": call.tool_call_id, "content": text})
+        finally:
+            recorder.result.usage, recorder.result.carry = total(usages, llm_calls=len(usages)), messages
+
+    async def _complete(self, messages: list[Message], context: Context, recorder: Recorder) -> "Completion":
         settings = self.settings
-        system = [{"role": "system", "content": settings.system}] if settings.system else []
         request = {
             "model": context.model or settings.model or next(iter(settings.models), None),
-            "messages": system + chat_messages(prompt, context),
+            "messages": messages,
             "tools": [{"type": "function", "function": tool} for tool in function_schemas(context)] or None,
             "stream": settings.stream,
             "stream_options": {"include_usage": True} if settings.stream else None,
         }
         request |= settings.parameters | ({"model": context.model} if context.model else {})
         request = {key: value for key, value in request.items() if value is not None}
-        completion = Completion(recorder, offered_tools="tools" in request)
+        completion = Completion(
+            recorder, offered_tools="tools" in request, names_calls=bool(context.recorded_tools)
+        )
         try:
             async with self.post(self._address(_ROUTE), request, context, stream=settings.stream) as response:
                 if is_event_stream(response):
@@ -103,13 +134,17 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
                     completion.whole(await read_json(response, recorder))
         finally:
             completion.record()
+        return completion
 
 
 class Completion:
     """Gathers the first choice of a completion from its chunks."""
 
-    def __init__(self, recorder: Recorder, offered_tools: bool) -> None:
-        self._recorder, self._offered_tools = recorder, offered_tools
+    def __init__(self, recorder: Recorder, offered_tools: bool, names_calls: bool = False) -> None:
+        """With `names_calls`, a call that came with no id gets one, which its result will need."""
+        self._recorder, self._offered_tools, self._names_calls = recorder, offered_tools, names_calls
+        self.message: Message = {}  # As a later request repeats it.
+        self.actions: list[Step] = []
         self._thinking: list[str] = []
         self._calls: list[dict[str, Any]] = []
         self._call_at: dict[str, dict[str, Any]] = {}
@@ -164,6 +199,8 @@ class Completion:
     def record(self) -> None:
         text = self._recorder.unfinished_text
         calls = [call | {"arguments": "".join(call["pieces"])} for call in self._calls]
+        for call in calls if self._names_calls else ():
+            call["id"] = call["id"] or f"call_{secrets.token_hex(8)}"
         message = {
             "role": "assistant",
             "reasoning": "".join(self._thinking),
@@ -171,6 +208,17 @@ class Completion:
             "tool_calls": calls,
         }
         steps: list[Step] = message_steps(message)
+        self.actions = [step for step in steps if step.type == "action"]
+        asked = [
+            {
+                "id": c["id"],
+                "type": "function",
+                "function": {"name": c["name"], "arguments": c["arguments"] or "{}"},
+            }
+            for c in calls
+        ]
+        self.message = {"role": "assistant", "content": text or (None if asked else "")}
+        self.message |= {"tool_calls": asked} if asked else {}
         # An agent behind this API may use tools unseen, so bare text proves nothing about them.
         if self._offered_tools or any(step.type != "assistant" for step in steps):
             self._recorder.trajectory(steps)

@@ -1,13 +1,15 @@
-"""A Python function in this process. Its spans continue the current one."""
+"""A Python function, in this process or in an interpreter of its own. Its spans continue the run's."""
 
 import asyncio
 import dataclasses
 import inspect
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from ...model.errors import BadInput
@@ -15,41 +17,107 @@ from ...model.step import Step
 from ...model.validation import InvalidValue
 from ...plugins.user_code import load_function
 from ..base import Connector
-from ..context import Context
+from ..context import ALL_PARTS, Context
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..settings import AgentSettings
+from ..transport.process import agent_environment, find_program
 from ..transport.threads import in_thread, on_agents_loop
+from .python_child import caller_with_context
+from .python_process import AgentProcess, takes_context
 
 
 class PythonSettings(AgentSettings):
     function: str | SkipJsonSchema[Callable[..., Any]]
     """As module:function, found beside this file. It takes (prompt) or (prompt, context)."""
+    python: str | None = None
+    """The interpreter of the agent's own environment, which needs no spanjudge. Default: this process."""
+    env: dict[str, str] = Field(default_factory=dict)
+    """More variables for that interpreter."""
 
 
 class PythonConnector(Connector[PythonSettings]):
     """A function, sync or async, that returns text, an AgentResult or a framework's own result."""
 
     type = "python"
-    runs_in = "this_process"
     settings_model = PythonSettings
     model_advice = "let its function take (prompt, context), and read context.model"
+    replay_advice = "let its function take (prompt, context), and use context.recorded_tools"
 
     def __init__(self, name: str, settings: PythonSettings, folder: Path) -> None:
         super().__init__(name, settings, folder)
-        try:
-            named = settings.function
-            self._function = load_function(named, folder) if isinstance(named, str) else named
-            self._with_context = _caller_with_context(self._function)
-        except BadInput as error:
-            raise InvalidValue(str(error), ["function"]) from None
-        if self._with_context:
-            self.delivers = frozenset({"history", "items", "tools", "model", "workspace"})
+        self._processes: dict[str, AgentProcess] = {}  # By conversation.
+        self._with_context: Callable[[str, Context], Any] | None = None
+        self.runs_in = "subprocess" if settings.python else "this_process"
+        named = settings.function
+        if settings.python:
+            if not isinstance(named, str) or not all(named.rpartition(":")[::2]):
+                raise InvalidValue('with `python`, it must read "module:function"', ["function"])
+        elif settings.env:
+            raise InvalidValue("only an agent with its own `python` has its own variables", ["env"])
+        else:
+            try:
+                self._function = load_function(named, folder) if isinstance(named, str) else named
+                self._with_context = caller_with_context(self._function)
+            except (BadInput, TypeError) as error:
+                raise InvalidValue(str(error), ["function"]) from None
+        if self._with_context or settings.python:
+            self.delivers, self.replays = ALL_PARTS | {"system"}, "all"
 
     async def check(self) -> str:
+        if self.settings.python:
+            await asyncio.to_thread(lambda: self._takes_context)
         return f"imported {self.settings.function}"
 
+    def refusal(self, *, recorded_tools: bool, continues: bool) -> str | None:
+        if self.settings.python and (recorded_tools or continues):
+            try:
+                self.replays = "all" if self._takes_context else None
+            except AgentFailed as error:
+                return str(error)
+        return super().refusal(recorded_tools=recorded_tools, continues=continues)
+
+    async def end_conversation(self, conversation_id: str) -> None:
+        if process := self._processes.pop(conversation_id, None):
+            await process.end(at_once=False)
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*map(self.end_conversation, list(self._processes)))
+        await super().aclose()
+
+    @cached_property
+    def _takes_context(self) -> bool:
+        return takes_context(*self._launch(Context()), self.settings.timeout)
+
+    def _launch(self, context: Context) -> tuple[str, str, Path, dict[str, str]]:
+        environment = agent_environment(context, self.settings.env)
+        if context.has_turns:  # Each turn has a trace of its own, which the process sets for the call.
+            environment.pop("TRACEPARENT", None)
+        python = find_program(self.settings.python or "", self.folder, environment)
+        return python, str(self.settings.function), self.folder, environment
+
     async def call(self, prompt: str, context: Context, recorder: Recorder) -> None:
+        invoke = self._call_in_own_process if self.settings.python else self._call_here
+        result = self.read(await invoke(prompt, context, recorder), prompt)
+        recorder.count(len(result.output or ""))
+        recorder.take(result)
+
+    async def _call_in_own_process(self, prompt: str, context: Context, recorder: Recorder) -> Any:
+        key = context.conversation_id
+        process = self._processes.get(key) or AgentProcess(*self._launch(context))
+        self._processes[key] = process
+        try:
+            returned = await process.call(prompt, context, recorder)
+        except BaseException:
+            await self._processes.pop(key).end(at_once=True)
+            raise
+        if not process.takes_context:
+            self.delivers = frozenset()
+            if "undelivered" not in recorder.result.metadata:
+                self._note_undelivered(context, recorder.result)
+        return returned
+
+    async def _call_here(self, prompt: str, context: Context, recorder: Recorder) -> Any:
         reports = _Reports(recorder)
         theirs = dataclasses.replace(context, on_text=reports.text, on_step=reports.step, on_cancel=None)
 
@@ -73,9 +141,7 @@ class PythonConnector(Connector[PythonSettings]):
             reports.closed = True
         if reports.failure:
             raise reports.failure
-        result = self.read(returned, prompt)
-        recorder.count(len(result.output or ""))
-        recorder.take(result)
+        return returned
 
 
 class _Reports:
@@ -125,26 +191,3 @@ async def _resolved(returned: Any, reports: _Reports) -> Any:
         reports.yielded(item)
         await asyncio.sleep(0)  # Or one that never waits could not be cancelled.
     return reports.last_other
-
-
-def _caller_with_context(function: Callable[..., Any]) -> Callable[[str, Context], Any] | None:
-    """The context goes to a parameter of that name, or to a second one that has no default."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # Some built-in functions have none.
-        return None
-
-    def accepts(*arguments: Any, **keywords: Any) -> bool:
-        try:
-            signature.bind(*arguments, **keywords)
-        except TypeError:
-            return False
-        return True
-
-    if "context" in signature.parameters and accepts("prompt", context=None):
-        return lambda prompt, context: function(prompt, context=context)
-    if accepts("prompt"):
-        return None
-    if accepts("prompt", "context"):
-        return function
-    raise BadInput(f"must take (prompt) or (prompt, context), but takes {signature}")

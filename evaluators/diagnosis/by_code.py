@@ -10,7 +10,7 @@ from ...model.step import counted_calls, pair_results
 from ...model.values import as_text
 from ...model.wording import brief
 from ..context import Context
-from ..evidence import answer_step
+from ..evidence import answer_step, stated
 from ..json_values import difference
 from ..tool_errors import ToolErrors
 from ..trajectory import Trajectory
@@ -125,7 +125,7 @@ def _wrong_call(run: Run, mismatch: Score) -> Diagnosis | None:
 
 
 def _expected(run: Run) -> list[ExpectedTool]:
-    return (run.case.expected_tools or []) if run.case else []
+    return stated(run, "expected_tools") or []
 
 
 def _never_called(run: Run, mismatch: Score) -> str | None:

@@ -7,8 +7,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from ...formats.text_file import read_text
+from ...model.conversation import user_failure
+from ...model.divergence import divergence_of
 from ...model.errors import BadInput
-from ...model.run import Run, is_final_turn
+from ...model.run import Run
 from ...model.score import Score
 from ...model.usage import Usage
 from ...model.validation import InvalidValue, choices
@@ -103,11 +105,18 @@ class Judge(ModelEvaluator):
         ]
         return [*asked, ready and "threshold" in self.model_fields_set, self.client.identity]
 
-    def applies_to(self, run: Run) -> bool:
+    def _scores_each_turn(self) -> bool:
         each_turn = self.rubric is not None and self.scope == "run"
-        if each_turn or "turns" in self.model_fields_set:
-            return super().applies_to(run)
-        return run.status != "ok" or is_final_turn(run)
+        return self.turns == "each" and (each_turn or "turns" in self.model_fields_set)
+
+    def _expectation(self) -> str | None:
+        return "expected_outcomes" if self.rubric is None else None
+
+    def _needs_whole_run(self) -> bool:
+        return True
+
+    def _rates_together(self, run: Run) -> bool:
+        return self.scope == "conversation" or self._spans_conversation(run)
 
     async def evaluate(self, run: Run, context: Context) -> Score:
         rubric = self._rubric(run)
@@ -130,6 +139,8 @@ class Judge(ModelEvaluator):
         return score
 
     async def estimate(self, run: Run, context: Context) -> Usage | None:
+        if user_failure(run) or divergence_of(run):
+            return None
         try:
             rubric = self._rubric(run)
             inquiry, _, _ = await self._inquiry(run, rubric, context)
@@ -164,7 +175,7 @@ class Judge(ModelEvaluator):
         subject = Subject(
             criteria=rubric.criteria,
             policy=self._policy,
-            together=self.scope == "conversation",
+            together=self._rates_together(run),
             examples=[one for one in guided.examples if any(one.run == found.id for found in examples)],
         )
         system = system_prompt(rubric.lists) + guidance(guided.guidelines, has_examples=bool(examples))
@@ -173,7 +184,7 @@ class Judge(ModelEvaluator):
 
     async def _turns(self, run: Run, rubric: Rubric, context: Context) -> list[Run]:
         """The conversation up to this run. Raises MissingEvidence if the rubric cannot be rated on it."""
-        together = self.scope == "conversation"
+        together = self._rates_together(run)
         turns = await whole_conversation(run, context) if together else [*await context.earlier_turns(), run]
         scored = turns if together else [run]
         for turn in scored:

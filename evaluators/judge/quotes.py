@@ -38,3 +38,9 @@ def is_in(quote: str, line: Line) -> bool:
     if len(wanted.replace(" ", "").encode()) < _SHORTEST:
         return bool(wanted) and wanted == _pieces(line.text)
     return f" {wanted} " in f" {_pieces(line.tool or '')} {_pieces(line.text)} "
+
+
+def quotes_text(quote: str, text: str) -> bool:
+    """Whether the quote's words stand in the text, whole and in order."""
+    wanted = _pieces(quote)
+    return bool(wanted) and f" {wanted} " in f" {_pieces(text)} "

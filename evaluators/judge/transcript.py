@@ -15,6 +15,7 @@ from ...model.messages import steps_from_messages
 from ...model.run import Run
 from ...model.step import Step, pair_results
 from ...model.values import as_text, parse_json
+from ..evidence import stated
 from ..verdicts import step_name
 
 _NAME_LENGTH = 100
@@ -144,8 +145,8 @@ def background_lines(turns: Sequence[Run], policy: str | None = None) -> Iterato
         if case.tools:
             yield Line("tools on offer", case.tools)
         yield from _step_lines(steps_from_messages(case.history))
-        if case.expected_output is not None:
-            yield Line("a right final answer, unseen by the agent", case.expected_output)
+        if (right := stated(run, "expected_output")) is not None:
+            yield Line("a right final answer, unseen by the agent", right)
     yield from (Line("note", note) for gap, note in _UNRECORDED.items() if any(t.gap(gap) for t in turns))
 
 

@@ -1,0 +1,142 @@
+"""Answers an agent's tool calls from a case's recordings, so that no real tool runs.
+
+It imports only the standard library, because an agent's own interpreter loads it too.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import json
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+
+class NoRecording(Exception):
+    """The case has no answer for a call. The run has diverged, whatever the agent does next."""
+
+
+class RecordedFailure(Exception):
+    """The call failed when it was recorded, so it fails again."""
+
+
+class RecordedTools:
+    """One conversation's recordings. Each answers one call, with its name and arguments, in order."""
+
+    def __init__(self, recordings: Iterable[Mapping[str, Any]]) -> None:
+        self._unused = list(recordings)
+        self._lock = threading.Lock()
+        # This turn's calls, up to the first that has neither a `result` nor an `error`.
+        self._asked: list[dict[str, Any]] = []
+        self._has_diverged = False
+
+    def call(self, name: str, arguments: Any = None) -> Any:
+        """The recorded result. Raises RecordedFailure or NoRecording."""
+        return self._answer(name, arguments, {})
+
+    def wrap(self, tool: Callable[..., Any], name: str | None = None) -> Callable[..., Any]:
+        """A function with the name, parameters and docstring of `tool`, which never calls it."""
+        signature = inspect.signature(tool)
+        parameters = signature.parameters.values()
+        defaults = _as_data({one.name: one.default for one in parameters if one.default is not one.empty})
+        rest = next((one.name for one in parameters if one.kind is one.VAR_KEYWORD), "")
+
+        def replayed(*positional: Any, **named: Any) -> Any:
+            given = dict(signature.bind(*positional, **named).arguments)
+            given.update(given.pop(rest, {}))
+            return self._answer(name or tool.__name__, _as_data(given), defaults)
+
+        async def awaited(*positional: Any, **named: Any) -> Any:
+            return replayed(*positional, **named)
+
+        return functools.wraps(tool)(awaited if inspect.iscoroutinefunction(tool) else replayed)
+
+    def _answer(self, name: str, arguments: Any, defaults: dict[str, Any]) -> Any:
+        asked = {"name": name, "arguments": _parsed(arguments)}
+        with self._lock:
+            recording = None if self._has_diverged else self._take(name, asked["arguments"], defaults)
+            if not self._has_diverged:
+                self._asked.append(asked)
+            if recording is None:
+                self._has_diverged = True
+                raise NoRecording(f"the case has no recording of this call of {name}")
+            if recording.get("error") is not None:
+                asked["error"] = recording["error"]
+                raise RecordedFailure(recording["error"])
+            asked["result"] = recording.get("result")
+            return json.loads(json.dumps(asked["result"]))  # A copy, which the agent may change.
+
+    def _take(self, name: str, arguments: Any, defaults: dict[str, Any]) -> Mapping[str, Any] | None:
+        """A recording that states its arguments goes before one that takes any."""
+
+        def whole(given: Any) -> Any:
+            return _comparable({**defaults, **given} if isinstance(given, dict) else given)
+
+        named = [(at, one.get("arguments")) for at, one in enumerate(self._unused) if one["name"] == name]
+        wanted = whole(arguments)
+        exact = (at for at, stated in named if stated is not None and whole(_parsed(stated)) == wanted)
+        place = next(exact, next((at for at, stated in named if stated is None), None))
+        return None if place is None else self._unused.pop(place)
+
+
+def turn_calls(tools: RecordedTools) -> list[dict[str, Any]]:
+    """The calls since it was last asked, each with its `result` or `error`. One with neither diverged."""
+    with tools._lock:
+        asked, tools._asked = tools._asked, []
+    return asked
+
+
+def add_calls(tools: RecordedTools, calls: Iterable[dict[str, Any]]) -> None:
+    """Note the calls that another process answered from its copy of the recordings."""
+    tools._asked.extend(calls)
+
+
+def unused_recordings(tools: RecordedTools) -> list[Mapping[str, Any]]:
+    return list(tools._unused)
+
+
+def _parsed(arguments: Any) -> Any:
+    """Models send their arguments as JSON text, and nothing for a tool that takes none."""
+    if not isinstance(arguments, str):
+        return {} if arguments is None else json.loads(json.dumps(arguments, default=str))
+    try:
+        return json.loads(arguments or "{}")
+    except ValueError:
+        return arguments
+
+
+def _as_data(given: dict[str, Any]) -> dict[str, Any]:
+    """Without what a framework passes of its own, such as a run's context: no model can have sent that."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "model_dump"):
+            return value.model_dump(mode="json", exclude_unset=True)
+        if isinstance(value, (date, time)):
+            return value.isoformat()
+        if isinstance(value, Enum):
+            return value.value
+        if isinstance(value, (Decimal, PurePath, UUID)):
+            return float(value) if isinstance(value, Decimal) else str(value)
+        raise TypeError
+
+    data = {}
+    for key, value in given.items():
+        with suppress(TypeError, ValueError):
+            data[key] = json.loads(json.dumps(value, default=plain))
+    return data
+
+
+def _comparable(value: Any) -> Any:
+    """7 equals 7.0, but true does not equal 1."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_comparable(item) for item in value]
+    return ("bool", value) if isinstance(value, bool) else value

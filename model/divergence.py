@@ -1,0 +1,49 @@
+"""Where a replayed run left its recording: at a call that has no recorded answer."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel, ValidationError
+
+from .run import Run
+from .values import Json, Text, as_text
+from .wording import brief
+
+DIVERGED = "diverged"  # A key of a run's metadata.
+
+
+class Divergence(BaseModel):
+    tool: Text
+    arguments: Json = None
+    repeats: int = 0  # How many calls just like it were answered before it, in its run.
+
+    def __str__(self) -> str:
+        call = f"{self.tool}({brief(as_text(self.arguments), 200) if self.arguments else ''})"
+        return f"the run diverged at {call}, for which the case has no recording"
+
+
+def divergence_of(run: Run) -> Divergence | None:
+    if run.case and run.case.recorded_tools is not None and DIVERGED in run.metadata:
+        with suppress(ValidationError):  # An imported file may hold anything.
+            return Divergence.model_validate(run.metadata[DIVERGED])
+    return None
+
+
+def diverging_step(run: Run, divergence: Divergence) -> int | None:
+    places = [
+        place
+        for place, step in enumerate(run.steps)
+        if step.type == "action"
+        and step.tool_name == divergence.tool
+        and (step.arguments or {}) == (divergence.arguments or {})
+    ]
+    return next(iter(places[divergence.repeats :]), None)
+
+
+def until_divergence(run: Run, divergence: Divergence) -> Run | None:
+    """The run as far as its tools were answered truly. None if its steps do not show the call."""
+    if (end := diverging_step(run, divergence)) is None:
+        return None
+    while end < len(run.steps) and run.steps[end].type == "action":  # They were asked for together.
+        end += 1
+    gaps = [f"output: {divergence}", *run.gaps]
+    return run.model_copy(update={"steps": run.steps[:end], "output": None, "gaps": gaps})
