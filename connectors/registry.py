@@ -9,6 +9,7 @@ from ..plugins.registry import Registry
 from .base import Connector
 
 _BUILT_IN = {
+    "a2a": "types.a2a:A2aConnector",
     "ag-ui": "types.ag_ui:AgUiConnector",
     "claude-code": "types.claude_code:ClaudeCodeConnector",
     "command": "types.command:CommandConnector",

@@ -11,8 +11,9 @@ from pydantic import Field
 
 from .base import Connector
 from .context import Context
+from .recorder import Recorder
 from .settings import AgentSettings, HeaderName, HeaderValue, Url, revealed
-from .transport.web import ErrorStatus, client_trusting, shown
+from .transport.web import ErrorStatus, client_trusting, read_json, shown
 
 
 class WebSettings(AgentSettings):
@@ -63,6 +64,12 @@ class WebConnector(Connector[Settings]):
         headers = self.headers(context, "text/event-stream" if stream else "application/json")
         async with self.web.send("POST", url, headers, json.dumps(body).encode(), self.is_busy) as response:
             yield response
+
+    async def fetch(self, method: str, url: httpx.URL | str, context: Context, body: Any = None) -> Any:
+        """The JSON answer to a request about a run. It has the limit on output to itself."""
+        content = None if body is None else json.dumps(body).encode()
+        async with self.web.send(method, url, self.headers(context), content) as response:
+            return await read_json(response, Recorder(Context(), self.settings.max_output_mb))
 
     def is_busy(self, response: httpx.Response) -> bool:
         """Whether an answer says that the agent has not begun, and may be asked again.

@@ -12,6 +12,10 @@ from ..result import AgentFailed
 _OTHER_CHARSETS = ("iso-8859-1", "latin-1", "windows-1252", "utf-16")
 
 
+class ConnectionLost(AgentFailed):
+    """No whole answer came. The agent may be at work all the same."""
+
+
 def decode_json(text: str, what: str) -> Any:
     """The data in `text`. Raises AgentFailed, which calls the text `what`."""
     try:
@@ -90,13 +94,29 @@ class Lines:
         return "".join(self._started)
 
 
+class EventIds:
+    """The events read so far, kept across connections so that a stream can go on where it broke off."""
+
+    def __init__(self) -> None:
+        self.last: str | None = None
+        self._seen: set[int] = set()
+
+    def is_new(self, event_id: str, data: str) -> bool:
+        # A server may give two events one id.
+        if (key := hash((event_id, data))) in self._seen:
+            return False
+        self._seen.add(key)
+        self.last = event_id
+        return True
+
+
 class EventStream:
     """Server-sent events. httpx-sse would hide bad bytes, a cut event, and what came in place of events."""
 
-    def __init__(self, on_event: Callable[[str, str], None]) -> None:
-        self._on_event = on_event
+    def __init__(self, on_event: Callable[[str, str], None], ids: EventIds | None = None) -> None:
+        self._on_event, self._ids = on_event, ids
         self._lines = Lines(self._line)
-        self._name = ""
+        self._name = self._id = ""
         self._data: list[str] = []
         self.count = 0
         self.beginning = ""
@@ -111,7 +131,7 @@ class EventStream:
             self._line(self._lines.unfinished)
             last = "\n".join(self._data)
             if last.startswith(("{", "[", '"')) and last != "[DONE]" and parse_json(last) is last:
-                raise AgentFailed("the stream was cut off in the middle of an event")
+                raise ConnectionLost("the stream was cut off in the middle of an event")
         self._line("")
 
     def _line(self, line: str) -> None:
@@ -121,8 +141,12 @@ class EventStream:
                 self._data.append(value.removeprefix(" "))
             elif field == "event":
                 self._name = value.strip()
+            elif field == "id":
+                self._id = value.strip()
             return
         name, data, self._name, self._data = self._name, "\n".join(self._data), "", []
+        event_id, self._id = self._id, ""
         if data:
             self.count += 1
-            self._on_event(name, data)
+            if not (self._ids and event_id) or self._ids.is_new(event_id, data):
+                self._on_event(name, data)

@@ -2,13 +2,14 @@
 
 import asyncio
 import functools
+import logging
 import os
 import random
 import ssl
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 from tenacity import (
@@ -21,21 +22,27 @@ from tenacity import (
 )
 
 from ...model.addresses import is_loopback
+from ...model.clock import CLOCK
 from ...model.retry_after import asked_pause
 from ...model.validation import InvalidValue
 from ...model.values import parse_json
 from ...model.wording import brief
 from ..recorder import Recorder
 from ..result import AgentFailed
-from .decoding import EventStream, Utf8Stream, decode_json, mapping
+from .decoding import ConnectionLost, EventIds, EventStream, Utf8Stream, decode_json, mapping
 
+_log = logging.getLogger("spanjudge.connectors")
 _CONNECT_SECONDS = 10
+_CLEAN_UP_SECONDS = 10
 # Only a request that was never made, or was turned away, is tried again. Otherwise the agent may have acted.
 _CONNECT_ATTEMPTS, _BUSY_ATTEMPTS = 3, 4
+_READ_ATTEMPTS = 6
 _NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _MAX_REDIRECTS = 3
 _ERROR_BODY_BYTES = 16_000
 _ADVICE = {401: "check the credentials", 403: "check the credentials", 404: "check the `url`"}
+
+Value = TypeVar("Value")
 
 
 class ErrorStatus(AgentFailed):
@@ -118,7 +125,7 @@ class WebClient:
                 reraise=True,
             )(attempt)
         except httpx.TransportError as error:
-            raise AgentFailed(
+            raise ConnectionLost(
                 f"{shown(url)} closed the connection without an answer: {_cause(error)}"
             ) from None
         try:
@@ -126,7 +133,7 @@ class WebClient:
         except httpx.DecodingError as error:
             raise AgentFailed(f"the answer of {shown(url)} cannot be decompressed: {error}") from None
         except httpx.TransportError as error:
-            raise AgentFailed(f"the stream from {shown(url)} was cut off: {_cause(error)}") from None
+            raise ConnectionLost(f"the stream from {shown(url)} was cut off: {_cause(error)}") from None
         finally:
             await response.aclose()
 
@@ -161,7 +168,7 @@ class WebClient:
         try:
             return await retrying(self._client_for(url).send, request, stream=True)
         except _NOT_CONNECTED as error:
-            raise AgentFailed(f"cannot connect to {shown(url)}: {_cause(error)}") from None
+            raise ConnectionLost(f"cannot connect to {shown(url)}: {_cause(error)}") from None
 
     def _client_for(self, url: httpx.URL) -> httpx.AsyncClient:
         by_proxy = not is_loopback(url.host)
@@ -179,6 +186,36 @@ def client_trusting(ca_file: str | None, folder: Path) -> WebClient:
         return WebClient(trusting(str(folder / ca_file)) if ca_file else None)
     except OSError as error:
         raise InvalidValue(f"cannot read {ca_file}: {error.strerror}", ["ca_file"]) from None
+
+
+@asynccontextmanager
+async def cleaning_up(what: str) -> AsyncIterator[None]:
+    """For a request that ends something on a server. It gets a few seconds, and its failure is a warning."""
+    try:
+        async with asyncio.timeout(_CLEAN_UP_SECONDS):
+            yield
+    except (AgentFailed, TimeoutError) as error:
+        if not (isinstance(error, ErrorStatus) and error.status == 404):  # It has ended already.
+            _log.warning("could not %s: %s", what, str(error) or "no answer came in time")
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether a request that only reads may succeed when it is repeated."""
+    return isinstance(error, ConnectionLost) or (
+        isinstance(error, ErrorStatus) and error.status in (429, 502, 503, 504)
+    )
+
+
+async def patiently(read: Callable[[], Awaitable[Value]]) -> Value:
+    """Repeats a request that only reads, through an outage of about 15 seconds."""
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(is_passing),
+        stop=stop_after_attempt(_READ_ATTEMPTS),
+        wait=wait_exponential(0.5),
+        sleep=CLOCK.asleep,
+        reraise=True,
+    )
+    return await retrying(read)
 
 
 def _busy_pause(state: RetryCallState) -> float:
@@ -241,10 +278,13 @@ class StreamEnded(Exception):
 
 
 async def read_events(
-    response: httpx.Response, recorder: Recorder, on_event: Callable[[str, str], None]
+    response: httpx.Response,
+    recorder: Recorder,
+    on_event: Callable[[str, str], None],
+    ids: EventIds | None = None,
 ) -> None:
-    """Calls `on_event(name, data)` for each server-sent event."""
-    events = EventStream(on_event)
+    """Calls `on_event(name, data)` for each server-sent event, but for those that `ids` has seen."""
+    events = EventStream(on_event, ids)
     stream = Utf8Stream(events.feed)
     with suppress(StreamEnded):
         async for chunk in response.aiter_bytes():
@@ -252,7 +292,7 @@ async def read_events(
             stream.feed(chunk)
         events.end()
     stream.end()
-    if not events.count:
+    if not (events.count or (ids and is_event_stream(response))):  # A resumed stream may have nothing left.
         kind, start = response.headers.get("content-type", "an answer"), brief(events.beginning, 300)
         raise AgentFailed(f"expected server-sent events, but got {kind}: {start or 'nothing'}")
 

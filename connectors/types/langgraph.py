@@ -1,7 +1,10 @@
 """A LangGraph server, or a plain `/invoke` endpoint in front of a graph."""
 
+import asyncio
 import re
 import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,7 @@ from ..transport.decoding import answer_to_interrupt, mapping, mappings
 from ..transport.web import ErrorStatus, below, read_events, read_json, shown
 from ..web_connector import WebConnector, WebSettings
 from .langgraph_states import GraphRun, raise_if_failed
+from .langgraph_stream import RunStream
 
 _MOST_LISTED = 1000
 _LOCATION = re.compile(r"(?:/threads/(?P<thread>[^/]+))?/runs/(?P<run>[^/?]+)")
@@ -33,6 +37,8 @@ class LangGraphSettings(WebSettings):
     """Sent as x-api-key."""
     stream: bool = True
     """Whether to see steps as they happen. Without it, a run that times out leaves none."""
+    reconnect: bool = True
+    """Whether a dropped stream is taken up again. Without it, the server cancels the run."""
     input: Template = None
     """The graph's input. Default: {"messages": "{messages}"}, and "{prompt}" for /invoke."""
     config: Template = None
@@ -75,12 +81,8 @@ class LangGraphConnector(WebConnector[LangGraphSettings]):
             return await super().check()
         wanted, context = self.settings.assistant, Context()
         try:
-            async with self.post(
-                below(self.settings.url, "/assistants/search"), {"limit": _MOST_LISTED}, context
-            ) as response:
-                assistants = mappings(
-                    await read_json(response, Recorder(context, self.settings.max_output_mb))
-                )
+            search = below(self.settings.url, "/assistants/search")
+            assistants = mappings(await self.fetch("POST", search, context, {"limit": _MOST_LISTED}))
         except ErrorStatus as refused:
             if refused.status not in (404, 405):
                 raise
@@ -133,27 +135,63 @@ class LangGraphConnector(WebConnector[LangGraphSettings]):
             request["command"] = {"resume": _resumption(earlier["interrupts"], prompt)}
         else:
             request["input"] = fill(self._input, values)
-        # A lone prompt runs without a thread, so that an experiment leaves none behind on the server.
-        thread = _as_uuid(context.conversation_id) if context.has_turns else None
-        route = f"/threads/{thread}/runs" if thread else "/runs"
-        extra: dict[str, Any] = {"if_not_exists": "create"} if thread else {}
         if settings.stream:
-            extra |= {"stream_mode": ["values", "messages-tuple"], "stream_subgraphs": True}
-        recorder.join_by(conversation_id=thread)
+            request |= {"stream_mode": ["values", "messages-tuple"], "stream_subgraphs": True}
+        thread = _as_uuid(context.conversation_id) if context.has_turns else None
         run = GraphRun(recorder, prompt, earlier.get("seen", set()) if thread else set())
-        url = below(settings.url, route + ("/stream" if settings.stream else "/wait"))
         try:
-            async with self.post(url, request | extra, context, stream=settings.stream) as response:
-                if ids := _LOCATION.search(response.headers.get("content-location", "")):
-                    recorder.join_by(run_id=ids["run"], conversation_id=ids["thread"])
-                if settings.stream:
-                    await read_events(response, recorder, run.event)
-                else:
-                    run.values(await read_json(response, recorder))
+            can_reconnect = settings.stream and settings.reconnect
+            if not (can_reconnect and await self._follow(request, thread, run, context, recorder)):
+                async with self._start(request, thread, run, context, recorder) as response:
+                    if settings.stream:
+                        await read_events(response, recorder, run.event)
+                    else:
+                        run.values(await read_json(response, recorder))
         finally:
             run.note_usage()
             recorder.result.carry = {"thread": thread, "interrupts": run.interrupts, "seen": run.seen}
         run.end(settings.output_path, streamed=settings.stream)
+
+    async def _follow(
+        self, request: dict[str, Any], thread: str | None, run: GraphRun, context: Context, recorder: Recorder
+    ) -> bool:
+        """Runs the graph so that its stream can be rejoined. False if the server allows no thread for it.
+
+        Only a run on a thread can be rejoined. A lone prompt's thread is deleted again, so that an
+        experiment leaves none behind. It is a new one, so nobody else's can be lost.
+        """
+        used = thread or str(uuid.uuid4())
+        stream, abandoned = RunStream(self, used, run, context, recorder), False
+        request = request | {"on_disconnect": "continue", "stream_resumable": True}
+        try:
+            await stream.follow(self._start(request, used, run, context, recorder))
+        except BaseException as error:
+            if not (thread or run.id) and isinstance(error, ErrorStatus) and error.status in (403, 404, 405):
+                return False
+            # Before the server has answered, the run may exist though its id is unknown.
+            abandoned = isinstance(error, asyncio.CancelledError) and not run.events
+            if run.id or abandoned:
+                await stream.cancel()
+            raise
+        finally:
+            if not thread and (run.id or abandoned):
+                await stream.delete_thread()
+        return True
+
+    @asynccontextmanager
+    async def _start(
+        self, request: dict[str, Any], thread: str | None, run: GraphRun, context: Context, recorder: Recorder
+    ) -> AsyncIterator[httpx.Response]:
+        stream = self.settings.stream
+        route = (f"/threads/{thread}/runs" if thread else "/runs") + ("/stream" if stream else "/wait")
+        request = request | ({"if_not_exists": "create"} if thread else {})
+        recorder.join_by(conversation_id=thread)
+        async with self.post(below(self.settings.url, route), request, context, stream=stream) as response:
+            location = response.headers.get("content-location") or response.headers.get("location", "")
+            if ids := _LOCATION.search(location):
+                run.id = ids["run"]
+                recorder.join_by(run_id=ids["run"], conversation_id=ids["thread"])
+            yield response
 
 
 def _resumption(interrupts: list[Any], prompt: str) -> Any:

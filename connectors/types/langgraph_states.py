@@ -22,6 +22,9 @@ class GraphRun:
         self._sizes: dict[str, int] = {}
         self._last_steps: dict[str, Step] = {}
         self._answer: Step | None = None
+        self.id: str | None = None
+        self.events = 0
+        self.is_over = False  # Whether the stream itself said so.
         self.seen = set(seen)
         self.messages: list[Message] = []
         self.state: Any = None
@@ -30,6 +33,8 @@ class GraphRun:
 
     def event(self, name: str, data: str) -> None:
         kind, _, namespace = name.partition("|")
+        self.events += 1
+        self.is_over = kind in ("end", "error")
         if kind == "end":
             raise StreamEnded
         if kind not in ("metadata", "error", "values", "messages"):
@@ -56,7 +61,8 @@ class GraphRun:
         if not namespace:
             if asked := mapping(state).get("__interrupt__"):
                 listed = asked if isinstance(asked, list) else [asked]
-                self.interrupts += [one for one in listed if one not in self.interrupts]
+                known = [mapping(one).get("id") or one for one in self.interrupts]
+                self.interrupts += [one for one in listed if (mapping(one).get("id") or one) not in known]
             if mapping(state).keys() != {"__interrupt__"} or self.state is None:
                 self.state, self.states = state, self.states + 1
         messages = as_messages(mapping(state).get("messages"))

@@ -8,6 +8,8 @@ import json
 import os
 import re
 import threading
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,9 +27,10 @@ from ..result import AgentFailed
 from ..settings import AgentSettings, Url, from_environment
 from ..templates import JsonPath, Template, fill, parts_delivered, template_values
 from ..transport.threads import in_thread
-from ..transport.web import client_trusting
+from ..transport.web import cleaning_up, client_trusting
 from .strands_agentcore import read_runtime_response
-from .strands_bedrock import confirmation, decided_calls, read_completion
+from .strands_bedrock import read_completion
+from .strands_control import answers
 
 # What both services take as a session id.
 _SESSION_ID = re.compile(r"[0-9a-zA-Z][0-9a-zA-Z_-]{32,99}")
@@ -46,6 +49,8 @@ class StrandsSettings(AgentSettings):
     """What the runtime is sent, with placeholders as in an http agent's body."""
     output_path: JsonPath | None = None
     """Where the answer is in the runtime's JSON reply."""
+    stop_sessions: bool = True
+    """Whether to stop the runtime's session when a conversation is over. An idle one counts in the quota."""
     region: str | None = None
     """Default: the runtime's own, AWS_REGION, or the profile's."""
     profile: str | None = None
@@ -96,6 +101,7 @@ class StrandsConnector(Connector[StrandsSettings]):
                 parts_delivered(settings.payload),
                 "put {model} in its `payload`",
             )
+        self._open_sessions: set[str] = set()
         self._client: Any = None
         self._making_client = threading.Lock()
         self._web = client_trusting(os.environ.get("AWS_CA_BUNDLE"), Path.cwd())
@@ -105,32 +111,57 @@ class StrandsConnector(Connector[StrandsSettings]):
         await super().aclose()
 
     async def check(self) -> str:
-        request = await self._signed_request("Hello", Context())
+        request = await self._invocation("Hello", Context(), {})
         return f"found AWS credentials, and signed a request for {httpx.URL(request.url).host}"
 
     async def call(self, prompt: str, context: Context, recorder: Recorder) -> None:
-        recorder.join_by(conversation_id=_session_id(context))
-        request = await self._signed_request(prompt, context)
-        headers = {name: as_text(value) for name, value in request.headers.items()}
-        if context.traceparent:
-            headers.setdefault("traceparent", context.traceparent)
-        body = request.body.read() if hasattr(request.body, "read") else request.body
-        async with self._web.send(request.method, request.url, headers, body, _is_busy) as response:
+        session = _session_id(context.conversation_id)
+        recorder.join_by(conversation_id=session)
+        answered = answers(prompt, context.previous)
+        request = await self._invocation(prompt, context, answered.state)
+        if self.settings.runtime_arn and self.settings.stop_sessions:
+            self._open_sessions.add(session)
+        async with self._send(request, context.traceparent) as response:
             recorder.join_by(run_id=response.headers.get("x-amzn-requestid"))
             if self.settings.runtime_arn:
                 await read_runtime_response(response, recorder, prompt, self.settings.output_path)
             else:
-                await read_completion(response, recorder, decided_calls(prompt, context.previous))
+                await read_completion(response, recorder, answered.steps)
 
-    async def _signed_request(self, prompt: str, context: Context) -> Any:
+    async def end_conversation(self, conversation_id: str) -> None:
+        if (session := _session_id(conversation_id)) not in self._open_sessions:
+            return
+        self._open_sessions.remove(session)
+        async with cleaning_up("stop the AgentCore session, which will idle until it expires"):
+            request = await self._signed(lambda aws: aws.stop_runtime_session(**self._session(session)))
+            async with self._send(request):
+                pass
+
+    def _send(
+        self, request: Any, traceparent: str | None = None
+    ) -> AbstractAsyncContextManager[httpx.Response]:
+        headers = {name: as_text(value) for name, value in request.headers.items()}
+        if traceparent:
+            headers.setdefault("traceparent", traceparent)
+        body = request.body.read() if hasattr(request.body, "read") else request.body
+        return self._web.send(request.method, request.url, headers, body, _is_busy)
+
+    async def _invocation(self, prompt: str, context: Context, state: dict[str, Any]) -> Any:
+        if self.settings.runtime_arn:
+            return await self._signed(
+                lambda aws: aws.invoke_agent_runtime(**self._runtime_call(prompt, context))
+            )
+        return await self._signed(lambda aws: aws.invoke_agent(**self._agent_call(prompt, context, state)))
+
+    async def _signed(self, operation: Callable[[Any], Any]) -> Any:
+        """The request that `operation` would send with boto3's client."""
         from botocore.exceptions import BotoCoreError, ClientError
 
         def sign() -> Any:
             try:
-                if self.settings.runtime_arn:
-                    self._aws("bedrock-agentcore").invoke_agent_runtime(**self._runtime_call(prompt, context))
-                else:
-                    self._aws("bedrock-agent-runtime").invoke_agent(**self._agent_call(prompt, context))
+                operation(
+                    self._aws("bedrock-agentcore" if self.settings.runtime_arn else "bedrock-agent-runtime")
+                )
             except _Signed as signed:
                 return signed.request
             except (BotoCoreError, ClientError) as error:
@@ -149,8 +180,8 @@ class StrandsConnector(Connector[StrandsSettings]):
                 self._client = client
             return self._client
 
-    def _agent_call(self, prompt: str, context: Context) -> dict[str, Any]:
-        state = confirmation(prompt, context.previous)
+    def _agent_call(self, prompt: str, context: Context, answered: dict[str, Any]) -> dict[str, Any]:
+        state = dict(answered)
         if context.items:
             state["promptSessionAttributes"] = {
                 item.description: as_text(item.value) for item in context.items
@@ -160,17 +191,19 @@ class StrandsConnector(Connector[StrandsSettings]):
         return {
             "agentId": self.settings.agent_id,
             "agentAliasId": self.settings.alias_id,
-            "sessionId": _session_id(context),
+            "sessionId": _session_id(context.conversation_id),
             "inputText": prompt,
             "enableTrace": True,
             **({"sessionState": state} if state else {}),
         }
 
+    def _session(self, session: str) -> dict[str, Any]:
+        named = {"agentRuntimeArn": self.settings.runtime_arn, "runtimeSessionId": session}
+        return named | ({"qualifier": self.settings.qualifier} if self.settings.qualifier else {})
+
     def _runtime_call(self, prompt: str, context: Context) -> dict[str, Any]:
         call = {
-            "agentRuntimeArn": self.settings.runtime_arn,
-            "qualifier": self.settings.qualifier,
-            "runtimeSessionId": _session_id(context),
+            **self._session(_session_id(context.conversation_id)),
             "contentType": "application/json",
             "accept": "text/event-stream, application/json",
             "payload": json.dumps(fill(self.settings.payload, template_values(prompt, context))).encode(),
@@ -189,11 +222,11 @@ class StrandsConnector(Connector[StrandsSettings]):
 def _is_busy(response: httpx.Response) -> bool:
     """AWS's own refusals. What an agent itself answers comes as a RuntimeClientError."""
     kind: str = response.headers.get("x-amzn-errortype", "").lower()
-    return kind.startswith(("throttlingexception", "retryableconflictexception"))
+    is_over_quota = response.status_code == 402  # Too many sessions are open.
+    return is_over_quota or kind.startswith(("throttlingexception", "retryableconflictexception"))
 
 
-def _session_id(context: Context) -> str:
-    conversation = context.conversation_id
+def _session_id(conversation: str) -> str:
     return conversation if _SESSION_ID.fullmatch(conversation) else f"spanjudge-{digest(conversation)}"
 
 

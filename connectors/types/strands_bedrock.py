@@ -6,62 +6,27 @@ from typing import Any
 
 import httpx
 
-from ...model.approvals import decisions
-from ...model.step import Document, Step
+from ...model.step import Document, Step, pair_results
 from ...model.usage import Usage
 from ...model.values import parse_json
 from ..chat import action, text_of, tool_result
 from ..recorder import Recorder
-from ..result import AgentFailed, AgentResult
+from ..result import AgentFailed
 from ..tokens import read_usage, total
 from ..transport.decoding import Utf8Stream, decode_json, mapping, mappings, string
 from ..transport.web import error_message
+from .strands_control import action_group_call, invocations
 
 Fields = dict[str, Any]
 
-_NAMES = ("actionGroup", "agentId", "function", "apiPath", "httpMethod")
 _PHASES = ("preProcessingTrace", "routingClassifierTrace", "orchestrationTrace", "postProcessingTrace")
 
 
-def confirmation(prompt: str, previous: AgentResult | None) -> Fields:
-    """The session state that confirms or denies the calls that wait. Empty if the prompt does neither."""
-    event = mapping(previous.metadata.get("return_control")) if previous else {}
-    invocations, outcomes = _invocations(event), {outcome for outcome, _ in decisions(prompt)}
-    only_asks = all(one.get("actionInvocationType") == "USER_CONFIRMATION" for one in invocations)
-    if not (invocations and only_asks) or outcomes not in ({"approved"}, {"denied"}):
-        return {}
-    state = {"confirmationState": "CONFIRM" if outcomes == {"approved"} else "DENY"}
-    results = [
-        {
-            "functionResult" if "function" in one else "apiResult": {k: one[k] for k in _NAMES if k in one}
-            | state
-        }
-        for one in invocations
-    ]
-    return {"invocationId": event.get("invocationId"), "returnControlInvocationResults": results}
-
-
-def decided_calls(prompt: str, previous: AgentResult | None) -> list[Step]:
-    """The calls that this turn confirms or denies."""
-    if not (previous and confirmation(prompt, previous)):
-        return []
-    calls = [_action_group_call(one) for one in _invocations(previous.metadata["return_control"])]
-    for call in calls:
-        call.state = "denied" if decisions(prompt)[0][0] == "denied" else None
-    return calls
-
-
-def _invocations(event: Fields) -> list[Fields]:
-    return [
-        mapping(wanted.get("functionInvocationInput") or wanted.get("apiInvocationInput"))
-        for wanted in mappings(event.get("invocationInputs"))
-    ]
-
-
-async def read_completion(response: httpx.Response, recorder: Recorder, decided: list[Step]) -> None:
+async def read_completion(response: httpx.Response, recorder: Recorder, answered: list[Step]) -> None:
+    """`answered` are the steps of this turn's answers to calls that waited."""
     from botocore.eventstream import EventStreamBuffer, ParserError
 
-    frames, completion, unread = EventStreamBuffer(), _Completion(recorder, decided), 0
+    frames, completion, unread = EventStreamBuffer(), _Completion(recorder, answered), 0
     try:
         async for chunk in response.aiter_bytes():
             recorder.count(len(chunk))
@@ -78,16 +43,23 @@ async def read_completion(response: httpx.Response, recorder: Recorder, decided:
 
 
 class _Completion:
-    def __init__(self, recorder: Recorder, decided: list[Step]) -> None:
+    def __init__(self, recorder: Recorder, answered: list[Step]) -> None:
         self._recorder = recorder
         self._answer: list[str] = []
         self._text = Utf8Stream(self._more_of_answer)
         self._final_response: str | None = None
         self._usages: list[Usage | None] = []
-        self._awaiting: dict[str | None, list[Step]] = {None: [call for call in decided if not call.state]}
-        self._decided = list(decided)  # The trace may tell of these again.
-        if decided:
-            recorder.trajectory(decided)
+        pairs = pair_results(answered)
+        confirmed = [
+            answered[call] for call, given in pairs.items() if given is None and not answered[call].state
+        ]
+        self._awaiting: dict[str | None, list[Step]] = {None: confirmed}
+        # The trace may tell of these calls again, and of the results that we gave.
+        self._decided = [answered[call] for call in pairs]
+        self._with_result = [answered[call] for call, given in pairs.items() if given is not None]
+        self._given = [step.result for step in answered if step.type == "tool_result"]
+        if answered:
+            recorder.trajectory(answered)
         self._failure: str | None = None
         self._returned_control = False
 
@@ -152,6 +124,7 @@ class _Completion:
             result.model = result.model or model
         if output := mapping(part.get("modelInvocationOutput")):
             self._decided.clear()  # What the model asks for now is a new call.
+            self._given.clear()
             self._usages.append(read_usage(mapping(output.get("metadata")).get("usage")))
             result.usage = total(
                 [result.usage, self._usages[-1]] if self._usages[1:] else self._usages,
@@ -166,7 +139,7 @@ class _Completion:
             if (known := _take_same(self._decided, call)) is None:
                 awaiting.append(call)
                 steps.append(call)
-            elif known.state or collaborator:
+            elif (known.state or collaborator) and known not in self._with_result:
                 _take_same(self._awaiting[None], known)
                 awaiting.append(known)
         observation = mapping(part.get("observation"))
@@ -175,22 +148,23 @@ class _Completion:
                 steps.append(Step(type="assistant", content=final))
             else:
                 self._final_response = final
-        elif (outcome := _outcome(observation)) and awaiting:
+        elif (outcome := _outcome(observation)) and outcome[0] in self._given:
+            self._given.remove(outcome[0])
+        elif outcome and awaiting:
             asked = awaiting.pop(0)
             if "knowledgeBaseLookupOutput" in observation:
                 steps.append(_retrieval(mapping(asked.arguments), mappings(outcome[0])))
-            steps.append(tool_result(None, *outcome, name=asked.tool_name))
+            steps.append(tool_result(asked.tool_call_id, *outcome, name=asked.tool_name))
         return steps
 
     def _return_control(self, event: Fields) -> None:
-        """The agent asks its caller to carry out a call. That call is the end of the run."""
+        """The agent asks its caller to confirm calls or to carry them out, and waits for the next turn."""
         self._returned_control = True
         self._recorder.result.metadata["return_control"] = event
+        self._recorder.result.stop_reason = "paused"
         traced = [step for steps in self._awaiting.values() for step in steps]
-        for invocation in _invocations(event):
-            call = _action_group_call(invocation)
-            if text_of(invocation.get("actionInvocationType")).startswith("USER_CONFIRMATION"):
-                self._recorder.result.stop_reason = "paused"
+        for invocation in invocations(event):
+            call = action_group_call(invocation)
             if _take_same(traced, call) is None:
                 self._recorder.step(call)
 
@@ -205,7 +179,7 @@ def _take_same(calls: list[Step], call: Step) -> Step | None:
 
 def _call(invocation: Fields) -> Step | None:
     if group := mapping(invocation.get("actionGroupInvocationInput")):
-        return _action_group_call(group)
+        return action_group_call(group)
     if lookup := mapping(invocation.get("knowledgeBaseLookupInput")):
         return action("knowledge_base", None, lookup)
     if code := mapping(invocation.get("codeInterpreterInvocationInput")):
@@ -227,23 +201,6 @@ def _retrieval(lookup: Fields, references: list[Fields]) -> Step:
         )
     name, query = string(lookup.get("knowledgeBaseId")), string(lookup.get("text"))
     return Step(type="retrieval", name=name, content=query, documents=documents)
-
-
-def _action_group_call(call: Fields) -> Step:
-    """A function has its name, and an API operation reads "GET /weather"."""
-    verb = text_of(call.get("verb") or call.get("httpMethod")).upper()
-    name = call.get("function") or f"{verb} {text_of(call.get('apiPath'))}".strip()
-    parameters = mappings(call.get("parameters"))
-    for body in mapping(mapping(call.get("requestBody")).get("content")).values():
-        parameters += mappings(mapping(body).get("properties", body))
-    # Every value comes as text, with its type beside it.
-    arguments = {
-        text_of(p.get("name")): p.get("value")
-        if p.get("type", "string") == "string"
-        else parse_json(p.get("value"))
-        for p in parameters
-    }
-    return action(name or call.get("actionGroupName") or call.get("actionGroup"), None, arguments)
 
 
 def _outcome(observation: Fields) -> tuple[Any, bool] | None:

@@ -3,6 +3,8 @@ from calling import assert_tells_the_truth, call, check, converse, outline
 from loopback import Response, event_stream, serving, sse
 from recordings import RECORDINGS, expected
 
+from spanjudge.model.clock import CLOCK
+
 TRUTH = expected("langgraph-api-stream")
 
 
@@ -11,7 +13,8 @@ def replay(file, status=200, headers=None):
     kind = "text/event-stream" if stream else "application/json"
     with serving(lambda _: Response((RECORDINGS / file).read_bytes(), status, kind, headers or {})) as server:
         result = call({"type": "langgraph", "url": server.url, "stream": stream}, TRUTH["input"])
-    assert [request.path for request in server.requests] == ["/runs/stream" if stream else "/runs/wait"]
+    (request,) = server.requests
+    assert request.path.endswith("/runs/stream") if stream else request.path == "/runs/wait"
     return result
 
 
@@ -102,3 +105,72 @@ def test_an_interrupt_that_is_no_list_is_still_one(asked, output):
 def test_a_full_page_of_assistants_does_not_prove_that_one_is_missing():
     with serving(lambda _: Response([{"graph_id": "other"}] * 1000)) as server:
         assert check({"type": "langgraph", "url": server.url}).endswith("answers")
+
+
+HALF = b"id: 1\n" + sse({"messages": [ASKED, {"type": "ai", "id": "a", "content": "Let me see."}]}, "values")
+LOCATED = {"content-location": "/threads/t/runs/r"}
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    async def asleep(seconds):
+        pass
+
+    monkeypatch.setattr(CLOCK, "asleep", asleep)
+
+
+def after_a_drop(first, later, cut=True):
+    """The result and the server. `later` answers all but the run's own request."""
+
+    def respond(request):
+        return event_stream([first], headers=LOCATED, cut=cut) if request.body else later(request)
+
+    with serving(respond) as server:
+        result = call({"type": "langgraph", "url": server.url})
+    return result, server
+
+
+def test_a_server_that_stays_away_is_given_up_and_the_run_cancelled(no_pauses):
+    result, server = after_a_drop(HALF, lambda request: Response({}, 503 if request.method == "GET" else 202))
+    assert result.status == "error" and "cut off" in result.error and "reconnecting failed" in result.error
+    assert [request.method for request in server.requests] == ["POST", *["GET"] * 6, "POST", "DELETE"]
+    assert server.requests[1].headers["last-event-id"] == "1"
+    assert server.requests[-2].path.endswith("/runs/r/cancel")
+
+
+@pytest.mark.parametrize("cut", [True, False])
+def test_events_without_ids_cannot_be_rejoined(cut):
+    result, server = after_a_drop(
+        HALF.removeprefix(b"id: 1\n"), lambda _: Response({"status": "running"}), cut
+    )
+    assert result.status == "error" and "cut off" in result.error
+    assert not any("last-event-id" in request.headers for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "cause"),
+    [
+        ("success", "Fine.", None),
+        ("interrupted", None, "the run was cancelled on the server"),
+        ("timeout", None, "the graph failed: the server gives its run the status 'timeout'"),
+    ],
+)
+def test_a_run_whose_last_events_are_gone_ends_as_the_server_says(status, output, cause):
+    def later(request):
+        final = {"messages": [ASKED, {"type": "ai", "id": "b", "content": "Fine."}]}
+        if request.path.endswith("/stream"):
+            return event_stream([HALF])
+        return Response(final if request.path.endswith("/join") else {"status": status})
+
+    result, _ = after_a_drop(HALF, later)
+    assert (result.output, result.error) == (output, cause)
+    assert [step.content for step in result.trajectory].count("Let me see.") == 1
+
+
+@pytest.mark.parametrize("reconnect", [True, False])
+def test_a_lone_prompt_runs_without_a_thread_where_none_is_allowed_or_wanted(reconnect):
+    with serving(
+        lambda request: event_stream([HALF]) if request.path == "/runs/stream" else Response({}, 403)
+    ) as server:
+        assert call({"type": "langgraph", "url": server.url, "reconnect": reconnect}).output == "Let me see."
+    assert (len(server.requests), server.requests[-1].json["on_disconnect"]) == (1 + reconnect, "cancel")

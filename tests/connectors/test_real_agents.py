@@ -4,9 +4,11 @@ import json
 import subprocess
 import time
 
+import httpx
 import pytest
 import real_agents
 from calling import assert_tells_the_truth, call, check, converse, outline
+from dropping import dropping
 from recordings import expected
 from scripted_model import ANSWER, QUESTION, WEATHER_SCRIPT, Reply, play, scripted_model
 
@@ -258,3 +260,27 @@ def test_a_frameworks_own_result_is_understood(function, model, tmp_path):
 def test_a_structured_answer_is_no_tool_call(model, tmp_path):
     (result,) = in_process("pydantic_agent:forecast", ["Forecast."], model, tmp_path)
     assert outline(result) == [("response", '{"degrees": 18}')]
+
+
+@pytest.mark.parametrize("cleanly", [False, True])
+@pytest.mark.parametrize("after", [[0], [1], [5, 3, 0, 7]], ids=str)
+def test_langgraph_rejoins_a_dropped_stream_and_leaves_no_thread(graph, after, cleanly):
+    text = []
+    with dropping(graph["url"], after, cleanly=cleanly) as proxy:
+        result = call(graph | {"url": proxy.url, "assistant": "nested"}, QUESTION, on_text=text.append)
+    assert_tells_the_truth(result, TRUTH)
+    assert ("".join(text), tokens(result)) == (ANSWER, (4, 400, 80))
+    assert [request.method for request in proxy.requests].count("POST") == 1
+    assert (
+        httpx.get(f"{graph['url']}/threads/{result.conversation_ids[1]}", trust_env=False).status_code == 404
+    )
+
+
+def test_langgraph_finds_an_interrupt_behind_a_dropped_stream(graph):
+    with dropping(graph["url"], [2]) as proxy:
+        asked, done = converse(graph | {"url": proxy.url, "assistant": "asking"}, ["Book it.", "Monday"])
+    assert (asked.output, asked.metadata["reconnections"], done.output) == (
+        "Which day?",
+        1,
+        "Booked for Monday.",
+    )

@@ -58,7 +58,7 @@ def test_a_type_is_registered_in_code(monkeypatch, tmp_path):
     ("settings", "cause"),
     [
         ({"type": "agui"}, "type: unknown agent type 'agui'; did you mean 'ag-ui'?"),
-        ({"url": "x"}, "type: this key is required; use one of ag-ui, "),
+        ({"url": "x"}, "type: this key is required; use one of a2a, ag-ui, "),
         ({"type": "command", "comand": "cat"}, "comand: unknown key; did you mean 'command'?"),
         ({"type": "command", "command": "cat 'a"}, "command: cannot be split into arguments"),
         ({"type": "command", "command": ""}, "command: must name a program"),

@@ -5,10 +5,11 @@ import json
 import boto3
 import pytest
 from aws_events import chunk, frame, function_call, orchestration, use_dummy_keys
-from calling import TRACEPARENT, call, converse, outline
+from calling import TRACEPARENT, call, converse, outline, using
 from loopback import Response, event_stream, serving, sse
+from suites import whole_runs, write_suite
 
-from spanjudge.connectors import create_connector
+from spanjudge.connectors import Context, create_connector
 from spanjudge.model.case import ContextItem
 from spanjudge.model.step import tool_calls
 from spanjudge.model.validation import InvalidValue
@@ -228,6 +229,7 @@ def test_a_graphs_members_are_read_out_of_their_wrapping():
     [
         (429, "ThrottlingException:more", 2),
         (409, "RetryableConflictException", 2),
+        (402, "ServiceQuotaExceededException", 2),
         (424, "RuntimeClientError", 1),
     ],
 )
@@ -237,3 +239,151 @@ def test_only_what_aws_itself_turned_away_is_sent_again(status, kind, requests):
     with serving(lambda _: next(answers)) as server:
         result = call(RUNTIME | {"endpoint_url": server.url})
     assert (len(server.requests), result.output) == (requests, "Fine." if requests == 2 else None)
+
+
+@pytest.mark.parametrize("status", [200, 424])
+def test_a_runtimes_session_is_stopped_once_its_conversation_is_over(cli, status):
+    with serving(
+        lambda request: Response("Fine.", status if "/invocations" in request.path else 200)
+    ) as server:
+        agent = RUNTIME | {"endpoint_url": server.url, "qualifier": "prod"}
+        cli("run", write_suite(cli.folder, {"shop": agent}, [{"id": "a", "turns": ["a", "b"]}]))
+    paths = [request.path.rpartition("/")[2] for request in server.requests]
+    turns = 2 if status == 200 else 1
+    assert paths == [*["invocations?qualifier=prod"] * turns, "stopruntimesession?qualifier=prod"]
+    assert (
+        len({request.headers["x-amzn-bedrock-agentcore-runtime-session-id"] for request in server.requests})
+        == 1
+    )
+    assert "Credential=dummy/" in server.requests[-1].headers["authorization"]
+
+
+@pytest.mark.parametrize(("stop", "status", "warnings"), [(True, 403, 1), (True, 404, 0), (False, 403, 0)])
+def test_a_session_that_cannot_be_stopped_is_only_a_warning(caplog, stop, status, warnings):
+    async def play(connector):
+        await connector.execute("Hello", Context(conversation_id="ours"))
+        for conversation in ("ours", "ours", "never begun"):
+            await connector.end_conversation(conversation)
+
+    with serving(
+        lambda request: Response("Fine.", 200 if "/invocations" in request.path else status)
+    ) as server:
+        using(RUNTIME | {"endpoint_url": server.url, "stop_sessions": stop}, play)
+    assert (len(server.requests), caplog.text.count("could not stop")) == (1 + stop, warnings)
+
+
+def returning(*kinds, api=False, echoes=False):
+    """An agent that returns a call of each kind, and answers once it has heard back."""
+    named = {"apiPath": "/refund", "httpMethod": "POST"} if api else {"function": "refund"}
+    key = "apiInvocationInput" if api else "functionInvocationInput"
+    calls = [
+        {
+            key: {
+                "actionGroup": "tools",
+                "actionInvocationType": kind,
+                **named,
+                "parameters": [{"name": "order", "type": "integer", "value": str(order)}],
+            }
+        }
+        for order, kind in enumerate(kinds)
+    ]
+
+    def respond(request):
+        frames = [frame("returnControl", {"invocationId": "i", "invocationInputs": calls})]
+        if results := request.json.get("sessionState", {}).get("returnControlInvocationResults"):
+            frames = []
+            for order, (result,) in enumerate(one.values() for one in results):
+                if result.get("confirmationState") != "DENY" and (echoes or "responseBody" not in result):
+                    text = result["responseBody"]["TEXT"]["body"] if "responseBody" in result else "ran"
+                    frames.append(orchestration(function_call("refund", order=order)))
+                    frames.append(
+                        orchestration({"observation": {"actionGroupInvocationOutput": {"text": text}}})
+                    )
+            frames.append(chunk(b"Done."))
+        return Response(iter(frames))
+
+    return serving(respond)
+
+
+BOTH, CONFIRMATION = "USER_CONFIRMATION_AND_RESULT", "USER_CONFIRMATION"
+
+
+@pytest.mark.parametrize("echoes", [False, True])
+@pytest.mark.parametrize(
+    ("kinds", "reply", "sent", "calls"),
+    [
+        (["RESULT"], "no", [(None, "no")], [("done", "no")]),
+        (["RESULT"], '{"error": "too late"}', [(None, "too late")], [("failed", "too late")]),
+        ([BOTH], "No, thanks", [("DENY", None)], [("denied", None)]),
+        (
+            [BOTH],
+            '{"status": "cancelled"}',
+            [("CONFIRM", '{"status": "cancelled"}')],
+            [("done", '{"status": "cancelled"}')],
+        ),
+        ([BOTH], '{"approved": true, "result": "no"}', [("CONFIRM", "no")], [("done", "no")]),
+        ([BOTH, BOTH], "no", [("DENY", None)] * 2, [("denied", None)] * 2),
+        (
+            [CONFIRMATION] * 2,
+            "[false, true]",
+            [("DENY", None), ("CONFIRM", None)],
+            [("denied", None), ("done", "ran")],
+        ),
+        (
+            ["RESULT", CONFIRMATION],
+            '["paid", "yes"]',
+            [(None, "paid"), ("CONFIRM", None)],
+            [("done", "paid"), ("done", "ran")],
+        ),
+    ],
+)
+def test_the_next_turn_answers_the_calls_that_were_returned(kinds, reply, sent, calls, echoes):
+    with returning(*kinds, echoes=echoes) as server:
+        asked, done = converse(AGENT | {"endpoint_url": server.url}, ["Refund it", reply])
+    state = server.requests[1].json["sessionState"]
+    results = [one["functionResult"] for one in state["returnControlInvocationResults"]]
+    assert [
+        (r.get("confirmationState"), r.get("responseBody", {}).get("TEXT", {}).get("body")) for r in results
+    ] == sent
+    assert (state["invocationId"], asked.stop_reason, done.stop_reason, done.output) == (
+        "i",
+        "paused",
+        None,
+        "Done.",
+    )
+    assert [(call.state, call.result) for call in tool_calls(done.trajectory)] == calls
+
+
+def test_an_api_operations_failure_is_sent_back_to_the_model():
+    with returning("RESULT", api=True) as server:
+        converse(AGENT | {"endpoint_url": server.url}, ["Refund it", '{"error": "too late"}'])
+    (result,) = server.requests[1].json["sessionState"]["returnControlInvocationResults"]
+    assert result["apiResult"] == {
+        "actionGroup": "tools",
+        "apiPath": "/refund",
+        "httpMethod": "POST",
+        "httpStatusCode": 500,
+        "responseBody": {"TEXT": {"body": "too late"}},
+        "responseState": "REPROMPT",
+    }
+
+
+def test_one_result_is_not_given_to_several_calls():
+    with returning("RESULT", "RESULT") as server:
+        _, done = converse(AGENT | {"endpoint_url": server.url}, ["Refund them", "paid"])
+    assert "waits for 2 calls (refund, refund)" in done.error and len(server.requests) == 1
+
+
+def test_a_returned_call_counts_once_in_its_conversation(cli):
+    case = {"id": "a", "turns": ["Refund it", "cancelled"], "expected_tools": [{"name": "refund"}]}
+    checks = [{"type": "trajectory", "match": "strict", "scope": "conversation"}]
+    with returning("RESULT") as server:
+        cli(
+            "run",
+            write_suite(
+                cli.folder, {"shop": AGENT | {"endpoint_url": server.url}}, [case], evaluators=checks
+            ),
+        )
+    asked, done = sorted(whole_runs(cli), key=lambda run: run.turn)
+    assert [call.state for call in (*asked.tool_calls, *done.tool_calls)] == ["pending", "done"]
+    assert done.scores["trajectory"].status == "pass"
