@@ -142,7 +142,9 @@ class Connector(ABC, Generic[Settings]):
                 result.status, result.error = "error", describe(error)
         result.model = result.model or context.model
         if context.recorded_tools:
-            note_replay(result, context.recorded_tools, has_own_tools=self.replays != "all")
+            # After a pause, some agents hand back the calls from before it again.
+            is_resumed = bool(context.previous and context.previous.stop_reason == "paused")
+            note_replay(result, context.recorded_tools, other_calls=is_resumed or self.replays != "all")
         return recorder.finish()
 
     async def fetch_spans(self, trace_id: str) -> Evidence:

@@ -19,13 +19,23 @@ def recorded_answer(tools: RecordedTools, call: Step) -> tuple[Step, str]:
     return tool_result(call.tool_call_id, result, failed, call.tool_name), as_text(result)
 
 
-def note_replay(result: AgentResult, tools: RecordedTools, *, has_own_tools: bool) -> None:
-    """Marks a divergence, which is no failure of the agent even if it raised because of it."""
+def after_history(steps: list[Step], history: list[dict[str, Any]]) -> list[Step]:
+    """An agent that hands back the whole turn repeats the part of it that the case gave."""
+    last = history[-1].get("tool_call_id")
+    given = (at for at, step in enumerate(steps) if step.type == "tool_result" and step.tool_call_id == last)
+    return steps[next(given, -1) + 1 :] if last else steps
+
+
+def note_replay(result: AgentResult, tools: RecordedTools, *, other_calls: bool) -> None:
+    """Marks a divergence, which is no failure of the agent even if it raised because of it.
+
+    Unless `other_calls` are to be expected, an agent that ignored the recordings is an error.
+    """
     result.metadata.pop(DIVERGED, None)
     if not (calls := turn_calls(tools)):
         made = tool_calls(result.trajectory or [])
         ran = [call.name for call in made if call.state == "done" and not call.kind]
-        if ran and not has_own_tools and result.status == "ok":
+        if ran and not other_calls and result.status == "ok":
             result.status = "error"
             result.error = f"the agent ran its own {ran[0]}: pass its calls to `context.recorded_tools`"
         return

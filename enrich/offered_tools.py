@@ -17,7 +17,7 @@ _FLATTENED = re.compile(r"llm\.request\.functions\.(\d+)\.(\w+)")
 _WRAPPERS = ("function", "toolSpec", "tools", "function_tools", "config", "function_declarations")
 _PARAMETERS = ("parameters", "parameters_json_schema", "input_schema", "inputSchema")
 _GEMINI_TYPES = ("OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "NULL")
-_MAX_DEPTH = 8
+_MAX_DEPTH = 16
 
 
 def offered_tools(attributes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -29,9 +29,13 @@ def offered_tools(attributes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         elif found := _FLATTENED.fullmatch(key):
             flattened[found[1]][found[2]] = value
     yield from _tools_in(list(flattened.values()))
-    if schema := attributes.get("gen_ai.tool.json_schema"):
-        described = {"description": attributes.get("gen_ai.tool.description"), "parameters": schema}
-        yield from _tools_in(described | {"name": attributes.get("gen_ai.tool.name")})
+    for prefix, key in (("gen_ai.tool", "json_schema"), ("tool", "parameters")):
+        described = {part: attributes.get(f"{prefix}.{part}") for part in ("name", "description")}
+        if (
+            isinstance(schema := parse_json(attributes.get(f"{prefix}.{key}")), dict)
+            and "properties" in schema
+        ):
+            yield from _tools_in(described | {"parameters": schema})
 
 
 def _tools_in(value: Any, depth: int = 0) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from ..connectors.chat import text_of
 from ..connectors.result import AgentResult
-from ..model.case import Case, case_prompts, case_summary, starts_mid_turn
+from ..model.case import Case, case_prompts, case_summary, starts_mid_turn, turn_after
 from ..model.conversation import SIMULATED_USER, Ending, Simulation
 from ..model.divergence import DIVERGED
 from ..model.errors import SpanjudgeError
@@ -38,8 +38,7 @@ class Player(Protocol):
 class Dialogue:
     def __init__(self, case: Case, player: Player | None) -> None:
         self._script = case_summary(case) if starts_mid_turn(case) else case_prompts(case)
-        self._player = player
-        self._is_replayed = case.recorded_tools is not None
+        self._case, self._player = case, player
         self._max_turns = case.user.max_turns if case.user else 0
         self._turns = 0
         # Only what a real user would see: no tool's result, system prompt or expectation.
@@ -62,11 +61,12 @@ class Dialogue:
     async def after(self, prompt: str, result: AgentResult) -> str | None:
         """The next prompt, if any. What the simulated user did is noted in the result's metadata."""
         self._turns += 1
-        if result.status != "ok" or (self._is_replayed and DIVERGED in result.metadata):
+        if result.status != "ok" or (self._case.recorded_tools is not None and DIVERGED in result.metadata):
             self._note(result, Simulation(ended="diverged" if result.status == "ok" else "agent_failed"))
             return None
         if not self._player:
-            return (await self._move([])).text
+            turn = turn_after(self._case, self._turns, is_paused=result.stop_reason == "paused")
+            return turn.input if turn else None
         questions = _questions(result)
         answer = result.output or "\n".join(asked.content or "" for asked in questions)
         self._seen += [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]

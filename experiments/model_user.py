@@ -10,13 +10,14 @@ from ..evaluators.judge.quotes import quotes_text
 from ..evaluators.judge.reply import json_object, record
 from ..llm.client import ModelClient
 from ..llm.question import Message, Question
+from ..model.approvals import listed_requests
 from ..model.case import User
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.run import Run
 from ..model.step import Step
 from ..model.usage import Tokens, Usage
 from ..model.validation import validated
-from ..model.values import Text, as_text, parse_json
+from ..model.values import Text, as_text
 from ..model.wording import brief
 from ..project.project import Project
 from ..scoring.scorer import Scorer
@@ -130,11 +131,8 @@ class ModelPlayer:
 
     def _decision(self, approves: bool, questions: list[Step]) -> str:
         reply = self._user.approve if approves else self._user.deny
-        asked = parse_json(questions[0].content)
-        if reply is None and isinstance(asked, dict) and isinstance(asked.get("action_requests"), list):
-            # LangChain's HumanInTheLoopMiddleware takes no other form.
-            decision = {"type": "approve" if approves else "reject"}
-            reply = {"decisions": [decision] * len(asked["action_requests"])}
+        if reply is None and (count := listed_requests(questions[0].content)):  # It takes no other form.
+            reply = {"decisions": [{"type": "approve" if approves else "reject"}] * count}
         if reply is None:
             return "yes" if approves else "no"
         self._shown_as[as_text(reply)] = "(approves)" if approves else "(denies)"

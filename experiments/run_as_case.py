@@ -24,7 +24,7 @@ from ..project.conversations import earlier_turns
 from ..project.project import Project
 from .recording import Made
 from .recording import record_tools as add_recordings
-from .run_history import asked_at, decision_of, messages_of, prompt_of, told, unrecorded
+from .run_history import asked_at, decision_of, messages_of, reply_to_pause, told, unrecorded
 
 Expectation = Literal["tools", "output"]
 # A step's number as `runs show` prints it, or the step that the run's diagnosis blames.
@@ -96,10 +96,13 @@ def _with_its_pauses(earlier: Sequence[Run], run: Run) -> list[Run]:
 
 def _ask_as(case: Case, played: Sequence[Run], start: int) -> None:
     prompts: list[str | Turn] = []
-    for run in played:
-        if (prompt := prompt_of(run)) is None:
+    for turn, run in enumerate(played):
+        if (prompt := reply_to_pause(played[turn - 1], run) if turn else run.input) is None:
             raise BadInput("its input is unknown")
-        later = [place for place in asked_at(run)[1:] if place > start and not decision_of(run)]
+        if turn:
+            prompts.append(Turn(input=prompt, if_paused=True))
+            continue
+        later = [place for place in asked_at(run)[1:] if place > start]
         prompts += [prompt, *(text for place in later if (text := run.steps[place].content))]
     case.input, case.turns = (None, prompts) if len(prompts) > 1 else (str(prompts[0]), [])
 
@@ -170,7 +173,8 @@ def _calls(played: Sequence[Run], start: int) -> list[Made]:
 
 def _expect(case: Case, run: Run, expect: Collection[Expectation], start: int, *, outer_only: bool) -> None:
     """With recordings a sub-agent's work is its caller's result, so its own calls are not made again."""
-    stated: Case | Turn = case.turns[-1] if case.turns and isinstance(case.turns[-1], Turn) else case
+    last = case.turns[-1] if case.turns else None
+    stated: Case | Turn = last if isinstance(last, Turn) and not last.if_paused else case
     if "output" in expect and run.output is not None:
         case.expected_output, stated.expected_output = None, run.output
     if "tools" in expect and not run.gap("tool_calls"):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..model.approvals import decisions, listed_requests
 from ..model.run import Run
 from ..model.step import Step, pair_results
 from ..model.values import as_text
@@ -26,10 +27,15 @@ def decision_of(run: Run) -> Step | None:
     return None
 
 
-def prompt_of(run: Run) -> str | None:
-    if decision := decision_of(run):
-        return decision.content or _DECISION_WORDS.get(decision.outcome or "") or run.input
-    return run.input
+def reply_to_pause(paused: Run, resumed: Run) -> str | None:
+    """The decision that resumed a run, in the form that its agent takes."""
+    made = [step for step in resumed.steps if step.type == "approval" and step.outcome != "pending"]
+    asked = [step for step in paused.steps if step.type == "approval" and step.outcome == "pending"]
+    if any(listed_requests(step.content) for step in asked):
+        parts = [part for step in made for _, part in decisions(step.content)]
+        if all(isinstance(part, dict) for part in parts):
+            return as_text({"decisions": parts})
+    return made[0].content or _DECISION_WORDS.get(made[0].outcome or "") or resumed.input
 
 
 def told(run: Run) -> list[Step]:

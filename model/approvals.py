@@ -34,6 +34,13 @@ def decisions(reply: Any) -> list[tuple[Outcome | None, Any]]:
     return found or [(None, reply)]
 
 
+def listed_requests(question: Any) -> int:
+    """How many calls LangChain's HumanInTheLoopMiddleware asks about. 0 for any other question."""
+    asked = parse_json(question)
+    requests = asked.get("action_requests") if isinstance(asked, dict) else None
+    return len(requests) if isinstance(requests, list) else 0
+
+
 def _outcome(reply: Any) -> Outcome | None:
     if isinstance(reply, dict):
         flag = first(reply, *_FLAGS)

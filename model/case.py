@@ -1,5 +1,6 @@
 """A case: what to ask an agent, and what to expect of it."""
 
+from itertools import dropwhile
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -73,6 +74,7 @@ class Turn(_Written):
     """What the user says in one turn, and what is expected of the agent's reply to it."""
 
     input: Text
+    if_paused: bool = False  # It answers an approval, so it is played only if the agent waits for one.
     expected_output: Text | None = None
     expected_contains: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
     expected_tools: Annotated[list[ExpectedTool] | None, _ONE_IS_A_LIST] = None
@@ -194,6 +196,13 @@ class Case(_Written):
                 if getattr(turn, name) is not None and getattr(self, name) is not None:
                     which = "one of its turns" if self.user else "its last turn"
                     raise ValueError(f"both the case and {which} have `{name}`; keep one of them")
+        answers = list(dropwhile(lambda turn: not turn.if_paused, turns))
+        is_bare = all(turn == Turn(input=turn.input, if_paused=True) for turn in answers)
+        if answers and (self.user or len(answers) == len(turns) or not is_bare):
+            raise ValueError(
+                "turns with `if_paused` come last, after another turn, with no expectations of their own "
+                "and no `user`"
+            )
         if self.user and len(turns) > self.user.max_turns:
             raise ValueError(f"the case has {len(turns)} turns, which is more than its user's `max_turns`")
         return self
@@ -249,3 +258,9 @@ def case_summary(case: Case) -> list[str]:
 def case_content(case: Case, *, without: set[str] | None = None) -> dict[str, Any]:
     """All that can change how the case is played or judged."""
     return case.model_dump(mode="json", exclude={"origin", *(without or ())}, exclude_defaults=True)
+
+
+def turn_after(case: Case, played: int, *, is_paused: bool) -> Turn | None:
+    """The scripted turn that follows the first `played` ones."""
+    turn = next(iter(scripted_turns(case)[played:]), None)
+    return turn if turn and (is_paused or not turn.if_paused) else None

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from .case import Turn, scripted_turns
+from .case import Turn, scripted_turns, turn_after
 from .divergence import divergence_of
 from .run import Run
 from .score import LABEL, conversation_verdict, standing, worst_verdict
@@ -71,7 +71,10 @@ def scripted_turn(run: Run) -> Turn | None:
 
 def has_turns_to_play(run: Run) -> bool:
     """Whether its case's script goes on after it."""
-    return run.turn is not None and run.case is not None and run.turn < len(scripted_turns(run.case)) - 1
+    if run.turn is None or run.case is None:
+        return False
+    is_paused = run.stop_reason == "paused" and not divergence_of(run)
+    return turn_after(run.case, run.turn + 1, is_paused=is_paused) is not None
 
 
 def is_final_turn(run: Run) -> bool:

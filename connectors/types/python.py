@@ -15,12 +15,17 @@ from pydantic.json_schema import SkipJsonSchema
 from ...model.errors import BadInput
 from ...model.step import Step
 from ...model.validation import InvalidValue
+from ...model.values import plain_json
 from ...plugins.user_code import load_function
 from ..base import Connector
+from ..chat import as_messages, read_messages
 from ..context import ALL_PARTS, Context
+from ..frameworks import graph_state
 from ..recorder import Recorder
-from ..result import AgentFailed
+from ..replayed_run import after_history
+from ..result import AgentFailed, AgentResult
 from ..settings import AgentSettings
+from ..transport.decoding import mapping
 from ..transport.process import agent_environment, find_program
 from ..transport.threads import in_thread, on_agents_loop
 from .python_child import caller_with_context
@@ -47,6 +52,7 @@ class PythonConnector(Connector[PythonSettings]):
     def __init__(self, name: str, settings: PythonSettings, folder: Path) -> None:
         super().__init__(name, settings, folder)
         self._processes: dict[str, AgentProcess] = {}  # By conversation.
+        self._before_pause: dict[str, list[str]] = {}  # The ids of messages, by conversation.
         self._with_context: Callable[[str, Context], Any] | None = None
         self.runs_in = "subprocess" if settings.python else "this_process"
         named = settings.function
@@ -78,6 +84,7 @@ class PythonConnector(Connector[PythonSettings]):
         return super().refusal(recorded_tools=recorded_tools, continues=continues)
 
     async def end_conversation(self, conversation_id: str) -> None:
+        self._before_pause.pop(conversation_id, None)
         if process := self._processes.pop(conversation_id, None):
             await process.end(at_once=False)
 
@@ -98,9 +105,24 @@ class PythonConnector(Connector[PythonSettings]):
 
     async def call(self, prompt: str, context: Context, recorder: Recorder) -> None:
         invoke = self._call_in_own_process if self.settings.python else self._call_here
-        result = self.read(await invoke(prompt, context, recorder), prompt)
+        returned = await invoke(prompt, context, recorder)
+        result = self.read(returned, prompt)
+        self._count_tokens_once(context.conversation_id, returned, result)
+        if context.continues and result.trajectory:
+            result.trajectory = after_history(result.trajectory, context.history)
         recorder.count(len(result.output or ""))
         recorder.take(result)
+
+    def _count_tokens_once(self, conversation_id: str, returned: Any, result: AgentResult) -> None:
+        """After a pause, a graph's state holds the messages from before it again."""
+        counted = self._before_pause.pop(conversation_id, None)
+        if counted is None and result.stop_reason != "paused":
+            return
+        messages = as_messages(plain_json(mapping(graph_state(returned)).get("messages")))
+        if counted:
+            result.usage = read_messages([one for one in messages if one.get("id") not in counted]).usage
+        if result.stop_reason == "paused":
+            self._before_pause[conversation_id] = [one["id"] for one in messages if one.get("id")]
 
     async def _call_in_own_process(self, prompt: str, context: Context, recorder: Recorder) -> Any:
         key = context.conversation_id
