@@ -22,7 +22,9 @@ _HEADER_WITHIN = 20
 _LONGEST_CELL = 2**31 - 1
 
 # By a header's letters and digits.
-_COLUMNS = {name.replace("_", ""): name for name in Case.model_fields} | {
+_NOTES = ("user", "system", "origin")  # In a spreadsheet these head people's own notes, so they are ignored.
+_COLUMNS = {name.replace("_", ""): name for name in Case.model_fields if name not in _NOTES} | {
+    "simulateduser": "user",
     "caseid": "id",
     "tags": "labels",
     "label": "labels",
@@ -43,7 +45,8 @@ _SEPARATORS = {
     **dict.fromkeys(("turns", "expected_outcomes", "expected_contains"), r"[\n|]"),
     **dict.fromkeys(("labels", "expected_tools", "expected_documents"), r"[\n|,;]"),
 }
-_JSON_ONLY = ("history", "tools")
+_SINGLE = ("workspace", "user")
+_JSON_ONLY = ("history", "tools", "recorded_tools")
 
 
 def table_rows(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -129,14 +132,14 @@ def _value(column: str, cell: str) -> Any:
     must_be_json = column in _JSON_ONLY or (
         column in ("expected_tools", "expected_documents") and cell.startswith(("[", "{"))
     )
-    if must_be_json or cell.startswith("[") or (column == "workspace" and cell.startswith("{")):
+    if must_be_json or cell.startswith("[") or (column in _SINGLE and cell.startswith("{")):
         try:
             data = plain_json(json.loads(cell))
         except (ValueError, RecursionError) as error:
             if must_be_json or cell.startswith(('["', "['", "[{", "[“")):
                 raise ValueError(f"{column}: not valid JSON: {getattr(error, 'msg', 'too deep')}") from None
         else:
-            return [data] if isinstance(data, dict) and column != "workspace" else data
+            return [data] if isinstance(data, dict) and column not in _SINGLE else data
     if column == "context":
         return [{"description": "context", "value": cell}]
     if column in _SEPARATORS:

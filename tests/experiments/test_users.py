@@ -215,3 +215,10 @@ def test_a_model_that_cannot_play_gives_an_error(play, last, review, cause):
         _, (run,) = play({"user": "A refund", "expected_contains": "refunded"}, simulator=settings(server))
     assert (run.status, statuses(run)) == ("ok", {"contains": "error"})
     assert cause in run.scores["contains"].explanation
+
+
+def test_a_spreadsheet_names_a_simulated_user_in_full(cli):
+    rows = 'id,input,user,Simulated user\na,Hi,ann,\nb,,,Get a refund\nc,,,"{""function"": ""m:f""}"\n'
+    (cli.folder / "cases.csv").write_text(rows)
+    users = [case.get("user") for case in cli.lines("cases", "list", "cases.csv")]
+    assert users == [None, {"goal": "Get a refund"}, {"function": "m:f"}]
