@@ -4,6 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 FOLDERS := $(patsubst %/py.typed,%,$(wildcard */py.typed))
 LINKED := .venv/linked
 NOT_QUICK := opensearch or browser or frameworks or hypothesis or own_process or slow
+WORKFLOW_TARGETS := .venv/autogen/.installed .venv/crewai/.installed
 NODE_BIN := .venv/node/node_modules/.bin
 NPM_INSTALL := npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier
 
@@ -20,7 +21,7 @@ test: .venv/.dev
 test-quick: .venv/.dev
 	$(BIN)/pytest -m "not ($(NOT_QUICK))" -n 2 --dist loadfile $(ARGS)
 
-test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed
+test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed $(WORKFLOW_TARGETS)
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)
 
 lint: lint-style lint-types lint-imports lint-scripts lint-script-types
@@ -106,4 +107,10 @@ real-agent-constraints: .venv/agents/.installed
 	.venv/recipes/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	cp examples/frameworks/package.json .venv/recipes/
 	$(NPM_INSTALL) --prefix .venv/recipes
+	touch $@
+
+# The workflow targets whose pins clash with ours. These pins are complete too.
+$(WORKFLOW_TARGETS): .venv/%/.installed: tests/workflows/%-pins.txt | $(BIN)/python
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@

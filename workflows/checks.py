@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from .definition import END, PROVIDER_PREFIXES, START, Agent, Variable, Workflow, names_in
+from .definition import END, START, Agent, Variable, Workflow, names_in
 from .diagnostics import Findings
 from .flow_checks import check_flow
 from .limits import MAX_AGENTS, MAX_EDGES, MAX_VARIABLES
+from .runtime.providers import PROVIDER_PREFIXES
 from .state_rules import as_number, unusable_options
 from .state_values import type_name
 

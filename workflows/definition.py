@@ -11,11 +11,6 @@ START, END = "start", "end"
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 NOWHERE = Position()
 
-PROVIDER_PREFIXES = {
-    "gemini": ("gemini-", "gemma-"),
-    "openai": ("gpt-", "o1", "o3"),
-    "anthropic": ("claude-",),
-}
 # How often one agent may run where `max_iterations` does not say.
 DEFAULT_MAX_ITERATIONS = 100
 
@@ -125,12 +120,6 @@ class Workflow:
     @property
     def config(self) -> dict[str, Scalar]:
         return {setting.key: setting.value for setting in self.settings}
-
-
-def provider_of(model: str | None) -> str | None:
-    return next(
-        (name for name, starts in PROVIDER_PREFIXES.items() if (model or "").startswith(starts)), None
-    )
 
 
 def whole_if_possible(value: Scalar) -> Scalar:

@@ -92,6 +92,48 @@ class Flow:
             waits[join] = [other for other in joins if other in earlier]
         return waits
 
+    @cached_property
+    def counted(self) -> set[str]:
+        """The agents of loops that simply run `max_iterations` times."""
+        return {agent for loop in self.endless_loops for agent in loop}
+
+    def has_choice(self, source: str) -> bool:
+        """Whether it is only known at run time where this agent leads."""
+        return bool(self.conditional_edges(source)) or source in self.counted
+
+    @cached_property
+    def edges_to(self) -> defaultdict[str, list[Edge]]:
+        edges = defaultdict(list)
+        for source in [START, *self._agents]:
+            for edge in self.edges_from[source]:
+                edges[edge.target].append(edge)
+        return edges
+
+    @cached_property
+    def complete_joins(self) -> list[str] | None:
+        """The joins, if each fan-out is straight branches that all meet, or all end. Otherwise None.
+
+        Such a join can simply wait for all of its edges, and no other agent ever has to wait.
+        """
+        joins = []
+        for fan_out, firsts in self.fan_outs.items():
+            join, *others = {self._end_of_line(first) for first in firsts}
+            if others or self.has_choice(fan_out):
+                return None
+            if join != END:
+                if len(self.edges_to[join]) != len(firsts):
+                    return None
+                joins.append(join)
+        return joins
+
+    def _end_of_line(self, name: str) -> str:
+        """Follows agents that have one edge in, and one plain edge out."""
+        while name != END and len(self.edges_to[name]) == len(self.edges_from[name]) == 1:
+            if self.has_choice(name):
+                break
+            name = self.edges_from[name][0].target
+        return name
+
     def _merges(self, agent: str) -> bool:
         """One way in and one way back is the head of a loop, where nothing meets."""
         back = sum(agent in self._dominators[source] for source in self._before[agent])

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from .definition import END, START, Condition, Constant, Edge, Name, Workflow, provider_of
+from .definition import END, START, Condition, Constant, Edge, Name, Workflow
 from .diagnostics import Findings
 from .flow import Flow
+from .runtime.providers import provider_of
 from .state_values import Type
 
 IR_VERSION = "0.1.5"

@@ -3,13 +3,10 @@
 A workflow's text enters a script only through `literal`, or as a name that `Names` made.
 """
 
-import ast
 import dataclasses
-import inspect
 import keyword
 import re
 from collections.abc import Iterable, Mapping
-from types import ModuleType
 from typing import Any
 
 from .definition import Condition, Constant, Name
@@ -99,10 +96,3 @@ def _operand(node: Condition, types: Mapping[str, Type]) -> str:
         return f"state.get({literal(node.name)})"
     text = condition(node, types)
     return f"bool({text})" if not isinstance(node, Constant) and node.operator in ("and", "or") else text
-
-
-def module_body(module: ModuleType) -> str:
-    """A module's source after its imports, for a script that must not depend on spanjudge."""
-    source = inspect.getsource(module)
-    imports = [node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom)]
-    return "\n".join(source.split("\n")[imports[-1].end_lineno :]).strip("\n")

@@ -18,9 +18,9 @@ def script_file(script: str) -> Iterator[Path]:
         yield path
 
 
-def run_script(script: str, arguments: Sequence[str]) -> int:
-    """With this process's interpreter and streams. Returns the exit code."""
-    with script_file(script) as path, subprocess.Popen([sys.executable, path, *arguments]) as child:
+def run_script(script: str, arguments: Sequence[str], python: str = sys.executable) -> int:
+    """With this process's streams. Returns the exit code."""
+    with script_file(script) as path, subprocess.Popen([python, path, *arguments]) as child:
         # The script is told to stop and then awaited, so that it can print its state and send its spans.
         handlers = {
             number: signal.signal(number, lambda number, _: child.send_signal(number))

@@ -6,12 +6,16 @@ from typing import Any
 from ..model.errors import BadInput
 from ..model.validation import choices
 from .adapter import Adapter
+from .autogen.adapter import AutoGenAdapter
+from .crewai.adapter import CrewAIAdapter
 from .langgraph.adapter import LangGraphAdapter
 
 DEFAULT_TARGET = "langgraph"
 
 TARGETS: dict[str, type[Adapter]] = {
     "langgraph": LangGraphAdapter,
+    "autogen": AutoGenAdapter,
+    "crewai": CrewAIAdapter,
 }
 
 

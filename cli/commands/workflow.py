@@ -1,6 +1,7 @@
 """`spanjudge workflow`: check, compile, draw and run OpenAgentFlow files."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -52,7 +53,9 @@ def validate(file: File, as_json: JsonOption = False, store: Store = None) -> No
 
 def compile_(
     file: File,
-    target: Annotated[str, typer.Option(metavar="NAME", help="ir, or a framework: langgraph.")] = "ir",
+    target: Annotated[
+        str, typer.Option(metavar="NAME", help="ir, or a framework: langgraph, autogen or crewai.")
+    ] = "ir",
     input: Annotated[
         Path | None, typer.Option("--input", "-i", metavar="FILE", help="JSON to embed as the initial state.")
     ] = None,
@@ -83,7 +86,10 @@ def compile_(
 def run(
     file: File,
     target: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the workflow's runtime, or langgraph.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="langgraph, autogen or crewai. Default: its runtime, or langgraph."
+        ),
     ] = None,
     input: Annotated[
         str | None,
@@ -92,17 +98,25 @@ def run(
     tools: Annotated[
         str | None, typer.Option(metavar="MODULE", help="The Python module, or .py file, that has the tools.")
     ] = None,
+    python: Annotated[
+        str | None,
+        typer.Option(metavar="PROGRAM", help="An interpreter that has the framework. Default: spanjudge's."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Accepted: the output is always JSON.")] = False,
     store: Store = None,
 ) -> None:
     """Compile a workflow, run it, and print its final state as JSON."""
+    from ...model.errors import BadInput
     from ...workflows.running import run_script
     from ...workflows.targets import adapter_for
 
+    interpreter = shutil.which(python) if python else sys.executable
+    if interpreter is None:
+        raise BadInput(f"--python: there is no program {python}")
     with _each_problem_reported():
         script = adapter_for(_compiled(file).checked_ir(), target).generate()
     flags = [f"--{name}={value}" for name, value in (("input", input), ("tools", tools)) if value]
-    raise typer.Exit(run_script(script, flags))
+    raise typer.Exit(run_script(script, flags, interpreter))
 
 
 def graph(file: File, output: Output = None, store: Store = None) -> None:

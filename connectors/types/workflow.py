@@ -29,7 +29,7 @@ class WorkflowSettings(ProgramSettings):
     file: str
     """The .oaf file, or the JSON of its IR."""
     target: str | None = None
-    """The framework to compile to. Default: the workflow's runtime, or langgraph."""
+    """The framework: langgraph, autogen or crewai. Default: the workflow's runtime, or langgraph."""
     tools: str | None = None
     """The Python module, or .py file, that has the agents' tools."""
     input_variable: str | None = None

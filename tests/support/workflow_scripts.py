@@ -1,4 +1,4 @@
-"""Small workflows, and their generated scripts run on real LangGraph against a scripted model."""
+"""Small workflows, and their generated scripts run on the real frameworks against a scripted model."""
 
 import os
 import subprocess
@@ -9,10 +9,14 @@ from types import ModuleType
 
 from scripted_model import Reply
 
-from spanjudge.workflows import LangGraphAdapter, compile_source
+from spanjudge.workflows import TARGETS, compile_source
 
 SAMPLES = Path(__file__).parents[1] / "data" / "workflows"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "workflows"
+# Each target's interpreter. `make test-frameworks` installs the two that are apart.
+PYTHONS = {"langgraph": sys.executable} | {
+    name: str(Path(__file__).parents[2] / ".venv" / name / "bin" / "python") for name in ("autogen", "crewai")
+}
 
 
 def sample(name):
@@ -35,8 +39,14 @@ def workflow(flow="start -> A  A -> end", state="x: int", config="", **agents):
     )
 
 
-def script_of(source, input=None):
-    return LangGraphAdapter(compile_source(source).checked_ir(), input=input).generate()
+def script_of(source, input=None, target="langgraph"):
+    return TARGETS[target](compile_source(source).checked_ir(), input=input).generate()
+
+
+def flow_of(edges, config="", state="x: int", **agents):
+    """Has an agent for each name with a capital. Those that `agents` does not describe read x."""
+    names = {name for name in edges.split() if name[0].isupper()}
+    return workflow(edges, state, config, **dict.fromkeys(sorted(names), "inputs: [x]") | agents)
 
 
 def imported(source, input=None):
@@ -86,9 +96,9 @@ def clean_environment(home, url, **more):
     return {"PATH": os.environ["PATH"], "HOME": str(home), **model_environment(url), **more}
 
 
-def run_process(arguments, folder, url, stdin=b"", **environment):
+def run_process(arguments, folder, url, stdin=b"", python=sys.executable, **environment):
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        [python, *map(str, arguments)],
         cwd=folder,
         env=clean_environment(folder, url, **environment),
         input=stdin,

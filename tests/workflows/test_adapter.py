@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from workflow_scripts import sample, script_of, workflow
+from workflow_scripts import flow_of, sample, script_of, workflow
 
 from spanjudge.workflows import TARGETS, Adapter, LangGraphAdapter, WorkflowError, compile_source
 from spanjudge.workflows.python_source import Names, literal
@@ -123,12 +123,42 @@ def test_the_state_has_python_types_and_an_unknown_one_is_any():
     assert '"findings": Annotated[list[str] | None, accumulate],' in script_of(sample("fan-out"))
 
 
-def test_the_script_has_no_undefined_name_or_unused_import_and_needs_no_spanjudge():
-    flow = "start -> A A -> B A -> C A -> D B -> C C -> D D -> end when x"
-    script = script_of(workflow(flow, **dict.fromkeys("ABCD", "inputs: [x]")))
-    assert "def add_joins" in script
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("edges", ["A -> end", "A -> B A -> C A -> D B -> C C -> D D -> end when x D -> A"])
+def test_a_script_defines_each_name_once_uses_its_imports_and_needs_no_spanjudge(target, edges):
+    script = script_of(flow_of(f"start -> A {edges}"), target=target)
     lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F", "-"]
     linted = subprocess.run(lint, input=script, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout
-    imports = [node for node in ast.walk(ast.parse(script)) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert not any("spanjudge" in ast.unparse(node) for node in imports)
+    tree = ast.parse(script)
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert not any("spanjudge" in ast.unparse(node) or getattr(node, "level", 0) for node in imports)
+    # The runtime's modules share one namespace, with the framework and with the workflow's agents.
+    names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    names += [ast.unparse(node.targets[0]) for node in tree.body if isinstance(node, ast.Assign)]
+    names += [alias.name for node in imports if node.col_offset == 0 for alias in node.names]
+    assert [name for name in set(names) if names.count(name) > 1 and name.isidentifier()] == []
+    assert all(len(name) == len("agent_a") for name in names if name.startswith(("agent_", "after_")))
+
+
+@pytest.mark.parametrize(
+    ("tool", "refusing"),
+    [
+        ("look_up2", []),
+        ("look-up", ["CrewAI"]),
+        ("lookUp", ["CrewAI"]),
+        ("shop.find", ["AutoGen", "CrewAI"]),
+        ("x" * 65, ["AutoGen", "CrewAI"]),
+    ],
+)
+def test_a_tool_that_a_framework_cannot_offer_under_its_name_is_refused(tool, refusing):
+    ir = compile_source(workflow(A=f'tools: ["{tool}"]')).ir
+    issues = [issue for target in TARGETS.values() for issue in target(ir).check_compatibility()]
+    assert [issue.split()[0] for issue in issues] == refusing
+    assert all(repr(tool) in issue for issue in issues)
+
+
+def test_a_join_that_every_branch_reaches_is_the_frameworks_own():
+    source = sample("fan-out")
+    assert '@listen(and_("run_speed", "run_style"))' in script_of(source, target="crewai")
+    assert 'builder.add_edge("style", "chair")' in script_of(source, target="autogen")

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from workflow_scripts import sample, script_of, workflow
 
-from spanjudge.workflows import LangGraphAdapter, WorkflowError, compile_source
+from spanjudge.workflows import TARGETS, WorkflowError, compile_source
 from spanjudge.workflows.checks import KEYWORDS
 from spanjudge.workflows.python_source import literal
 
@@ -43,8 +43,8 @@ json_data = st.recursive(
 def assert_ir_or_errors(source):
     result = compile_source(source)
     assert (result.ir is None) == bool(result.errors)
-    if result.ir:
-        adapter = LangGraphAdapter(result.ir)
+    for target in TARGETS.values() if result.ir else ():
+        adapter = target(result.ir)
         try:
             ast.parse(adapter.generate())
         except WorkflowError as refusal:
@@ -106,7 +106,7 @@ def quoted(text):
 
 
 @st.composite
-def workflows(draw):
+def workflows(draw, tools):
     variables = draw(st.lists(names, min_size=1, max_size=3, unique=True))
     agents = draw(st.lists(names, min_size=1, max_size=5, unique=True))
     some = st.lists(st.sampled_from(variables), unique=True).map(", ".join)
@@ -134,7 +134,7 @@ def workflows(draw):
         "}",
         *(
             f"agent {name} {{ instructions: {quoted(text)} model: {quoted(draw(texts))} "
-            f"tools: [{quoted(draw(texts))}] inputs: [{draw(some)}] outputs: [{draw(some)}] }}"
+            f"tools: [{quoted(draw(tools))}] inputs: [{draw(some)}] outputs: [{draw(some)}] }}"
             for name, text in zip(agents, told, strict=True)
         ),
         f"flow {{ start -> {agents[0]} {' '.join(edges)} }} }}",
@@ -143,15 +143,15 @@ def workflows(draw):
 
 
 @settings(seeded, max_examples=50)
-@given(workflows())
-def test_any_valid_workflow_gives_python_that_compiles_and_keeps_its_text(drawn):
-    source, told = drawn
-    script = script_of(source).encode()
+@given(st.sampled_from(list(TARGETS)), st.data())
+def test_any_valid_workflow_gives_python_that_compiles_and_keeps_its_text(target, data):
+    source, told = data.draw(workflows(texts if target == "langgraph" else st.just("look_up")))
+    script = script_of(source, target=target).encode()
     tree = ast.parse(script)
     compile(tree, "workflow.py", "exec")
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     assert len({function.name for function in functions}) == len(functions)
-    turns = [function.body[0].value for function in functions if function.name.startswith("run_")]
+    turns = [function.body[0].value for function in functions if function.name.startswith("agent_")]
     assert [turn.keywords[1].value.value for turn in turns] == told
     ir = compile_source(source).ir
     assert compile_source(json.dumps(ir)).ir == ir
@@ -160,5 +160,6 @@ def test_any_valid_workflow_gives_python_that_compiles_and_keeps_its_text(drawn)
 def test_the_deepest_nesting_that_is_allowed_compiles():
     deep_type = "list[" * 98 + "int" + "]" * 98
     for condition in ("x" + " == x" * 100, "not " * 100 + "x", "(" * 49 + "x" + " or x) == x" * 49):
-        script = script_of(workflow(f"start -> A A -> end when {condition}", f"x: {deep_type}"))
-        assert compile(script, "workflow.py", "exec")
+        source = workflow(f"start -> A A -> end when {condition}", f"x: {deep_type}")
+        for target in TARGETS:
+            assert compile(script_of(source, target=target), "workflow.py", "exec")

@@ -2,11 +2,9 @@
 
 import json
 import random
-import threading
 
 import pytest
-from scripted_model import Reply, scripted_model
-from workflow_scripts import imported, instructions, sample, workflow
+from workflow_scripts import flow_of, imported, sample, workflow
 
 pytestmark = pytest.mark.frameworks
 
@@ -17,11 +15,6 @@ DRAFT = json.dumps({"draft": "text", "rounds": 1})
 
 def verdict(word, quality=0.5, blocked=False):
     return json.dumps({"verdict": word, "quality": quality, "blocked": blocked, "remarks": [word]})
-
-
-def flow_of(edges, config="", state="x: int", **agents):
-    names = {name for name in edges.split() if name[0].isupper()}
-    return workflow(edges, state, config, **dict.fromkeys(sorted(names), "inputs: [x]") | agents)
 
 
 @pytest.mark.parametrize(
@@ -39,40 +32,6 @@ def test_the_revision_loop(play, verdicts, route):
     run = play(REVISE, {AUTHOR: DRAFT, EDITOR: verdicts}, brief="b")
     assert run.route == route
     assert run.state["rounds"] == route.count(AUTHOR)
-
-
-def test_both_reviewers_run_and_the_chair_runs_once_with_both_findings(play):
-    replies = {"Find slow code.": '["slow loop"]', "Find unclear code.": "odd name", "Decide.": "reject"}
-    run = play(sample("fan-out"), replies, patch="p")
-    assert (run.route[0], sorted(run.route[1:3]), run.route[3:]) == (
-        "Summarise.",
-        ["Find slow code.", "Find unclear code."],
-        ["Decide."],
-    )
-    assert '["slow loop", "odd name"]' in run.requests[-1]["messages"][1]["content"]
-    assert run.state == {
-        "patch": "p",
-        "summary": "ok",
-        "findings": ["slow loop", "odd name"],
-        "decision": "reject",
-    }
-
-
-def test_branches_run_at_the_same_time(model, monkeypatch):
-    model()
-    together = threading.Barrier(8, timeout=60)
-
-    def answer(request):
-        if instructions(request) != "A":
-            together.wait()
-        return Reply("ok")
-
-    script = imported(flow_of("start -> A " + " ".join(f"A -> B{n} B{n} -> end" for n in range(8))))
-    with scripted_model(answer) as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-        script.build_graph().invoke({"x": 1})
-    assert len(server.requests) == 9
-    assert not together.broken
 
 
 @pytest.mark.parametrize(
@@ -107,23 +66,6 @@ def test_the_first_true_condition_wins_whether_or_not_it_ends(play):
 def test_with_no_true_condition_and_no_fallback_the_branch_ends_with_a_warning(play, capsys):
     assert play(flow_of("start -> A A -> B when x > 5 B -> end"), x=1).route == ["A"]
     assert "warning: no condition after A is true" in capsys.readouterr().err
-
-
-def test_a_join_does_not_wait_for_a_branch_that_went_elsewhere(play):
-    run = play(flow_of("start -> A A -> B A -> C B -> J C -> J when x > 5 C -> end J -> end"), x=1)
-    assert (sorted(run.route[:3]), run.route[3:]) == (["A", "B", "C"], ["J"])
-
-
-def test_a_join_waits_for_a_branch_that_loops(play):
-    edges = "start -> A A -> B A -> C B -> J C -> D D -> C when x < 3 D -> J J -> end"
-    run = play(flow_of(edges, state="x: int @reducer(add)", D="outputs: [x]"), {"D": "1"})
-    assert (sorted(run.route[:-1]), run.route[-1]) == (list("ABCCCDDD"), "J")
-
-
-def test_joins_inside_a_loop_run_once_in_each_round(play):
-    edges = "start -> A A -> B A -> C A -> K B -> J C -> J J -> K K -> A when x < 2 K -> end"
-    run = play(flow_of(edges, state="x: int @reducer(add)", K="outputs: [x]"), {"K": "1"})
-    assert "".join(run.route).replace("CB", "BC") == "ABCJK" * 2
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,20 +1,25 @@
-TRACER = None
-OPEN_SPANS = []
+"""Tracing."""
+
+import contextlib
+import importlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .messages import Reply, reply_message
+from .reporting import as_text, described, warn
+
+TRACER: Any = None
+OPEN_SPANS: list[Any] = []
 
 
-def start_tracing():
+def start_tracing(service: str) -> Any:
     """Returns the provider to shut down, or None without an endpoint or without OpenTelemetry."""
     global TRACER
-
-    def setting(name):
-        return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(
-            f"OTEL_EXPORTER_OTLP_{name}"
-        )
-
-    endpoint = setting("ENDPOINT")
+    endpoint = exporter_setting("ENDPOINT")
     if not endpoint or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
         return None
-    protocol = setting("PROTOCOL") or ("grpc" if endpoint.rstrip("/").endswith(":4317") else "http")
+    protocol = exporter_setting("PROTOCOL") or ("grpc" if endpoint.rstrip("/").endswith(":4317") else "http")
     transport = "grpc" if protocol == "grpc" else "http"
     try:
         from opentelemetry import context, trace
@@ -27,10 +32,19 @@ def start_tracing():
     except ImportError:
         warn("no spans are sent: pip install opentelemetry-sdk opentelemetry-exporter-otlp")
         return None
+
+    class Provider(TracerProvider):
+        """The frameworks' own spans would show each turn and each tool call a second time."""
+
+        def get_tracer(self, instrumenting_module_name: str, *args: Any, **kwargs: Any) -> trace.Tracer:
+            if instrumenting_module_name.startswith(("autogen", "crewai")):
+                return trace.NoOpTracer()
+            return super().get_tracer(instrumenting_module_name, *args, **kwargs)
+
     resource = Resource.create()
-    if resource.attributes.get("service.name", "").startswith("unknown_service"):
-        resource = resource.merge(Resource({"service.name": WORKFLOW_NAME}))
-    provider = TracerProvider(resource=resource)
+    if str(resource.attributes.get("service.name")).startswith("unknown_service"):
+        resource = resource.merge(Resource({"service.name": service}))
+    provider = Provider(resource=resource)
     provider.add_span_processor(BatchSpanProcessor(exporters.OTLPSpanExporter(), schedule_delay_millis=500))
     trace.set_tracer_provider(provider)  # So that the tools' own spans join the trace.
     carrier = {name: os.environ.get(name.upper(), "") for name in ("traceparent", "tracestate")}
@@ -39,8 +53,13 @@ def start_tracing():
     return provider
 
 
+def exporter_setting(name: str) -> str | None:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}")
+
+
 @contextlib.contextmanager
-def span(operation, subject, attributes):
+def span(operation: str, subject: str, attributes: Mapping[str, Any]) -> Iterator[Any]:
+    """Gives None when nothing is traced, which the functions below accept."""
     if TRACER is None:
         yield None
         return
@@ -68,7 +87,7 @@ def span(operation, subject, attributes):
             OPEN_SPANS.remove(current)
 
 
-def record_failure(current, error):
+def record_failure(current: Any, error: BaseException) -> None:
     if current is not None:
         from opentelemetry.trace import StatusCode
 
@@ -76,64 +95,30 @@ def record_failure(current, error):
         current.set_status(StatusCode.ERROR, encodable(described(error)))
 
 
-def record_content(current, content):
+def record_content(current: Any, content: Mapping[str, Any]) -> None:
     wanted = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
     if current is not None and wanted.lower() not in ("false", "0", "no_content", "event_only"):
         current.set_attributes({key: encodable(as_text(value)) for key, value in content.items()})
 
 
-def record_request(current, messages):
-    instructions, *history = messages
-    record_content(
-        current,
-        {
-            "gen_ai.system_instructions": [{"type": "text", "content": instructions.content}],
-            "gen_ai.input.messages": [standard_message(message) for message in history],
-        },
-    )
-
-
-def record_reply(current, reply):
+def record_reply(current: Any, reply: Reply) -> None:
     if current is None:
         return
-    usage, details = usage_of(reply), reply.response_metadata
-    finish = details.get("finish_reason") or details.get("stop_reason") or "stop"
+    finish = reply.finish_reason or "stop"
     attributes = {
-        "gen_ai.response.id": details.get("id"),
-        "gen_ai.response.model": details.get("model_name") or details.get("model"),
+        "gen_ai.response.id": reply.id,
+        "gen_ai.response.model": reply.model,
         "gen_ai.response.finish_reasons": [finish],
-        "gen_ai.usage.input_tokens": usage["input_tokens"],
-        "gen_ai.usage.output_tokens": usage["output_tokens"],
-        "gen_ai.usage.cache_read.input_tokens": usage["cache_read_tokens"],
-        "gen_ai.usage.cache_creation.input_tokens": usage["cache_write_tokens"],
-        "gen_ai.usage.reasoning.output_tokens": usage["reasoning_tokens"],
+        "gen_ai.usage.input_tokens": reply.tokens.input_tokens,
+        "gen_ai.usage.output_tokens": reply.tokens.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": reply.tokens.cache_read_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": reply.tokens.cache_write_tokens,
+        "gen_ai.usage.reasoning.output_tokens": reply.tokens.reasoning_tokens,
     }
     current.set_attributes({key: value for key, value in attributes.items() if value is not None})
-    record_content(current, {"gen_ai.output.messages": [standard_message(reply) | {"finish_reason": finish}]})
+    record_content(current, {"gen_ai.output.messages": [reply_message(reply) | {"finish_reason": finish}]})
 
 
-def standard_message(message):
-    if isinstance(message, ToolMessage):
-        part = {"type": "tool_call_response", "id": message.tool_call_id, "response": message.content}
-        return {"role": "tool", "parts": [part]}
-    if isinstance(message, HumanMessage):
-        return text_message("user", message.content)
-    standard = text_message("assistant", str(message.text))
-    for call in calls_in(message):
-        standard["parts"].append(
-            {"type": "tool_call", "id": call["id"], "name": call["name"], "arguments": call["args"]}
-        )
-    return standard
-
-
-def text_message(role, text):
-    return {"role": role, "parts": [{"type": "text", "content": text}] if text else []}
-
-
-def answer_message(text):
-    return text_message("assistant", text) | {"finish_reason": "stop"}
-
-
-def encodable(text):
+def encodable(text: str) -> str:
     """Half a surrogate pair would make the exporter drop the whole batch."""
     return text.encode(errors="replace").decode()

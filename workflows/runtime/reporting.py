@@ -1,5 +1,14 @@
-REPLIES = []  # Of the finished turns. The last one is the workflow's answer, by default.
-LISTENERS = []
+"""Failures and progress."""
+
+import json
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+LISTENERS: list[Callable[[dict[str, Any]], None]] = []
 PRINTING = threading.RLock()
 
 
@@ -22,16 +31,17 @@ class OutOfTime(RunError):
 class Stopped(BaseException):
     """No Exception, so that no handler on its way can swallow it."""
 
-    def __init__(self, number):
+    def __init__(self, number: int) -> None:
         super().__init__(f"stopped by {signal.Signals(number).name}")
         self.exit_code = 128 + number
 
 
-def described(error):
+def described(error: BaseException) -> str:
     return str(error) if isinstance(error, RunError | Stopped) else f"{type(error).__name__}: {error}"
 
 
-def report(event, message, /, **facts):
+def report(event: str, message: str | None, /, **facts: Any) -> None:
+    """Prints the message as progress, and gives the facts to the listeners."""
     with PRINTING:
         if message:
             # A model's words must not act as terminal control codes.
@@ -41,5 +51,9 @@ def report(event, message, /, **facts):
             listener({"event": event, "time": time.time(), **facts})
 
 
-def warn(message):
+def warn(message: str) -> None:
     report("warning", f"warning: {message}", message=message)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,1 @@
+"""The AutoGen target."""
