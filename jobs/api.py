@@ -4,22 +4,25 @@ Every function blocks until it is done, and may be called where an event loop is
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
+from ..analysis import comparison
+from ..analysis import stats as grouping
+from ..analysis.alerts.watching import AlertStatus, Delivery, Watcher
 from ..analysis.calibration import Calibration, calibrate
-from ..analysis.comparison import Comparison, compare
+from ..analysis.comparison import Comparison
 from ..analysis.findings import views
 from ..analysis.findings.updating import update_findings
 from ..analysis.findings.views import Finding
 from ..analysis.gates import EVERY_SCORE, Gate, GateResult, baseline_for
 from ..analysis.report import Report, report
 from ..analysis.results import load_results
-from ..analysis.stats import GroupStats, stats
+from ..analysis.stats import GroupStats
+from ..analysis.tuning import Tuning
 from ..analysis.unpaired import UnpairedComparison, compare_runs
 from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
@@ -40,42 +43,58 @@ from ..project.suite import Suite, implied_evaluators, load_suite
 from ..scoring.labels import label_run, remove_label
 from ..scoring.prompts import with_whole_prompts
 from ..scoring.scorer import Scorer
+from . import notebook_layouts  # noqa: F401
+from .blocking import finish
+from .judging import ScoringResult, diagnose, reevaluate, tune
+from .notebook import Results
+from .reading import export_runs, frame, get_run, runs
 
 __all__ = [
+    "AlertStatus",
     "Calibration",
     "Comparison",
+    "Delivery",
     "Finding",
     "GateResult",
     "GroupStats",
     "Project",
     "Report",
+    "ScoringResult",
+    "Tuning",
     "UnpairedComparison",
+    "alerts",
     "calibrate",
     "cases_from_runs",
     "compare",
     "compare_runs",
+    "diagnose",
+    "export_runs",
     "finding_cases",
     "findings",
+    "frame",
     "gate",
     "get_finding",
+    "get_run",
     "label_run",
     "open_project",
     "read_cases",
+    "reevaluate",
     "remove_label",
     "report",
     "run_case",
     "run_suite",
+    "runs",
     "score_run",
+    "send_test_alerts",
     "set_finding_state",
     "stats",
+    "tune",
 ]
 
 # As in a suite: a name or a mapping. In Python also a function.
 AgentSpec = str | Mapping[str, Any] | Callable[..., Any]
 EvaluatorSpec = str | Mapping[str, Any] | Evaluator | Callable[..., Any]
 CaseSpec = str | Mapping[str, Any] | Case
-
-Value = TypeVar("Value")
 
 
 def run_suite(
@@ -95,7 +114,7 @@ def run_suite(
     options = Options(
         name=experiment, agents=agents, models=models, trials=trials, concurrency=concurrency, resume=resume
     )
-    launched = _finish(run_experiment(project, load_suite(suite, project.settings), options))
+    launched = finish(run_experiment(project, load_suite(suite, project.settings), options))
     return report(project, launched.launch.id)
 
 
@@ -129,10 +148,10 @@ def run_case(
                 implied = implied_evaluators([chosen], project.settings.judge)
                 made = _evaluators(project, implied if evaluators is None else evaluators)
             folder = loaded.cases_folder if loaded else None
-            runs = await ask(project, runner, entries.agent(name), chosen, evaluators=made, folder=folder)
-        return [with_whole_prompts(project.store, run) for run in runs]
+            turns = await ask(project, runner, entries.agent(name), chosen, evaluators=made, folder=folder)
+        return [with_whole_prompts(project.store, run) for run in turns]
 
-    return _finish(play(agent))
+    return finish(play(agent))
 
 
 def score_run(project: Project, run: Run | str, evaluators: Sequence[EvaluatorSpec]) -> dict[str, Score]:
@@ -146,7 +165,7 @@ def score_run(project: Project, run: Run | str, evaluators: Sequence[EvaluatorSp
         made = stored.model_copy(update={"scores": {record.name: record.score for record in records}})
         return with_whole_prompts(project.store, made).scores
 
-    return _finish(score())
+    return finish(score())
 
 
 def gate(
@@ -167,15 +186,30 @@ def gate(
     )
 
 
+def compare(project: Project, baseline: str, candidate: str | None = None) -> list[Comparison]:
+    """One for each agent. With no candidate, an experiment's latest launch is compared with the one before.
+
+    Each side is an experiment, "experiment/agent" or an exported file.
+    """
+    return Results(comparison.compare(project, baseline, candidate))
+
+
+def stats(
+    project: Project, where: str | None = None, *, by: Sequence[str] = (), every: str | None = None
+) -> list[GroupStats]:
+    """The matching runs, in a group for each value of the fields and each period, such as "1d"."""
+    return Results(grouping.stats(project, where, by=[by] if isinstance(by, str) else by, every=every))
+
+
 def findings(project: Project, *, where: str | None = None) -> list[Finding]:
     """Brings them up to date. Open ones come first, and then the largest."""
-    _finish(asyncio.to_thread(update_findings, project))  # Writing titles needs an event loop of its own.
-    return views.list_findings(project.store, where)
+    finish(asyncio.to_thread(update_findings, project))  # Writing titles needs an event loop of its own.
+    return Results(views.list_findings(project.store, where))
 
 
 def get_finding(project: Project, finding_id: str, *, where: str | None = None) -> Finding:
     """With examples."""
-    _finish(asyncio.to_thread(update_findings, project))
+    finish(asyncio.to_thread(update_findings, project))
     return views.get_finding(project.store, finding_id, where)
 
 
@@ -183,6 +217,22 @@ def set_finding_state(project: Project, finding_id: str, state: State) -> None:
     if state not in get_args(State):
         raise BadInput(f"no state {state!r}; {choices(state, get_args(State))}")
     views.set_state(project, finding_id, state)
+
+
+def alerts(project: Project) -> list[AlertStatus]:
+    """Each rule of the settings: whether it is firing, and what its runs say now."""
+    return Results(Watcher(project).statuses())
+
+
+def send_test_alerts(project: Project, name: str | None = None) -> list[Delivery]:
+    """Send a test message to each address of a rule, or of every rule."""
+    watcher = Watcher(project)
+    known = [rule.name for rule in watcher.rules]
+    if not known:
+        raise BadInput("the settings have no `alerts`")
+    if name is not None and name not in known:
+        raise BadInput(f"no alert {name!r}; {choices(name, known)}")
+    return Results(sent for rule in watcher.rules if name in (None, rule.name) for sent in watcher.test(rule))
 
 
 def _case(case: CaseSpec, suite: Suite | None) -> Case:
@@ -199,14 +249,3 @@ def _case(case: CaseSpec, suite: Suite | None) -> Case:
 def _evaluators(project: Project, specs: Sequence[EvaluatorSpec]) -> list[Evaluator]:
     settings = project.settings
     return create_evaluators(specs, settings.folder, settings.judge, settings.scores)
-
-
-def _finish(work: Coroutine[Any, Any, Value]) -> Value:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)

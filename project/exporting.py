@@ -1,18 +1,70 @@
 """Runs out of the store: whole, to be imported elsewhere, or as a table."""
 
+import gzip
+import io
+import os
 from collections import defaultdict
-from typing import IO, TextIO
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
 
 from ..formats.run_csv import write_csv
 from ..formats.run_export import export_line
+from ..formats.run_tables import Table, table_of
 from ..model.batches import batches
+from ..model.errors import BadInput
 from ..model.evidence import Evidence
+from ..model.run import Run
 from ..model.score import ScoreRecord
 from ..model.staleness import with_stamp_shown
+from ..model.validation import choices
 from ..store.base import Store
 from ..store.conditions import Condition
 
 _BATCH = 50
+_FORMATS = ("jsonl", "csv", "parquet")
+
+
+def format_for(path: Path | None, asked: str | None) -> str:
+    if asked is not None and asked not in _FORMATS:
+        raise BadInput(f"no format {asked!r}; {choices(asked, _FORMATS)}")
+    named = path.name.lower().removesuffix(".gz").rpartition(".")[2] if path else None
+    return asked or (named if named in _FORMATS else "jsonl")
+
+
+def export(store: Store, where: Condition, out: IO[bytes], form: str, of: str, *, is_file: bool) -> int:
+    """Returns the number of lines or rows."""
+    if form == "jsonl":
+        if of != "runs":
+            raise BadInput(f"JSON Lines holds whole runs: a table of {of} needs the format csv or parquet")
+        return export_json_lines(store, where, out)
+    if form == "parquet":
+        from ..formats.run_parquet import write_parquet
+
+        return write_parquet(*tabulated(store, where, of), out)
+    # Excel reads a file as UTF-8 only if it starts with a byte order mark.
+    text = io.TextIOWrapper(out, "utf-8-sig" if is_file else "utf-8", newline="")
+    try:
+        return write_csv(*tabulated(store, where, of), text)
+    finally:
+        text.detach()
+
+
+def export_file(store: Store, where: Condition, path: Path, form: str, of: str) -> int:
+    with _replacing(path) as out:
+        return export(store, where, out, form, of, is_file=True)
+
+
+def tabulated(
+    store: Store, where: Condition, of: str, limit: int | None = None
+) -> tuple[Table, Iterator[Run]]:
+    """A table and its runs, newest first. They are read twice if the columns depend on them."""
+
+    def listed() -> Iterator[Run]:
+        yield from store.find_runs(where, limit=limit)
+
+    return table_of(of, listed()), store.find_runs(where, limit=limit, steps=of != "scores")
 
 
 def export_json_lines(store: Store, where: Condition, out: IO[bytes]) -> int:
@@ -33,7 +85,24 @@ def export_json_lines(store: Store, where: Condition, out: IO[bytes]) -> int:
     return written
 
 
-def export_csv(store: Store, where: Condition, out: TextIO) -> int:
-    """Newest first. The runs are read twice, because the header must name every score."""
-    score_names = sorted({name for run in store.find_runs(where) for name in run.scores})
-    return write_csv(store.find_runs(where, steps=True), score_names, out)
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file is replaced only once the export is whole."""
+    special = path.exists() and not path.is_file()  # Such as a pipe. A folder fails as it is opened.
+    final = path.resolve()
+    partial = path if special else final.with_name(f".{final.name[:100]}.{os.getpid()}.partial")
+    try:
+        with ExitStack() as stack:
+            out: IO[bytes] = stack.enter_context(partial.open("wb"))
+            if not special and final.exists():
+                partial.chmod(final.stat().st_mode)
+            if path.suffix.lower() == ".gz":
+                out = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, out, mtime=0)))
+            yield out
+        if not special:
+            partial.replace(final)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        if not special and partial.exists():
+            partial.unlink()

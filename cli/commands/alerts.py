@@ -8,8 +8,6 @@ from ..groups import group
 from ..options import ConfigOption, JsonOption, StoreOption
 from ..output import console, note, one_line, print_json
 
-_NO_RULES = "the settings have no `alerts`"
-
 
 def list_(as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Show each rule, whether it is firing, and what its runs say now."""
@@ -28,7 +26,7 @@ def list_(as_json: JsonOption = False, store: StoreOption = None, config: Config
         state += f", {status.unsent} unsent" if status.unsent else ""
         made.add_row(one_line(status.name), status.when, state, one_line(status.now))
     if not statuses:
-        note(f"{_NO_RULES.capitalize()}.")
+        note("The settings have no `alerts`.")
     elif not as_json:
         console().print(made)
 
@@ -40,17 +38,11 @@ def test(
     config: ConfigOption = None,
 ) -> None:
     """Send a test message to each address of a rule."""
-    from ...analysis.alerts.watching import Watcher
-    from ...model.errors import BadInput, Unreachable
-    from ...model.validation import choices
-    from ...project.project import open_project
+    from ...jobs.api import open_project, send_test_alerts
+    from ...model.errors import Unreachable
 
     with open_project(store, config) as project:
-        watcher = Watcher(project)
-    if not (rules := [rule for rule in watcher.rules if name in (None, rule.name)]):
-        known = [rule.name for rule in watcher.rules]
-        raise BadInput(f"no alert {name!r}; {choices(name, known)}" if known and name else _NO_RULES)
-    deliveries = [delivery for rule in rules for delivery in watcher.test(rule)]
+        deliveries = send_test_alerts(project, name)
     for one in deliveries:
         if as_json:
             print_json(one.model_dump())

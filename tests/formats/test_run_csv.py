@@ -4,13 +4,15 @@ import io
 import pytest
 
 from spanjudge.formats.run_csv import write_csv
+from spanjudge.formats.run_tables import table_of
 from spanjudge.model.run import Run
 from spanjudge.model.score import Score
 from spanjudge.model.step import Step
 
 
 def row(score_names=(), **fields):
-    write_csv([Run(id="r", **fields)], score_names, out := io.StringIO(newline=""))
+    runs = [Run(id="r", **fields), Run(id="s", scores={name: Score(status="pass") for name in score_names})]
+    write_csv(table_of("runs", runs), runs[:1], out := io.StringIO(newline=""))
     (only,) = csv.DictReader(io.StringIO(out.getvalue(), newline=""))
     return only
 

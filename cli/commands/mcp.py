@@ -1,0 +1,34 @@
+"""`spanjudge mcp`."""
+
+from typing import Annotated
+
+import typer
+
+from ..options import ConfigOption, StoreOption
+
+
+def mcp(
+    allow_writes: Annotated[
+        bool, typer.Option("--allow-writes", help="Also let it label runs, save cases and run suites.")
+    ] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Let a coding assistant search and read runs, by MCP on stdin and stdout."""
+    from importlib.util import find_spec
+
+    from ...model.errors import BadInput
+    from ...project.project import open_project
+
+    if not (find_spec("mcp") and find_spec("mcp.server.mcpserver")):
+        raise BadInput("this needs version 2 of the MCP SDK: install spanjudge's `mcp` extra")
+    from ...web.mcp.server import mcp_server
+
+    given = {"SPANJUDGE_STORE": store, "SPANJUDGE_CONFIG": config}
+    variables = {name: str(value) for name, value in given.items() if value}
+    with open_project(store, config) as project:
+        mcp_server(project, allow_writes=allow_writes, variables=variables).run()
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(mcp)

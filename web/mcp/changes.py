@@ -1,0 +1,142 @@
+"""The tools that change something. They are offered only if writing is allowed."""
+
+import asyncio
+import itertools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import anyio
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from ...analysis.findings.updating import Updater
+from ...analysis.report import Report
+from ...experiments.cases_from_runs import Expectation, made_cases, made_from_finding
+from ...formats.case_writer import append_cases, saved_cases, written_format
+from ...model.errors import BadInput
+from ...model.run import labels_of
+from ...model.wording import counted
+from ...project.project import Project
+from ...scoring import labels
+from .arguments import RunId, Where
+from .figures import report_page
+from .replies import reply
+
+_AUTHOR = "coding assistant"
+_PROGRESS_SECONDS, _ENDING_SECONDS = 5, 30
+_KEPT_OF_STDERR = 800
+
+
+class ChangeTools:
+    def __init__(self, project: Project, variables: Mapping[str, str]) -> None:
+        """`variables` lead another spanjudge process to the same store and settings."""
+        self._project, self._variables = project, variables
+
+    def label_run(
+        self,
+        id: RunId,
+        verdict: Annotated[
+            bool | float | str, Field(description="pass or fail, or a value of the label's scale.")
+        ],
+        note: Annotated[str, Field(description="Why.")] = "",
+        name: Annotated[
+            str,
+            Field(description="Judges are measured against `human`: use that only for a person's verdict."),
+        ] = "assistant",
+    ) -> str:
+        """Store a verdict on a run, in place of your earlier one of that name."""
+        # A label without an author is anyone's to replace, but it was most likely a person's.
+        if any(not label.details.get("by") for label in labels_of(self._project.store.get_run(id), name)):
+            raise BadInput(f"the run has a label {name!r} that this would replace: give another `name`")
+        run = labels.label_run(self._project, id, verdict, name=name, note=note, by=_AUTHOR)
+        return reply({"id": run.id, "name": name, "by": _AUTHOR, "status": run.scores[name].status})
+
+    def save_cases(
+        self,
+        file: Annotated[
+            str, Field(description="A .yaml or .jsonl file in the project, to make or to add to.")
+        ],
+        where: Where = "",
+        finding: Annotated[str, Field(description="A finding's id, for varied cases from its runs.")] = "",
+        expect: Annotated[
+            Sequence[Expectation], Field(description="What to expect again. Only for runs that went well.")
+        ] = (),
+        record_tools: Annotated[
+            bool, Field(description="Replay the run's tool results, and call no tool.")
+        ] = False,
+        limit: Annotated[int, Field(ge=1, le=1000)] = 10,
+    ) -> str:
+        """Turn runs into regression cases. Then add to each what should have happened."""
+        project, path = self._project, self._in_project(file)
+        written_format(path)
+        saved_cases(path)
+        if finding and expect:
+            raise BadInput("a finding's runs went wrong, so there is nothing of them to `expect` again")
+        if finding:
+            Updater(project).catch_up()
+            cases, left_out = made_from_finding(project, finding, where, limit, record_tools, None)
+        else:
+            cases, left_out = made_cases(project, where, expect, limit, record_tools, None)
+        if not cases:
+            reasons = "; ".join(f"{counted(count, 'run')}: {why}" for why, count in left_out.most_common(5))
+            raise BadInput(f"no run gives a case ({reasons})" if left_out else "no runs match")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        new = append_cases(path, cases)
+        listed = [{"id": case.id, "lacks": case.origin[-1].lacks} for case in new]
+        counts = {"written": len(new), "already_there": len(cases) - len(new), "left_out": dict(left_out)}
+        return reply({"file": str(path), **counts, "cases": listed})
+
+    async def run_suite(
+        self,
+        suite: Annotated[str, Field(description="A suite's YAML file in the project.")],
+        context: Context,
+        agents: Annotated[Sequence[str], Field(description="Default: all of the suite's.")] = (),
+        trials: Annotated[int | None, Field(ge=1, le=100, description="Plays of each case.")] = None,
+        experiment: Annotated[str, Field(description="Default: the suite's name.")] = "",
+    ) -> str:
+        """Run a suite, and report. It really calls the agents and the judge, which may cost money."""
+        named = [*(("agent", agent) for agent in agents), ("trials", trials), ("experiment", experiment)]
+        flags = [f"--{flag}={value}" for flag, value in named if value]
+        # A new process tests the agent's code as it is now, not as it was first imported.
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "spanjudge.cli", "run", "--json", *flags),
+            self._in_project(suite),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            env={**os.environ, **self._variables},
+        )
+        assert child.stdout and child.stderr
+        ended = asyncio.gather(child.stdout.read(), _last_words(child.stderr), child.wait())
+        try:
+            for seconds in itertools.count(_PROGRESS_SECONDS, _PROGRESS_SECONDS):
+                if (await asyncio.wait([ended], timeout=_PROGRESS_SECONDS))[0]:
+                    break
+                await context.report_progress(seconds, message=f"Running for {seconds} s")
+        finally:
+            if child.returncode is None:  # It ends its agents, and stores what they did.
+                with suppress(ProcessLookupError):
+                    child.terminate()
+                with anyio.move_on_after(_ENDING_SECONDS, shield=True):
+                    await asyncio.wait([ended])
+        printed, said, code = ended.result()
+        if code:
+            raise BadInput(said or f"the run ended with code {code}")
+        return report_page(Report.model_validate_json(printed))
+
+    def _in_project(self, name: str) -> Path:
+        folder = self._project.settings.folder.resolve()
+        if "\0" in name or not (path := (folder / name).resolve()).is_relative_to(folder):
+            raise BadInput(f"{name!r} is outside the project's folder, {folder}")
+        return path
+
+
+async def _last_words(stream: asyncio.StreamReader) -> str:
+    kept = b""
+    while chunk := await stream.read(65_536):
+        kept = (kept + chunk)[-_KEPT_OF_STDERR:]
+    return kept.decode(errors="replace").strip()
