@@ -170,6 +170,7 @@ class _Events:
         self._recorder, self._result = recorder, recorder.result
         self._usages: list[dict[str, Any]] = []
         self._models: set[str] = set()
+        self._started: float | None = None
         self.ended = False
 
     def read(self, line: str) -> None:
@@ -178,6 +179,7 @@ class _Events:
         event = mapping(decode_json(line, "an event of the workflow"))
         kind = event["event"]
         if kind == "turn":
+            self._started = self._started or event["time"]
             self._result.trajectory = self._recorder.steps
             self._result.metadata.setdefault("route", []).append(event["agent"])
         elif kind == "reply":
@@ -219,6 +221,8 @@ class _Events:
 
     def _end(self, event: dict[str, Any]) -> None:
         result, self.ended = self._result, True
+        if self._started:  # The run's own duration is mostly that of importing the framework.
+            result.metadata["workflow_ms"] = round((event["time"] - self._started) * 1000)
         if event["state"] is not None:
             result.metadata["state"] = event["state"]
         if event["error"]:

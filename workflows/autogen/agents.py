@@ -4,6 +4,7 @@
 
 import asyncio
 import contextvars
+import importlib
 import logging
 import os
 import warnings
@@ -64,6 +65,7 @@ def model_client(model: Model, instructions: str = "") -> Any:
         return anthropic_client(model, instructions)
     from autogen_ext.models.openai import OpenAIChatCompletionClient
 
+    importlib.import_module("openai.resources.chat")  # Or the first request would wait for it.
     gemini = f"{(os.environ.get('GOOGLE_GEMINI_BASE_URL') or GEMINI_URL).rstrip('/')}/v1beta/openai/"
     return OpenAIChatCompletionClient(
         model=model.name,

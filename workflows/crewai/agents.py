@@ -4,6 +4,7 @@
 
 import contextvars
 import functools
+import importlib
 import logging
 import sys
 from typing import Any
@@ -65,6 +66,8 @@ def native_llm(model: Model, agent: str = "") -> Any:
             llm.supports_tools = True  # For a name without a version, CrewAI would leave the tools out.
         else:
             llm = crewai.LLM(provider=model.provider, base_url=model.base_url, **options)
+            if model.provider == "openai":
+                importlib.import_module("openai.resources.chat")  # Or the first request would wait for it.
             # CrewAI's public hook, an interceptor, makes the client ignore HTTPS_PROXY.
             llm._get_sync_client()._client.event_hooks = hooks
     return llm
