@@ -9,7 +9,6 @@ from pathlib import Path
 import httpx
 
 from ...model.clock import CLOCK
-from ...model.values import parse_json
 from ..context import Context
 from ..recorder import Recorder
 from ..result import AgentFailed
@@ -69,12 +68,8 @@ class A2aConnector(WebConnector[A2aSettings]):
         waiting = earlier if earlier and earlier.state == "input-required" else None
         turn = TaskTurn(recorder, earlier.context_id if earlier else context.conversation_id, waiting)
         recorder.result.carry = turn
-        data = parse_json(prompt) if waiting else None
-        params = {
-            "message": agent.message(
-                data if isinstance(data, dict) else prompt, turn.context_id, turn.task_id
-            )
-        }
+        parts = waiting.answer(prompt) if waiting else [{"text": prompt}]
+        params = {"message": agent.message(parts, turn.context_id, turn.task_id)}
         if metadata := fill(self.settings.metadata, template_values(prompt, context)):
             params["metadata"] = metadata
         try:

@@ -58,13 +58,13 @@ class Endpoint:
         url = below(str(self.url), path)
         return ("GET", url, None) if operation == "get" else ("POST", url, params)
 
-    def message(self, content: str | Fields, context_id: str, task_id: str | None) -> Fields:
-        kind = "text" if isinstance(content, str) else "data"
+    def message(self, parts: list[Fields], context_id: str, task_id: str | None) -> Fields:
         message = {"messageId": str(uuid.uuid4()), "contextId": context_id}
         message |= {"taskId": task_id} if task_id else {}
         if self.is_old:
-            return {**message, "kind": "message", "role": "user", "parts": [{"kind": kind, kind: content}]}
-        return {**message, "role": "ROLE_USER", "parts": [{kind: content}]}
+            parts = [{"kind": "text" if "text" in part else "data", **part} for part in parts]
+            return {**message, "kind": "message", "role": "user", "parts": parts}
+        return {**message, "role": "ROLE_USER", "parts": parts}
 
     def configuration(self, *, wait: bool) -> Fields:
         return {"blocking": wait} if self.is_old else {"returnImmediately": not wait}

@@ -4,14 +4,14 @@ from typing import Any
 
 from ...model.media import media_mark, read_media
 from ...model.step import Step
-from ...model.values import as_text
+from ...model.values import as_text, parse_json
 from ...model.wording import brief
-from ..chat import action, tool_result
 from ..pauses import question
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..transport.decoding import decode_json, mapping, mappings, string
 from ..transport.web import StreamEnded, error_message
+from .a2a_adk import confirmation_in, confirming_parts, is_for_the_user, step_in
 
 Fields = dict[str, Any]
 
@@ -58,10 +58,17 @@ class TaskTurn:
         self._read: set[str] = set(earlier._read) if earlier else set()
         self._last_words: str | None = None
         self._thoughts: list[Step] = []
+        self._confirmations: dict[str, Step] = {}
 
     @property
     def is_over(self) -> bool:
         return self.state in _ENDS
+
+    def answer(self, reply: str) -> list[Fields]:
+        """The parts of the message that answers this turn's question."""
+        data = parse_json(reply)
+        plain = {"data": data} if isinstance(data, dict) else {"text": reply}
+        return confirming_parts([*self._confirmations], reply) or [plain]
 
     def event(self, name: str, data: str) -> None:
         reply = decode_json(data, "an event of the stream")
@@ -97,6 +104,8 @@ class TaskTurn:
     def end(self) -> None:
         result = self._recorder.result
         said = _words(mappings(mapping(self._status.get("message")).get("parts")))
+        questions = [*self._confirmations.values()] if self.state == "input-required" else []
+        said = said or "\n".join(filter(None, (asked.content for asked in questions)))
         made = [parts for parts in map(self._new_parts, self._artifacts) if _words(parts)]
         artifacts = "\n\n".join(map(_words, made))
         if self.state in _FAILURES:
@@ -113,7 +122,7 @@ class TaskTurn:
             if said:
                 result.metadata["status_message"] = said
         if self.state == "input-required":
-            self._recorder.pause([question(result.output)])
+            self._recorder.pause(questions or [question(result.output)])
 
     def _new_status(self, status: Fields) -> None:
         state = as_text(status.get("state")).lower().removeprefix("task_state_").replace("_", "-")
@@ -144,7 +153,7 @@ class TaskTurn:
         else:
             return
         self._steps(new)
-        self._recorder.text("".join(string(part.get("text")) or "" for part in new if _is_for_the_user(part)))
+        self._recorder.text("".join(string(part.get("text")) or "" for part in new if is_for_the_user(part)))
 
     def _new_parts(self, key: str) -> list[Fields]:
         parts, before = self._artifacts[key], self._earlier_artifacts.get(key, [])
@@ -153,7 +162,9 @@ class TaskTurn:
     def _steps(self, parts: list[Fields]) -> None:
         """The protocol hides an agent's tools, so the steps stay unknown unless it shows a call."""
         for part in parts:
-            if not (step := _step(part)):
+            if asked := confirmation_in(part):
+                self._confirmations[asked[0]] = asked[1]
+            if not (step := step_in(part)):
                 continue
             if step.type == "thinking" and self._recorder.result.trajectory is None:
                 self._thoughts.append(step)
@@ -171,27 +182,11 @@ def _is_same_status(status: Fields, earlier: Fields) -> bool:
     return asked == before if asked else bool(status.get("timestamp"))
 
 
-def _step(part: Fields) -> Step | None:
-    """Google's ADK marks the parts that are an agent's calls, their results and its thoughts."""
-    marks, data = mapping(part.get("metadata")), mapping(part.get("data"))
-    if marks.get("adk_type") == "function_call":
-        return action(data.get("name"), data.get("id"), data.get("args") or {})
-    if marks.get("adk_type") == "function_response":
-        failed = bool(mapping(data.get("response")).get("error"))
-        return tool_result(data.get("id"), data.get("response"), failed, data.get("name"))
-    return Step(type="thinking", content=string(part.get("text"))) if marks.get("adk_thought") else None
-
-
-def _is_for_the_user(part: Fields) -> bool:
-    marks = mapping(part.get("metadata"))
-    return not (marks.get("adk_type") or marks.get("adk_thought"))
-
-
 def _words(parts: list[Fields]) -> str:
     """Text comes in pieces, which are joined as they are. Data and files each get a line."""
     pieces: list[str] = []
     after_text = True
-    for part in filter(_is_for_the_user, parts):
+    for part in filter(is_for_the_user, parts):
         is_text = isinstance(part.get("text"), str)
         if pieces and not (is_text and after_text):
             pieces.append("\n")

@@ -139,3 +139,30 @@ def test_a_task_that_is_lost_with_its_stream_is_no_success():
     result = result_of(answer)
     assert (result.status, result.output) == ("error", "Half")
     assert "cut off" in result.error and "Task not found" in result.error
+
+
+@pytest.mark.parametrize(("reply", "confirmed"), [("yes", True), ("No, thanks", False)])
+def test_a_turn_answers_adks_request_to_confirm_a_call(reply, confirmed):
+    def part(kind, **data):
+        return {"data": data, "metadata": {"adk_type": f"function_{kind}"}}
+
+    refund = {"id": "c", "name": "refund"}
+    request = {"id": "r", "name": "adk_request_confirmation"}
+    asking = part(
+        "call", **request, args={"originalFunctionCall": refund, "toolConfirmation": {"hint": "Sure?"}}
+    )
+    not_yet = part("response", **refund, response={"error": "This tool call requires confirmation, please"})
+    history = [{"role": "agent", "parts": [part("call", **refund), not_yet]}]
+    ran = part("response", **refund, response={"result": "done"})
+    tasks = iter(
+        [
+            task("input-required", asking, history=history),
+            task("completed", ran, {"text": "Fine."}, history=history),
+        ]
+    )
+    with agent(lambda _: Response({"result": next(tasks)})) as server:
+        asked, done = converse({"type": "a2a", "url": server.url}, ["Refund it", reply])
+    assert (asked.output, outline(asked)) == ("Sure?", [("action", "refund"), ("approval", "Sure?")])
+    assert [kind for kind, _ in outline(done)] == ["approval", "action", "tool_result", "response"]
+    (sent,) = server.requests[-1].json["params"]["message"]["parts"]
+    assert sent == {"kind": "data", **part("response", **request, response={"confirmed": confirmed})}
