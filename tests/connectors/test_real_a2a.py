@@ -56,6 +56,15 @@ def test_the_agents_spans_join_its_run(cli, server, otlp_port):
     assert set(statuses(run).values()) == {"pass"}
 
 
+def test_a_simulated_user_answers_the_agents_question(cli, server):
+    source = "def buyer(history):\n    return {0: 'Refund 7', 2: 'yes'}.get(len(history))\n"
+    (cli.folder / "a2a_users.py").write_text(source)
+    cases = [{"id": "a", "user": {"function": "a2a_users:buyer"}, "expected_contains": "Refunded"}]
+    cli("run", write_suite(cli.folder, {"shop": {"type": "a2a", "url": f"{server}/rpc"}}, cases))
+    asked, done = sorted(whole_runs(cli, "case_id:a"), key=lambda run: run.turn)
+    assert (asked.stop_reason, done.input, statuses(done)) == ("paused", "yes", {"contains": "pass"})
+
+
 def test_the_artifact_is_the_answer_and_the_tools_stay_unknown(shop):
     text = []
     result = call(shop, "Write Tōkyō", on_text=text.append)
