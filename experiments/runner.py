@@ -126,16 +126,18 @@ class Runner:
                 on_step=listener.on_step,
             )
             dialogue = Dialogue(case, player)
-            try:
+            async with AsyncExitStack() as conversation:
+                conversation.push_async_callback(agent.connector.end_conversation, context.conversation_id)
                 calls, writes = await self._converse(
                     agent, case, place, context, dialogue, listener, obstacle
                 )
-            finally:
-                await agent.connector.end_conversation(context.conversation_id)
-            if listener.on_played and not workspace:
-                listener.on_played()
-            await asyncio.gather(*writes)
-            runs = await asyncio.gather(*map(self.spans.run_of, calls))
+                # A process sends its last spans as it ends. A server may lose them if its session is stopped.
+                if agent.connector.runs_in == "subprocess":
+                    await conversation.aclose()
+                if listener.on_played and not workspace:
+                    listener.on_played()
+                await asyncio.gather(*writes)
+                runs = await asyncio.gather(*map(self.spans.run_of, calls))
             return [await self.judge(run, scorer, workspace) for run in runs]
 
     async def judge(
