@@ -65,7 +65,15 @@ def removing(*path):
         (removing("agents", "flow", "models"), ", models: [1.10]", ""),
         (removing("agents", "flow"), WRITTEN.splitlines(keepends=True)[2], ""),
         (setting("block", env={}), "{A: 1,\n              B: 2,}", "{}"),
-        (setting("block", system="no"), "|\n            Two\n            lines", '"no"'),
+        (setting("block", system="no"), "|\n            Two\n            lines", "|-\n            no"),
+        (setting("block", system=" no"), "|\n            Two\n            lines", '" no"'),
+        (
+            setting("block", command=["python", "-u", "é😀.py"]),
+            "interpreter\n",
+            'interpreter\n        - "-u"\n',
+        ),
+        (setting("block", command=["python"]), "        -   é😀.py\n", ""),
+        (setting("flow", models=[1.1, "b"]), "[1.10]", "[1.10, b]"),
         (setting("block", empty=True), "empty:", "empty: true"),
         (removing("agents", "block", "empty"), "        empty:\n", ""),
         (setting("block", cwd="a b"), "B: 2,}\n", "B: 2,}\n        cwd: a b\n"),
@@ -125,3 +133,50 @@ def test_a_link_its_mode_and_line_ends_are_kept(tmp_path):
     assert real.read_bytes() == "a: é\r\nb: 2\r\n".encode()
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.yaml", "real.yaml"]
+
+
+LISTS = """\
+block:   # Of the list
+  # Before one
+  - one   # First
+  - name: two   # Second
+    system: |  # approved
+      Be kind
+  -   # Third
+    three
+  - - x
+    - y
+flow: [   # Opens
+  one,   # First
+  two    # Second
+]
+line: [one, two, three]   # Short
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "before", "after"),
+    [
+        (lambda data: data["block"].insert(0, "new"), "  - one ", "  - new\n  - one "),
+        (lambda data: data["block"].append("new"), "    - y\n", "    - y\n  - new\n"),
+        (lambda data: data["block"].remove("one"), "  - one   # First\n", ""),
+        (lambda data: data["block"][1].update(system="Be\n\n  brief\n"), "Be kind", "Be\n\n        brief"),
+        (lambda data: data["flow"].append("new"), "two    # Second\n]", "two,    # Second\n  new\n]"),
+        (lambda data: data["flow"].remove("one"), "  one,   # First\n", ""),
+        (lambda data: data["line"].remove("three"), "two, three]", "two]"),
+        (lambda data: data["line"].remove("one"), "[one, two", "[two"),
+    ],
+)
+def test_a_lists_other_items_keep_their_comments(tmp_path, change, before, after):
+    assert edited(tmp_path, LISTS, change) == LISTS.replace(before, after)
+
+
+_ITEMS = st.sampled_from(["one", "two", "three", ["y"], ["w", "x"], {"system": "a\n"}, {"k": "long " * 20}])
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    st.fixed_dictionaries(dict.fromkeys(("block", "flow", "line"), st.lists(_ITEMS | _VALUES, max_size=5)))
+)
+def test_any_change_of_a_list_reads_back(tmp_path_factory, lists):
+    assert "# Short" in edited(tmp_path_factory.mktemp("edit"), LISTS, lambda data: data.update(lists))

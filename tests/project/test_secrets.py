@@ -13,6 +13,8 @@ from otlp import OPERATION, collecting, pairs, wire_span
 from scripted_judge import opinion, scripted_judge, settings
 from suites import python_agent, whole_runs, write_suite
 
+from spanjudge.project.without_secrets import for_editing
+
 RULES = {"presets": ["api_keys", "emails"], "keys": ["password"], "patterns": [r"CUST-\w+"]}
 PLANTED = re.compile(r"(?i)hush\d+")
 KEYS = ("note", "parent_id", "session_id", "thread_id", "recall_id", "id", "traceparent")
@@ -180,3 +182,27 @@ def test_an_agents_own_secrets_are_masked_wherever_it_repeats_them(cli):
     assert not PLANTED.findall(
         "".join(printed) + files(cli.folder / ".spanjudge") + cli("runs", "export").stdout
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (["curl", "-H", "Authorization: Bearer x"], ["curl", "-H", "Authorization: Bearer ***"]),
+        (["curl", "-u", "bob:pw", "--user=al:pw"], ["curl", "-u", "bob:***", "--user=al:***"]),
+        ("curl -H 'Cookie: a=1; b=2' -u 'bob:p w' x", "curl -H 'Cookie: ***' -u 'bob:***' x"),
+        ('run --token "a b" -ubob:pw X-Api-Key:abc', "run --token *** -ubob:*** X-Api-Key:***"),
+        ("https://h/a?api-version=2024-10-21&sig=1", "https://h/a?api-version=2024-10-21&sig=***"),
+        ("https://h/a?t=f81d4fae7dec11d0a765", "https://h/a?t=***"),
+        ("The password: hunter2 opens it", "The password: *** opens it"),
+        *[
+            (plain, plain)
+            for plain in (
+                "For the password: ask the user",
+                ["python", "-u", "agent.py"],
+                "curl -H 'Authorization: Bearer ${KEY}' --token \"${KEY}\"",
+            )
+        ],
+    ],
+)
+def test_a_form_hides_secrets_in_commands_and_shows_plain_words(written, shown):
+    assert for_editing(written) == shown
