@@ -1,25 +1,44 @@
 """An experiment, and a comparison of two agents, as front ends show them."""
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ..model.errors import BadInput
-from ..project.launches import find_launch
+from ..model.values import Time, from_nanos
+from ..model.wording import counted
+from ..project.launches import KIND, find_launch
 from ..project.project import Project
 from .comparison import Comparison, compare_results
-from .grid import Grid, RankedRow, grid_of
+from .grid import SUPERSEDED, Grid, RankedRow, grid_of, outcome_rank
+from .phrases import cautions
 from .report import Report, report_on
 from .results import Results
+from .trials import Trial
+
+_MOST_LAUNCHES = 200
+_MOST_NAMED = 5
+
+
+class LaunchTime(BaseModel):
+    id: str
+    time: Time
 
 
 class ExperimentView(BaseModel):
     state: str
     report: Report = Field(description="As `report --json` prints it.")
     grid: Grid
+    launches: SkipJsonSchema[list[LaunchTime]] = []
+    cautions: SkipJsonSchema[list[str]] = []
 
 
 class ComparisonView(BaseModel):
     comparison: Comparison = Field(description="As `compare --json` prints it.")
     grid: Grid
+    cautions: SkipJsonSchema[list[str]] = []
 
 
 def experiment_view(project: Project, results: Results) -> ExperimentView:
@@ -31,7 +50,38 @@ def experiment_view(project: Project, results: Results) -> ExperimentView:
         state=launch.state if launch else "imported",
         report=report_on(results),
         grid=grid_of(columns, baselines=range(len(columns))),
+        launches=launches_named(project, results.name),
+        cautions=_superseded(results.trials),
     )
+
+
+def launches_named(project: Project, name: str) -> list[LaunchTime]:
+    """Newest first."""
+    documents = project.store.find_documents(KIND, tag=name, limit=_MOST_LAUNCHES)
+    return [LaunchTime(id=document.id, time=from_nanos(document.time_ns)) for document in documents]
+
+
+def verdict_counts(results: Results) -> dict[str, dict[str, int]]:
+    """Each agent's runs by verdict, worst first, without the scores that a newer evaluator has superseded."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for trial in results.trials:
+        for run in trial.runs:
+            statuses = ["stale" if score.stale else score.status for score in run.scores.values()]
+            worst = min(statuses + [SUPERSEDED] * bool(trial.superseded), key=outcome_rank, default="none")
+            counts[trial.agent]["none" if worst == SUPERSEDED else worst] += 1
+    return {
+        agent: dict(sorted(counts[agent].items(), key=lambda item: outcome_rank(item[0])))
+        for agent in results.agents
+    }
+
+
+def _superseded(trials: Sequence[Trial]) -> list[str]:
+    counts = Counter(name for trial in trials for name in {name for name, _ in trial.superseded})
+    return [
+        f"The evaluator {name} has changed, and its new version has not judged {count:,} of "
+        f"{counted(len(trials), 'trial')}. Their old verdicts are left out."
+        for name, count in sorted(counts.items())
+    ]
 
 
 def comparison_view(baseline: Results, candidate: Results) -> ComparisonView:
@@ -44,15 +94,32 @@ def comparison_view(baseline: Results, candidate: Results) -> ComparisonView:
     for ranking in grid.rankings:
         # A flip knows in which turn two conversations part.
         flips = {
-            (flip.case_id, flip.change > 0): [flip.baseline.run_id, flip.candidate.run_id]
+            (flip.case_id, flip.change): [flip.baseline.run_id, flip.candidate.run_id]
             for name, compared in reversed(comparison.scores.items())
             if ranking.score in (None, name)
             for flip in compared.flipped
         }
         for ranked in ranking.rows:
-            flipped = flips.get((grid.rows[ranked.row].case_id, ranked.change > 0)) if ranked.change else None
-            ranked.examples = flipped or _examples(grid, ranked, ranking.score)
-    return ComparisonView(comparison=comparison, grid=grid)
+            flipped = flips.get((grid.rows[ranked.row].case_id, ranked.change))
+            examples = flipped or _examples(grid, ranked, ranking.score)
+            ranked.examples = examples and _in_one_turn(grid, ranked, examples)
+    notes = [
+        f"{caution}: {', '.join(names[:_MOST_NAMED])}{', …' * (len(names) > _MOST_NAMED)}."
+        for caution, names in cautions(comparison)
+    ]
+    trials = {id(trial): trial for side in (baseline, candidate) for trial in side.trials}
+    return ComparisonView(comparison=comparison, grid=grid, cautions=_superseded([*trials.values()]) + notes)
+
+
+def _in_one_turn(grid: Grid, ranked: RankedRow, examples: list[str]) -> list[str]:
+    """The same trials at the turn that shows the failure, since two different turns always differ."""
+    sides = [
+        next(trial.turns for trial in trials if run_id in trial.turns)
+        for trials, run_id in zip(grid.rows[ranked.row].cells, examples, strict=True)
+    ]
+    places = [turns.index(run_id) for turns, run_id in zip(sides, examples, strict=True)]
+    failing = places[ranked.change < 0] if ranked.change else min(places)
+    return [turns[min(failing, *(len(own) - 1 for own in sides))] for turns in sides]
 
 
 def _examples(grid: Grid, ranked: RankedRow, score: str | None) -> list[str] | None:

@@ -5,17 +5,22 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ..model.score import verdict_rank
 from .results import Results
 from .shown import preview
-from .trials import Trial, by_case, score_names
+from .trials import Trial, by_case, pass_counts, score_names
+
+SUPERSEDED = "superseded"
 
 _UNDECIDED = 0.99  # A case with no verdict comes after those that fail, and before those that always pass.
 
 
 class TrialScore(BaseModel):
-    status: str = Field(description="As a score's, or `stale`.")
+    status: str = Field(
+        description="As a score's, `stale`, or `superseded` if an older version of its evaluator gave it."
+    )
     run_id: str = Field(description="In a conversation, the turn that speaks for the trial.")
 
 
@@ -23,6 +28,8 @@ class GridTrial(BaseModel):
     run_id: str = Field(description="Its last turn.")
     scores: dict[str, TrialScore]
     worst: TrialScore | None
+    number: SkipJsonSchema[int | None] = None
+    turns: SkipJsonSchema[list[str]] = []  # Each turn's run.
 
     def outcome(self, score: str | None) -> TrialScore | None:
         return self.worst if score is None else self.scores.get(score)
@@ -43,7 +50,7 @@ class GridRow(BaseModel):
 class RankedRow(BaseModel):
     row: int = Field(description="Its place in the grid's `rows`.")
     change: float = Field(
-        description="The largest fall of the pass rate from the baseline, else the largest rise."
+        description="The largest fall of a score's pass rate from the baseline, else the largest rise."
     )
     against: int | None = Field(description="The column that shows the change.")
     examples: list[str] | None = Field(None, description="In a comparison, a run of each side that shows it.")
@@ -51,7 +58,7 @@ class RankedRow(BaseModel):
 
 class Ranking(BaseModel):
     baseline: int = Field(description="A column.")
-    score: str | None = Field(description="Null for the worst of all scores.")
+    score: str | None = Field(description="Null for all scores.")
     rows: list[RankedRow] = Field(description="Regressions first, then improvements, then failures.")
 
 
@@ -73,8 +80,19 @@ def grid_of(columns: Sequence[Results], *, baselines: Sequence[int]) -> Grid:
         )
         for case_id in sorted(asked)
     ]
-    scores = [None, *score_names(trial for column in columns for trial in column.trials)]
-    rankings = [ranking for score in scores for ranking in _rankings(rows, baselines, score)]
+    # Counted as `compare` counts them, so that the two call the same cases regressed.
+    names = score_names(trial for column in columns for trial in column.trials)
+    counts = {name: [pass_counts(column.trials, name) for column in columns] for name in names}
+    rates = {
+        name: [
+            [own[row.case_id].rate if row.case_id in own else None for own in counts[name]] for row in rows
+        ]
+        for name in names
+    }
+    rankings = [
+        *_rankings(rows, baselines, None, list(rates.values())),
+        *(ranking for name in names for ranking in _rankings(rows, baselines, name, [rates[name]])),
+    ]
     return Grid(columns=list(map(_grid_column, columns)), rows=rows, rankings=rankings)
 
 
@@ -92,16 +110,35 @@ def _grid_trial(trial: Trial) -> GridTrial:
         for name in score_names([trial])
         if (run := trial.scored_run(name))
     }
-    worst = min(scores.values(), key=lambda score: verdict_rank(score.status), default=None)
-    return GridTrial(run_id=trial.runs[-1].id, scores=scores, worst=worst)
+    scores |= {name: TrialScore(status=SUPERSEDED, run_id=trial.runs[-1].id) for name, _ in trial.superseded}
+    return GridTrial(
+        run_id=trial.runs[-1].id,
+        scores=scores,
+        worst=min(scores.values(), key=lambda score: outcome_rank(score.status), default=None),
+        number=trial.number,
+        turns=[run.id for run in trial.runs],
+    )
 
 
-def _rankings(rows: Sequence[GridRow], baselines: Sequence[int], score: str | None) -> Iterator[Ranking]:
+def outcome_rank(status: str) -> float:
+    """Worst first. A trial that lacks a score has not passed, whatever the others say."""
+    return verdict_rank("stale") + 0.5 if status == SUPERSEDED else verdict_rank(status)
+
+
+def _rankings(
+    rows: Sequence[GridRow],
+    baselines: Sequence[int],
+    score: str | None,
+    by_score: Sequence[Sequence[Sequence[float | None]]],
+) -> Iterator[Ranking]:
+    """`by_score` has a pass rate for each score, row and column."""
     rates = [[_pass_rate(trials, score) for trials in row.cells] for row in rows]
     means = [fmean([rate for rate in row if rate is not None] or [_UNDECIDED]) for row in rates]
     failures_first = sorted(range(len(rows)), key=lambda n: (means[n], _natural(rows[n].case_id)))
     for baseline in baselines:
-        ranked = [_ranked_row(place, rates[place], baseline) for place in failures_first]
+        ranked = [
+            _ranked_row(n, [own[n] for own in by_score] or [rates[n]], baseline) for n in failures_first
+        ]
         ranked.sort(key=lambda row: (row.change >= 0, -abs(row.change)))
         yield Ranking(baseline=baseline, score=score, rows=ranked)
 
@@ -112,16 +149,16 @@ def _pass_rate(trials: Sequence[GridTrial], score: str | None) -> float | None:
     return statuses.count("pass") / decided if decided else None
 
 
-def _ranked_row(place: int, rates: Sequence[float | None], baseline: int) -> RankedRow:
-    before = rates[baseline]
-    changes = {
-        column: 0.0 if rate is None or before is None else rate - before
+def _ranked_row(place: int, by_score: Sequence[Sequence[float | None]], baseline: int) -> RankedRow:
+    changes = [
+        (0.0 if rate is None or (before := rates[baseline]) is None else rate - before, column)
+        for rates in by_score
         for column, rate in enumerate(rates)
         if column != baseline
-    }
-    extreme = min if any(change < 0 for change in changes.values()) else max
-    against = extreme(changes, key=changes.__getitem__, default=None)
-    return RankedRow(row=place, change=0.0 if against is None else changes[against], against=against)
+    ]
+    extreme = min if any(change < 0 for change, _ in changes) else max
+    change, against = extreme(changes, key=lambda found: found[0], default=(0.0, None))
+    return RankedRow(row=place, change=change, against=against)
 
 
 def _natural(name: str) -> str:

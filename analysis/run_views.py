@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ..model.diagnosis import Diagnosis
 from ..model.run import Run, RunStatus, StopReason
@@ -11,8 +12,10 @@ from ..model.usage import Usage
 from ..model.values import Time, from_nanos
 from ..store.base import Store
 from ..store.fields import verdict_values
+from .pictures import picture_marks
 from .shown import Shown, preview, shown, shown_values
 
+_CANCELLED = "the run was cancelled"  # A connector's error for it.
 _FACTS = (
     *("id", "trace_ids", "agent", "service", "version", "model", "connector", "conversation_id", "user_id"),
     *("experiment", "experiment_id", "case_id", "trial", "turn", "span_count", "log_count"),
@@ -43,6 +46,7 @@ class RunRow(BaseModel):
     failed_tools: list[str]
     duration_ms: float | None
     usage: Usage
+    ending: SkipJsonSchema[str | None] = None
 
 
 class RunSummary(BaseModel):
@@ -79,6 +83,15 @@ class RunSummary(BaseModel):
     error: Shown | None
     input: Shown | None = Field(description="Only if no step holds it.")
     output: Shown | None = Field(description="Only if no step holds it.")
+    ending: SkipJsonSchema[str | None] = None
+    has_pictures: SkipJsonSchema[bool] = False
+
+
+def ending(run: Run) -> str | None:
+    """In a word or two, why a run has no answer of its own."""
+    if run.status == "ok" or run.stop_reason == "cancelled":
+        return run.stop_reason
+    return "timed out" if run.status == "timeout" else "cancelled" if run.error == _CANCELLED else "crashed"
 
 
 def run_rows(store: Store, runs: Sequence[Run]) -> list[RunRow]:
@@ -91,6 +104,7 @@ def run_rows(store: Store, runs: Sequence[Run]) -> list[RunRow]:
             | {name: preview(getattr(run, name)) for name in ("input", "output", "error")}
             | {
                 "time": from_nanos(listing.time_ms * 10**6),
+                "ending": ending(run),
                 "scores": {name: standing(s) for name, s in run.scores.items()},
             }
         )
@@ -109,8 +123,10 @@ def run_summary(run: Run, revision: str, whole: bool = False) -> RunSummary:
     return RunSummary(
         **dict(run) | {name: shown(text, whole) for name, text in texts.items()} | {"scores": scores},
         revision=revision,
+        ending=ending(run),
         verdict=verdict_values(run.scores)["verdict"],
         step_count=len(run.steps),
+        has_pictures=any(map(picture_marks, run.steps)),
         has_diff=run.diff is not None,
     )
 

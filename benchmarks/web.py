@@ -33,6 +33,8 @@ from chromium import MISSING, chromium
 
 TRIES = 5
 BATCH = 1000
+TURNS, USERS, LABELS = 4, 5000, 200
+TOKEN = "benchmark"
 WORDS = [f"word{number}" for number in range(5000)]
 REQUESTS = {
     "newest": "/runs",
@@ -42,6 +44,15 @@ REQUESTS = {
     "a field that no run matches": "/runs?where=duration_ms:<0",
     "a tool that no run called": "/runs?where=tools:absent",
     "a score that no run has": "/runs?where=scores.absent.status:fail",
+    "conversations": "/ui/conversations",
+    "conversations with a failed turn": "/ui/conversations?where=verdict:fail",
+    "conversations, a later page": "/ui/conversations?after={middle}",
+    "one conversation": "/ui/conversation?key={middle}",
+    "totals by user": "/ui/users?by=cost",
+    "runs to try a rubric on": "/ui/rubrics/sample?score=judge",
+    "agreement over 200 labels": "/ui/review/agreement?score=judge",
+    "the next run to review": ("/ui/review/next", {"by": "me"}),
+    "the next run to calibrate on": ("/ui/review/next", {"by": "me", "calibrate": "judge"}),
     "charts of 24 hours": "/charts?since=now-24h",
     "charts of all runs": "/charts",
 }
@@ -74,10 +85,20 @@ def fill(project: Project, count: int) -> None:
     """Over the last 30 days."""
     chance, now = random.Random(0), datetime.now(UTC)
     for first in range(0, count, BATCH):
-        ages = (timedelta(days=30 * (1 - n / count)) for n in range(first, min(count, first + BATCH)))
-        runs = [made_run(chance, now - age) for age in ages]
+        numbers = range(first, min(count, first + BATCH))
+        runs = [made_run(chance, now - timedelta(days=30 * (1 - n / count))) for n in numbers]
+        for run, number in zip(runs, numbers, strict=True):
+            conversation = number // TURNS
+            run.conversation_id, run.user_id = f"conversation{conversation}", f"user{conversation % USERS}"
+            run.agent = f"agent{conversation % 10}"
         project.store.write_builds([Build(run.id, run, received_ns=time.time_ns()) for run in runs])
     assert project.store.count_runs() == count
+
+
+def label_some(project: Project, count: int) -> None:
+    chance = random.Random(0)
+    for run_id in chance.sample(list(project.store.run_ids()), min(count, LABELS)):
+        label_run(project, run_id, chance.random() < 0.8)
 
 
 def stored_trace(project: Project, calls: int, result: str) -> Run:
@@ -104,18 +125,25 @@ def stored_trace(project: Project, calls: int, result: str) -> Run:
     return project.store.get_run(trace)
 
 
-def lists(server: Server) -> None:
-    with httpx.Client(base_url=f"{server.web}/api", trust_env=False, timeout=60) as client:
+def lists(server: Server, project: Project) -> None:
+    middle = next(project.store.find_runs(project.store.parse("time:<now-15d"), limit=1)).id
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with httpx.Client(base_url=f"{server.web}/api", headers=headers, trust_env=False, timeout=60) as client:
+
+        def seconds(request: str | tuple[str, dict[str, str]]) -> float:
+            if isinstance(request, str):
+                return client.get(request.format(middle=middle)).raise_for_status().elapsed.total_seconds()
+            return client.post(request[0], json=request[1]).raise_for_status().elapsed.total_seconds()
+
         floor = 0.0
-        for name, path in {"the session, which reads no run": "/session", **REQUESTS}.items():
-            for _ in range(TRIES):  # Java compiles what it is asked often.
-                client.get(path).raise_for_status()
-            cpu, took = server.cpu_seconds(), []
-            for _ in range(TRIES):
-                took.append(client.get(path).raise_for_status().elapsed.total_seconds())
+        for name, request in {"the session, which reads no run": "/session", **REQUESTS}.items():
+            first, *_ = [seconds(request) for _ in range(TRIES)]  # Java compiles what it is asked often.
+            cpu = server.cpu_seconds()
+            took = [seconds(request) for _ in range(TRIES)]
             median, cpu = statistics.median(took), (server.cpu_seconds() - cpu) / TRIES
             floor = floor or median
-            print(f"  {name}: {median * 1e3:.0f} ms, {median / floor:.0f}x the first; CPU {cpu * 1e3:.0f} ms")
+            print(f"  {name}: {median * 1e3:.0f} ms, {median / floor:.0f}x the first;", end=" ")
+            print(f"CPU {cpu * 1e3:.0f} ms; its first try {first * 1e3:.0f} ms")
 
 
 def opening(server: Server, project: Project, page: Page) -> None:
@@ -146,12 +174,15 @@ def measure(url: str | None, runs: int, page: Page) -> None:
     with (
         httpx.Client(base_url=url or "", trust_env=False, timeout=120) as node,
         scratch_prefix(node) if url else nullcontext("spanjudge") as prefix,
-        spanjudge(SPANJUDGE_STORE=url or "", SPANJUDGE_INDEX_PREFIX=prefix) as server,
+        spanjudge(
+            SPANJUDGE_STORE=url or "", SPANJUDGE_INDEX_PREFIX=prefix, SPANJUDGE_ADMIN_TOKEN=TOKEN
+        ) as server,
         Project(Settings(store=url or str(server.folder / ".spanjudge"), index_prefix=prefix)) as project,
     ):
         fill(project, runs)
+        label_some(project, runs)
         print(f"{'OpenSearch' if url else 'SQLite'}, {runs:,} runs. The list (target: 200 ms):")
-        lists(server)
+        lists(server, project)
         print("Opening a run, with nothing cached (target: 2 s):")
         opening(server, project, page)
 

@@ -50,6 +50,11 @@ def remove_label(project: Project, run_id: str, *, name: str = DEFAULT_NAME, by:
     return project.store.get_run(run.id)
 
 
+def own_label(project: Project, run: Run, *, name: str = DEFAULT_NAME, by: str | None = None) -> Score | None:
+    """The label that this person would replace by giving one."""
+    return next(iter(_own(run, name, _author(project, by))), None)
+
+
 def _labellable(project: Project, run_id: str, name: str) -> Run:
     if not re.fullmatch(SCORE_NAME, name):
         raise BadInput(f"a label's name must be 1 to 64 of the characters a-z, 0-9, _ and -, not {name!r}")

@@ -14,6 +14,10 @@ from .access import Refused
 from .site import Site
 
 
+def is_editable(path: Path) -> bool:
+    return path.resolve().parent != Path(demo.__file__).resolve().parent
+
+
 class AgentFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -26,7 +30,7 @@ class AgentFile:
 
     @property
     def is_editable(self) -> bool:
-        return self.path.resolve().parent != Path(demo.__file__).resolve().parent
+        return is_editable(self.path)
 
     def change(self, old_name: str | None, name: str | None, entry: dict[str, Any] | None = None) -> None:
         """Changes one agent in its file.

@@ -12,12 +12,33 @@ from starlette.responses import Response
 
 from ..model.errors import BadInput, SpanjudgeError
 from .access import Refused
-from .api import agents, cases, charts, experiments, overview, quick_runs, run, runs, session, spans
+from .api import (
+    agents,
+    cases,
+    charts,
+    conversations,
+    experiments,
+    jobs,
+    overview,
+    quick_runs,
+    reading,
+    review,
+    rubrics,
+    run,
+    runs,
+    session,
+    spans,
+    tasks,
+)
 from .open_runs import OpenRuns
 from .pages import add_pages, missing_page
+from .review_queue import ReviewQueues
 from .site import Site
 
-_ROUTES = (session, overview, runs, charts, run, spans, cases, experiments, agents, quick_runs)
+_ROUTES = (
+    *(session, overview, runs, charts, run, spans, reading, conversations, review),
+    *(cases, experiments, agents, quick_runs, tasks, jobs, rubrics),
+)
 
 _log = logging.getLogger("spanjudge.web")
 
@@ -38,6 +59,7 @@ def create_app(site: Site) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site, app.state.open_runs = site, OpenRuns(site.project.store)
+    app.state.review_queues = ReviewQueues(site.project)
     api = APIRouter(
         prefix="/api",
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # For the schema. `Access` does the checking.

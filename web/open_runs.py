@@ -4,6 +4,7 @@ import threading
 from functools import cached_property, lru_cache
 
 from ..analysis.outline import Ties, outline
+from ..analysis.pictures import Picture, pictures_of
 from ..analysis.waterfall import Waterfall, waterfall
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
@@ -32,10 +33,17 @@ class OpenRun:
 
     @cached_property
     def waterfall(self) -> Waterfall:
+        return waterfall(self.run, self._evidence())
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        return pictures_of(self.run, self._evidence())
+
+    def _evidence(self) -> Evidence:
         evidence = Evidence()
         for part in self._store.read_evidence(self.run.trace_ids or [self.run.id]).values():
             evidence.extend(part)
-        return waterfall(self.run, evidence)
+        return evidence
 
 
 class OpenRuns:

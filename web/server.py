@@ -42,7 +42,7 @@ async def _serving(site: Site) -> AsyncIterator[Pages]:
             try:
                 yield Pages(url, f"{url}/runs" + (f"#token={access.made_token}" if access.made_token else ""))
             finally:
-                await site.cancel_quick_runs()
+                await site.tasks.cancel_all()
 
 
 def _on_demand(site: Site) -> ASGIApp:

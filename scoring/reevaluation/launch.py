@@ -20,6 +20,7 @@ from .selection import FAILED, Shard, matched
 from .worker_setup import Written
 
 OnProgress = Callable[[int, int], None]
+OnStart = Callable[[str], None]  # With the job's id, once it is stored.
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,18 @@ class Options:
 
 
 async def reevaluate(
-    project: Project, suite: Suite, options: Options, on_progress: OnProgress = lambda done, total: None
+    project: Project,
+    suite: Suite,
+    options: Options,
+    on_progress: OnProgress = lambda done, total: None,
+    *,
+    on_start: OnStart | None = None,
 ) -> ScoringJob:
     """A dry run stores nothing. Its `scored` and `usage` are what a real one would come to."""
     if not (evaluators := suite.evaluators()):
         raise BadInput(f"{suite.file.path}: there is no evaluator: add `evaluators`")
     written = Written(suite.evaluator_entries, suite.judge, suite.file.folder, suite.concurrency)
-    return await _launch(project, evaluators, written, options, on_progress)
+    return await _launch(project, evaluators, written, options, on_progress, on_start)
 
 
 async def diagnose(
@@ -47,6 +53,8 @@ async def diagnose(
     suite: Suite | None,
     options: Options,
     on_progress: OnProgress = lambda done, total: None,
+    *,
+    on_start: OnStart | None = None,
 ) -> ScoringJob:
     """Diagnoses the matching runs that failed, with the judge of the suite or the settings, if any."""
     settings = project.settings
@@ -60,7 +68,7 @@ async def diagnose(
     )
     is_narrowed = project.store.parse(options.where) != EVERYTHING
     failed = f"({options.where}) AND ({FAILED})" if is_narrowed else FAILED
-    return await _launch(project, evaluators, written, replace(options, where=failed), on_progress)
+    return await _launch(project, evaluators, written, replace(options, where=failed), on_progress, on_start)
 
 
 async def _launch(
@@ -69,6 +77,7 @@ async def _launch(
     written: Written,
     options: Options,
     on_progress: OnProgress,
+    on_start: OnStart | None,
 ) -> ScoringJob:
     store, shard = project.store, options.shard
     job = ScoringJob(
@@ -80,6 +89,10 @@ async def _launch(
         max_cost_usd=None if options.max_cost is None else options.max_cost / shard.of,
     )
     with matched(store, options.where, options.sample, shard) as (job.matched, ids):
+        if on_start and not options.dry_run:
+            job.note_progress()
+            job.save(project)
+            on_start(job.id)
         if options.dask:
             from .on_dask import score_on_dask
 

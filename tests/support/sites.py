@@ -63,3 +63,34 @@ def trial(agent, case, passed, *steps, experiment="shop", **fields):
         "scores": {"check": {"status": "pass" if passed else "fail"}},
         **fields,
     }
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def follow_in_page(page, name):
+    page.locator("main").get_by_role("link", name=name, exact=True).first.click()
+
+
+def visit(page, api, path):
+    """With the admin token. It returns once the page is drawn."""
+    page.goto(api.url + path + api.link.removeprefix(f"{api.url}/runs"))
+    drawn(page)
+
+
+def drawn(page):
+    page.locator("main:not([aria-busy]) > .page").wait_for()
+
+
+def fits(page):
+    """On a phone, and on a laptop."""
+    excess = []
+    for width in (390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        excess.append(page.evaluate("document.documentElement.scrollWidth - innerWidth"))
+    return max(excess) <= 0

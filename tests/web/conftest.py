@@ -44,7 +44,7 @@ def tab():
         if not browser:
             pytest.skip(MISSING)
         expect.set_options(timeout=_PATIENCE_MS)
-        opened = browser.new_page(locale="en-GB")
+        opened = browser.new_page(locale="en-GB", timezone_id="America/New_York")
         opened.set_default_timeout(_PATIENCE_MS)
         opened.on("dialog", lambda dialog: dialog.accept())
         yield opened
@@ -64,6 +64,7 @@ def page(tab):
         tab.on(event, listener)
     tab.set_viewport_size({"width": 1280, "height": 800})
     yield tab
+    tab.unroute_all(behavior="ignoreErrors")
     tab.goto("about:blank")
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)

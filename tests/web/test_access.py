@@ -60,6 +60,18 @@ def test_each_route_lets_in_only_its_role(serve):
         assert answers["reader"] != 401 and answers["admin"] in (200, 201, 204, 400, 404), (path, answers)
 
 
+def test_only_the_admin_starts_jobs_and_edits_files_through_the_pages_own_routes(serve):
+    api = serve(TOKENS)
+    for route in (
+        *("GET suites", "GET jobs", "POST jobs", "POST jobs/dry-run", "POST jobs/launch-estimate"),
+        *("GET jobs/0", "DELETE jobs/0", "GET tasks/0", "DELETE tasks/0", "POST quick-runs"),
+        *("GET rubrics", "PUT rubrics", "POST rubrics/trials", "GET rubrics/sample"),
+        *("GET agent-form", "PUT agent-form", "POST agent-form/test"),
+    ):
+        method, path = route.split()
+        refusal(api.request(method, f"/api/ui/{path}", headers=bearer("reader"), json={}), 403)
+
+
 def test_on_loopback_reading_needs_no_token_but_administering_does(serve):
     api = serve("collector: {token: ingest}")
     assert api.read("/session")["role"] == "admin"

@@ -63,7 +63,7 @@ def test_secrets_are_not_sent_and_survive_an_edit(serve, tmp_path, monkeypatch):
     assert (tmp_path / "spanjudge.yaml").read_text() == (
         SETTINGS.replace("  shop:", "  the shop:")
         .replace("hunter3}\n", "hunter3}\n    timeout: 5\n")
-        .replace("--token, hunter4, --password, hunter5", '"-v", "--password", hunter5, "--token", hunter4')
+        .replace("--token, hunter4, --password, hunter5", '"-v", "--password", hunter5, --token, hunter4')
         .replace("0076", '0076, NEW: "1"')
     )
 

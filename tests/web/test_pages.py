@@ -8,7 +8,7 @@ from urllib.parse import quote
 from loopback import event_stream, serving, sse
 from playwright.sync_api import expect
 from recordings import recorded_evidence
-from sites import called, trial
+from sites import called, fits, follow, press, trial
 from traces import NOW, SECOND, agent_trace, new_id, put_runs, span, stored
 
 from spanjudge.formats.case_files import read_cases
@@ -20,25 +20,8 @@ from spanjudge.model.values import from_nanos
 MARKUP = '<img src=x onerror="alert(1)"><b>`bold`</b> ${x} & "é"'
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
 def selected_step(page):
     return page.locator(".step[aria-current]")
-
-
-def fits(page):
-    """On a phone, and on a laptop."""
-    excess = []
-    for width in (390, 1280):
-        page.set_viewport_size({"width": width, "height": 800})
-        excess.append(page.evaluate("document.documentElement.scrollWidth - innerWidth"))
-    return max(excess) <= 0
 
 
 def test_runs_appear_by_themselves_and_are_filtered(serve, page):
@@ -178,37 +161,6 @@ def test_a_long_run_loads_only_what_is_looked_at(serve, page):
     page.get_by_role("tabpanel", name="Transcript").evaluate("panel => panel.scrollTo(0, 1e9)")
     expect(page.get_by_text("Thought 4999")).to_be_attached()
     assert page.locator(".step").count() < 500
-
-
-def test_an_experiment_leads_from_a_regression_to_where_the_runs_part(serve, page):
-    api = serve()
-    put_runs(
-        api.store,
-        *(
-            trial(agent, "a-kept", True, connector=kind)
-            for agent, kind in (("v1", "http"), ("v2", "command"))
-        ),
-        trial("v1", "b-won", False),
-        trial("v2", "b-won", True),
-        trial("v1", "c-lost", True, *called("look"), *called("pay", {"sum": 1})),
-        trial("v2", "c-lost", False, *called("look"), *called("pay", {"sum": 99})),
-    )
-    page.goto(f"{api.url}/experiments")
-    follow(page, "shop")
-
-    expect(page.get_by_role("region", name="v2")).to_contain_text(re.compile(r"command.*67%\d+% to \d+%"))
-    expect(page.locator("tbody .name")).to_have_text(["c-lost", "b-won", "a-kept"])
-    page.get_by_label("Baseline").select_option("Baseline: v2")
-    expect(page.locator("tbody .name")).to_have_text(["b-won", "c-lost", "a-kept"])
-    page.get_by_label("Baseline").select_option("Baseline: v1")
-    follow(page, "Side by side")
-
-    expect(page.get_by_role("row", name="check")).to_contain_text("cannot tell")
-    expect(page.locator(".aligned-row.first .code")).to_have_text(['{"sum": 1}', '{"sum": 99}'])
-    page.get_by_role("button", name="a-kept").click()
-    expect(page.get_by_text("No difference shows")).to_be_visible()
-    press(page, "Swap")
-    expect(page.locator(".case-item").first).to_contain_text("b-wonregressed")
 
 
 def test_agents_are_added_tested_edited_and_removed(serve, page, tmp_path):

@@ -1,28 +1,38 @@
 """List, add, edit, remove and test agents."""
 
 import asyncio
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ...connectors.registry import connector_class, connector_types
-from ...experiments.runner import Runner
 from ...model.errors import BadInput
 from ...model.validation import InvalidValue
 from ...model.values import Json
-from ...project.agents import AgentEntries
-from ...project.without_secrets import without_secrets
-from ...service.doctor import Finding, check_agent, problem
+from ...service.doctor import Finding, problem
 from ..access import Refused
 from ..agent_files import AgentFile, agent_files, file_of, files_by_agent
-from ..agent_forms import FormField, check_entry, form_fields, masked, unmasked
+from ..agent_forms import (
+    Change,
+    FormField,
+    check_entry,
+    form_fields,
+    json_text,
+    masked,
+    numbers_as_text,
+    unmasked,
+    with_changes,
+)
 from ..site import Site
 from .parameters import ThisSite, admin_only
 
 router = APIRouter(tags=["agents"])
 _ADMIN = [Depends(admin_only)]
+
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+_Edit = Callable[[Any], dict[str, Any]]  # From the entry in the file to the new one.
 
 
 class AgentRow(BaseModel):
@@ -51,7 +61,7 @@ class WrittenAgent(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+    name: _Name
     settings: dict[str, Json]
 
 
@@ -68,10 +78,30 @@ class ConnectionTest(BaseModel):
     prompt: bool = Field(False, description="Also call the agent once, and store that run.")
 
 
+class AgentForm(BaseModel):
+    """Each setting twice: for a plain control, and as JSON."""
+
+    values: dict[str, Any]
+    texts: dict[str, str]
+
+
+class FormEdit(BaseModel):
+    saved_name: str | None = None
+    name: _Name
+    changes: dict[str, Change]
+    prompt: bool = False  # Of a test.
+
+
 @router.get("/agents")
-def list_agents(site: ThisSite) -> AgentList:
+def list_agents(site: ThisSite, request: Request) -> AgentList:
     """The configured agents. None is imported or called."""
-    rows = [_row(name, file) for name, file in files_by_agent(site).items()]
+    try:
+        rows = [_row(name, file) for name, file in files_by_agent(site).items()]
+    except BadInput as error:
+        if request.auth == "admin":
+            raise
+        place = str(error).partition(": ")[0]  # The cause may quote a secret from the file.
+        raise BadInput(f"{place}: the file has a fault; with the admin token, this page names it") from None
     return AgentList(agents=rows, file=str(agent_files(site)[0].path))
 
 
@@ -100,13 +130,13 @@ def read_agent(site: ThisSite, name: str) -> WrittenAgent:
 @router.post("/agents", dependencies=_ADMIN, status_code=201)
 def add_agent(site: ThisSite, agent: WrittenAgent) -> Saved:
     """Adds an agent. Admin only."""
-    return _save(site, None, agent)
+    return _save(site, None, agent.name, _replacing(agent.settings))
 
 
 @router.put("/agents/{name:path}", dependencies=_ADMIN)
 def edit_agent(site: ThisSite, name: str, agent: WrittenAgent) -> Saved:
     """Changes an agent. Admin only. Another name in the body renames it."""
-    return _save(site, name, agent)
+    return _save(site, name, agent.name, _replacing(agent.settings))
 
 
 @router.delete("/agents/{name:path}", dependencies=_ADMIN, status_code=204)
@@ -119,17 +149,27 @@ def remove_agent(site: ThisSite, name: str) -> None:
 @router.post("/connection-tests", dependencies=_ADMIN)
 async def test_connection(site: ThisSite, test: ConnectionTest) -> Finding:
     """Checks an agent's settings. Admin only. An agent that does not work is a finding, not an error."""
-    name = test.name or "unsaved"
-    try:
-        file, entry = await asyncio.to_thread(_as_stored, site, test.name, test.settings)
-        # Only unsaved settings are checked here: a saved agent's fault is told with its line.
-        if test.settings is not None and (unset := check_entry(entry)):
-            raise BadInput(unset)
-    except BadInput as error:
-        return problem(f"agent {name}", error)
-    async with Runner(site.project) if test.prompt else nullcontext() as runner:
-        finding = await check_agent(site.project, runner, AgentEntries({name: entry}, file.agents.file), name)
-    return finding.model_copy(update={"message": without_secrets(finding.message)})
+    edit = None if test.settings is None else _replacing(test.settings)
+    return await _test(site, test.name, test.name or "unsaved", edit, test.prompt)
+
+
+@router.get("/ui/agent-form", dependencies=_ADMIN, include_in_schema=False)
+def read_form(site: ThisSite, name: str) -> AgentForm:
+    stored = file_of(site, name).agents.entries[name]
+    shown = masked(stored)
+    return AgentForm(values=numbers_as_text(shown, stored), texts={k: json_text(v) for k, v in shown.items()})
+
+
+@router.put("/ui/agent-form", dependencies=_ADMIN, include_in_schema=False)
+def save_form(site: ThisSite, form: FormEdit) -> Saved:
+    return _save(site, form.saved_name, form.name, lambda stored: with_changes(stored, form.changes))
+
+
+@router.post("/ui/agent-form/test", dependencies=_ADMIN, include_in_schema=False)
+async def test_form(site: ThisSite, form: FormEdit) -> Finding:
+    return await _test(
+        site, form.saved_name, form.name, lambda one: with_changes(one, form.changes), form.prompt
+    )
 
 
 def _row(name: str, file: AgentFile) -> AgentRow:
@@ -140,19 +180,35 @@ def _row(name: str, file: AgentFile) -> AgentRow:
     return AgentRow.model_validate(texts | own)
 
 
-def _as_stored(site: Site, name: str | None, sent: dict[str, Any] | None) -> tuple[AgentFile, Any]:
+def _replacing(sent: dict[str, Any]) -> _Edit:
+    return lambda stored: unmasked(sent, stored, masked(stored))
+
+
+def _as_stored(site: Site, name: str | None) -> tuple[AgentFile, Any]:
     file = file_of(site, name) if name else agent_files(site)[0]
-    stored = file.agents.entries[name] if name else {}
-    return file, stored if sent is None else unmasked(sent, stored, masked(stored))
+    return file, file.agents.entries[name] if name else {}
 
 
-def _save(site: Site, old_name: str | None, agent: WrittenAgent) -> Saved:
-    if not agent.name.isprintable() or not agent.name.strip("."):
+async def _test(site: Site, saved_name: str | None, name: str, edit: _Edit | None, prompt: bool) -> Finding:
+    try:
+        file, stored = await asyncio.to_thread(_as_stored, site, saved_name)
+        # Only unsaved settings are checked here: a saved agent's fault is told with its line.
+        entry = edit(stored) if edit else None
+        if entry is not None and (unset := await asyncio.to_thread(check_entry, entry)):
+            raise BadInput(unset)
+    except BadInput as error:
+        return problem(f"agent {name}", error)
+    order = {"file": str(file.path), "name": name, "entry": entry, "prompt": prompt}
+    return Finding.model_validate((await site.tasks.start("connection_test", order).first_event())["finding"])
+
+
+def _save(site: Site, old_name: str | None, name: str, edit: _Edit) -> Saved:
+    if not name.isprintable() or not name.strip("."):
         raise InvalidValue("must be one line of text", ["name"])
     with site.editing:
-        if agent.name != old_name and agent.name in files_by_agent(site):
-            raise Refused(409, f"name: there is an agent {agent.name!r} already")
-        file, entry = _as_stored(site, old_name, agent.settings)
-        warning = check_entry(entry)
-        file.change(old_name, agent.name, entry)
+        if name != old_name and name in files_by_agent(site):
+            raise Refused(409, f"name: there is an agent {name!r} already")
+        file, stored = _as_stored(site, old_name)
+        warning = check_entry(entry := edit(stored))
+        file.change(old_name, name, entry)
     return Saved(file=str(file.path), warning=warning)

@@ -14,7 +14,7 @@ from ...formats import yaml_edit
 from ...formats.case_files import read_cases
 from ...formats.case_writer import cases_text
 from ...formats.yaml_file import YamlFile
-from ...model.case import Case, case_prompts
+from ...model.case import Case, case_prompts, is_playable
 from ...model.errors import BadInput
 from ...model.run import Run
 from ...model.values import Text
@@ -30,6 +30,7 @@ router = APIRouter(tags=["cases"])
 CaseSource = Literal["suite", "saved", "run"]
 
 _RECENT_RUNS = 200
+_EMPTY_LIST = re.compile(r"(?m)^(cases:)? *\[\s*\]")
 
 
 class CaseChoice(BaseModel):
@@ -67,7 +68,7 @@ def list_cases(site: ThisSite, run: str | None = None) -> list[CaseChoice]:
     listed = {choice.id for choice in found}
     with_case = AllOf((Exists(RUN_FIELDS["experiment"]), Exists(RUN_FIELDS["case_id"])))
     for recent in store.find_runs(with_case, limit=_RECENT_RUNS):
-        if (case := recent.case) and case.id not in listed and case_prompts(case) and not case.workspace:
+        if (case := recent.case) and case.id not in listed and is_playable(case) and not runs_code(case):
             listed.add(case.id)
             found.append(_choice("run", recent.id, case))
     return found
@@ -86,6 +87,8 @@ def save_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText
     written = _case_text(site, case)
 
     def append(text: str) -> str:
+        if not saved:
+            text = _EMPTY_LIST.sub(r"\1", text)
         margin = re.search(r"(?m)^ *(?=-\s)", text)
         return text + indent(written.yaml, margin[0] if margin else "")
 
@@ -98,7 +101,8 @@ def save_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText
         raise Refused(409, f"{path} does not end with its list of cases, one `-` to each: add this by hand")
 
     with site.editing:
-        if any(saved.id == case.id for saved in saved_cases(site)):
+        saved = saved_cases(site)
+        if any(other.id == case.id for other in saved):
             raise Refused(409, f"{path} has a case {case.id!r} already; give this one another id")
         yaml_edit.rewrite(path, append, check)
     return written
@@ -110,7 +114,13 @@ def suite_cases(site: Site) -> list[Case]:
 
 def saved_cases(site: Site) -> list[Case]:
     path = _cases_file(site)
-    return read_cases(path) if path.exists() and YamlFile(path).data else []
+    data = YamlFile(path).data if path.exists() else None
+    return read_cases(path) if data and data not in ({"cases": []}, {"cases": None}) else []
+
+
+def runs_code(case: Case) -> bool:
+    """Whoever may send evidence could have written a run's case, so such a one is never played from there."""
+    return bool(case.workspace or (case.user and case.user.function))
 
 
 def _cases_file(site: Site) -> Path:
@@ -126,6 +136,8 @@ def _choice(source: CaseSource, key: str, case: Case) -> CaseChoice:
         *(case.expected_outcomes or ()),
     ]
     prompts = list(map(preview, case_prompts(case)))
+    if case.user:
+        prompts.append(preview(f"(a simulated user goes on: {case.user.goal or case.user.function})"))
     return CaseChoice(source=source, key=key, id=case.id, prompts=prompts, expects=expects)
 
 

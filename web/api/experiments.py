@@ -5,22 +5,34 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ...analysis.alignment import Alignment, align
-from ...analysis.experiment_views import ComparisonView, ExperimentView, comparison_view, experiment_view
+from ...analysis.experiment_views import (
+    ComparisonView,
+    ExperimentView,
+    comparison_view,
+    experiment_view,
+    launches_named,
+    verdict_counts,
+)
 from ...analysis.overview import experiment_parts
 from ...analysis.results import Results, load_results
 from ...analysis.trials import UNNAMED_AGENT
 from ...model.errors import BadInput
 from ...model.score import verdict_rank
 from ...model.values import Time, from_nanos
-from ...project.launches import list_launches
+from ...project.jobs import list_jobs
+from ...project.launches import find_launch, list_launches
+from ...store.conditions import Equals
+from ...store.fields import RUN_FIELDS
 from ..access import Refused
 from ..site import Site
 from .parameters import ThisSite
 
 router = APIRouter(tags=["experiments"])
 
+_MOST_JOBS = 100
 _Side = Annotated[str, Query(description="An experiment's `key` or name, with `/AGENT` if it has several.")]
 
 
@@ -32,6 +44,8 @@ class ExperimentRow(BaseModel):
     agents: dict[str, dict[str, int]] = Field(
         description="Each agent's runs by verdict, worst first, then `none`."
     )
+    # Its counts may hold superseded verdicts. Only reading its runs tells, which /ui/verdict-counts does.
+    reevaluated_at: SkipJsonSchema[Time | None] = None
 
 
 @router.get("/experiments")
@@ -52,7 +66,10 @@ def list_experiments(site: ThisSite) -> list[ExperimentRow]:
             rows[launch.id] = ExperimentRow(
                 key=launch.id, name=launch.name, time=time, state=launch.state, agents=agents
             )
+    jobs = list_jobs(site.project, _MOST_JOBS, ["reevaluation"])
+    last = max((job.updated_at for job in jobs if job.progress.done), default=None)
     for key, row in rows.items():
+        row.reevaluated_at = last if last and last > row.time else None
         row.agents |= {
             agent: dict(sorted(counts[key][agent].items(), key=lambda item: verdict_rank(item[0])))
             for agent in sorted(counts[key])
@@ -64,6 +81,11 @@ def list_experiments(site: ThisSite) -> list[ExperimentRow]:
 def read_experiment(site: ThisSite, name: str) -> ExperimentView:
     """An experiment by its `key`, or by its name, which means the latest launch."""
     return experiment_view(site.project, _results(site, name))
+
+
+@router.get("/ui/verdict-counts", include_in_schema=False)
+def read_verdict_counts(site: ThisSite, key: str) -> dict[str, dict[str, int]]:
+    return verdict_counts(_results(site, key))
 
 
 @router.get("/comparison")
@@ -81,6 +103,14 @@ def read_alignment(request: Request, baseline: str, candidate: str) -> Alignment
 def _results(site: Site, name: str) -> Results:
     """The experiment of that name. Never a file, as in `compare`: a reader may not name our paths."""
     try:
-        return load_results(site.project, name)
+        results = load_results(site.project, name)
     except BadInput as error:
         raise Refused(404, str(error)) from None
+    launch = None if results.trials else find_launch(site.project, results.experiment_id or "")
+    if not launch or launch.state == "running" or launch.id == name.partition("/")[0]:
+        return results
+    # Its runs were deleted, so the name means the latest launch that has some.
+    for other in launches_named(site.project, launch.name):
+        if site.project.store.count_runs(Equals(RUN_FIELDS["experiment_id"], other.id)):
+            return _results(site, other.id + name.removeprefix(launch.name))
+    raise Refused(404, f"the experiment {launch.name!r} has no runs left")

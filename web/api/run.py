@@ -4,18 +4,35 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
+from ...analysis.outline import Ties
+from ...analysis.pictures import picture_marks
 from ...analysis.run_views import RunRow, RunSummary, attribute_tables, run_rows, run_summary
 from ...analysis.shown import Shown, ShownStep, shown_step
 from ...model.run import Run
 from ...model.score import Score
+from ...model.step import Step
 from ...model.values import Text
 from ...project.conversations import turns_of
 from ...scoring.labels import DEFAULT_NAME, label_run
 from ..access import Refused
+from ..markdown import Node, markdown_tree
 from .parameters import Limit, Start, ThisRun, ThisSite, Whole
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
+
+
+class PageStep(ShownStep):
+    # For the pages alone, and so no part of the schema.
+    markdown: SkipJsonSchema[Node | None] = None
+    has_pictures: SkipJsonSchema[bool] = False
+
+
+def page_step(step: Step, place: int, whole: bool = False, ties: Ties | None = None) -> PageStep:
+    shown = shown_step(step, place, whole, ties)
+    markdown = markdown_tree(shown.value) if step.type in ("assistant", "response", "thinking") else None
+    return PageStep(**dict(shown), markdown=markdown, has_pictures=bool(picture_marks(step)))
 
 
 @router.get("")
@@ -31,17 +48,17 @@ def read_summary(opened: ThisRun, whole: Whole = False) -> RunSummary:
 
 
 @router.get("/steps")
-def list_steps(opened: ThisRun, start: Start = 0, limit: Limit = 100) -> list[ShownStep]:
+def list_steps(opened: ThisRun, start: Start = 0, limit: Limit = 100) -> list[PageStep]:
     """Steps with long values cut."""
     steps = enumerate(opened.run.steps[start : start + limit], start)
-    return [shown_step(step, place, ties=opened.outline[place]) for place, step in steps]
+    return [page_step(step, place, ties=opened.outline[place]) for place, step in steps]
 
 
 @router.get("/steps/{place}")
-def read_step(opened: ThisRun, place: Annotated[int, Path(ge=0)], whole: Whole = False) -> ShownStep:
+def read_step(opened: ThisRun, place: Annotated[int, Path(ge=0)], whole: Whole = False) -> PageStep:
     if place >= len(opened.run.steps):
         raise Refused(404, f"the run has {len(opened.run.steps)} steps")
-    return shown_step(opened.run.steps[place], place, whole, opened.outline[place])
+    return page_step(opened.run.steps[place], place, whole, opened.outline[place])
 
 
 @router.get("/attributes")

@@ -1,18 +1,24 @@
 // The caller's role, the theme, and asking for a token.
 
-import { get, token } from "./api.js";
+import { get, isAccepted, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { redraw } from "./navigation.js";
-import { button, dialog, empty, problem } from "./parts.js";
+import { button, dialog, empty, field, problem } from "./parts.js";
 
 export const session = { role: "none" };
+
+/** Whose labels this browser gives. It is a name, and proves nothing. */
+export const author = {
+  get: () => localStorage.getItem("author") || null,
+  set: (name) => localStorage.setItem("author", name.trim()),
+};
 
 export async function loadSession() {
   const linked = new URLSearchParams(location.hash.slice(1)).get("token");
   if (linked) {
-    keep(linked);
     history.replaceState(history.state, "", location.pathname + location.search);
+    if (await isAccepted(linked)) token.set(linked); // A link of an earlier start must not cost the good token.
   }
   try {
     Object.assign(session, await get("/session"));
@@ -24,17 +30,13 @@ export async function loadSession() {
   }
 }
 
-function keep(text) {
-  if (/^[ -~]+$/.test(text)) token.set(text); // Nothing else can go into a header.
-}
-
 function drawAccount() {
   fill(
     document.getElementById("account"),
     session.store && h("span.store", { title: `Store: ${session.store}` }, session.store),
     token.get()
       ? button(session.role === "admin" ? "Admin" : "Reader", "user", showAccount, "quiet")
-      : button("Unlock", "lock", askForToken, "quiet"),
+      : button("Unlock", "lock", () => askForToken(), "quiet"),
     h(
       "button.button.quiet.square",
       { "aria-label": "Switch theme", title: "Switch theme", onclick: switchTheme },
@@ -63,9 +65,42 @@ function showAccount() {
   ]);
 }
 
-export function askForToken() {
-  const shown = dialog("Unlock", [h("p.muted", WHERE), tokenForm(() => shown.close())]);
+export function askForName() {
+  const name = h("input", { value: author.get(), maxlength: 100, autocomplete: "name" });
+  const submit = (event) => {
+    event.preventDefault();
+    author.set(name.value);
+    redraw();
+  };
+  const help = "Each person's label is kept beside the others'. Anyone may replace a label without a name.";
+  dialog(
+    "Label as",
+    h("form.stack", { onsubmit: submit }, field("Your name", name, help), h("button.button.primary", "Save")),
+  );
+  name.focus();
+}
+
+export function askForToken(onAccepted = redraw) {
+  const accept = () => {
+    onAccepted();
+    shown.close();
+  };
+  const shown = dialog("Unlock", [h("p.muted", WHERE), tokenForm(accept)]);
   shown.querySelector("input").focus();
+  return shown;
+}
+
+/** If `action` is refused, as after a restart, this asks for the token and tries again. An open form stays. */
+export async function asAdmin(action) {
+  try {
+    return await action();
+  } catch (error) {
+    if (![401, 403].includes(error.status)) throw error;
+    await new Promise((resolve, reject) =>
+      askForToken(() => resolve(null)).addEventListener("close", () => reject(error)),
+    );
+    return action();
+  }
 }
 
 const WHERE = "Open the link that spanjudge serve printed when it started, or paste the link or its token here.";
@@ -75,8 +110,8 @@ export function locked(title, reason) {
   return h(".page", empty("lock", title, h("p", `${reason} ${WHERE}`), tokenForm()));
 }
 
-function tokenForm(onAccepted) {
-  const field = h("input", {
+function tokenForm(onAccepted = redraw) {
+  const input = h("input", {
     type: "password",
     "aria-label": "Token",
     placeholder: "Token",
@@ -86,23 +121,20 @@ function tokenForm(onAccepted) {
   const outcome = h("div");
   const submit = async (event) => {
     event.preventDefault();
-    const [before, given] = [token.get(), field.value.trim().replace(/^http.*#token=/, "")];
-    keep(given);
+    const given = input.value.trim().replace(/^http.*#token=/, "");
     try {
+      if (!(await isAccepted(given))) throw new Error("this is neither the admin token nor the read token");
+      token.set(given);
       await loadSession();
-      if (token.get() !== given) throw new Error("this is neither the admin token nor the read token");
-      onAccepted?.();
-      redraw();
+      onAccepted();
     } catch (error) {
-      if (before) token.set(before);
-      await loadSession().catch(() => {});
       fill(outcome, problem(error));
     }
   };
   return h(
     "form.stack.token-form",
     { onsubmit: submit },
-    h(".row", field, h("button.button.primary", "Unlock")),
+    h(".row", input, h("button.button.primary", "Unlock")),
     outcome,
   );
 }

@@ -21,47 +21,44 @@ export function withQuery(base, query = {}) {
   return given.length ? `${base}?${new URLSearchParams(given)}` : base;
 }
 
-async function request(method, url, body, signal) {
+async function request(method, url, body, options = {}) {
   const headers = body === undefined ? {} : { "Content-Type": "application/json" };
   const sent = token.get();
   if (sent) headers.Authorization = `Bearer ${sent}`;
   let response;
   try {
-    response = await fetch(`/api${url}`, { method, headers, body: JSON.stringify(body), signal });
+    response = await fetch(`/api${url}`, { method, headers, body: JSON.stringify(body), ...options });
   } catch (error) {
-    throw signal?.aborted ? error : new ApiError(0, "cannot reach the server; is spanjudge serve still running?");
+    throw options.signal?.aborted
+      ? error
+      : new ApiError(0, "cannot reach the server; is spanjudge serve still running?");
   }
   if (response.ok) return response;
   if (response.status === 401 && sent) {
     // Each start makes a new admin token. Reading may need none.
     if (token.get() === sent) token.forget();
     dispatchEvent(new Event("tokenlost"));
-    return request(method, url, body, signal);
+    return request(method, url, body, options);
   }
   const problem = await response.json().catch(() => ({}));
   throw new ApiError(response.status, problem.error ?? `the server answered ${response.status}`);
 }
 
 export async function get(url, query, signal) {
-  return (await request("GET", withQuery(url, query), undefined, signal)).json();
+  return (await request("GET", withQuery(url, query), undefined, { signal })).json();
+}
+
+/** Whether the server knows this token. The one that is kept stays as it is. */
+export async function isAccepted(text) {
+  if (!/^[ -~]+$/.test(text)) return false; // Nothing else can go into a header.
+  return (await fetch("/api/session", { headers: { Authorization: `Bearer ${text}` } })).ok;
 }
 
 export async function getFile(url) {
   return (await request("GET", url)).blob();
 }
 
-export async function send(method, url, body) {
-  const response = await request(method, url, body);
+export async function send(method, url, body, options) {
+  const response = await request(method, url, body, options);
   return response.status === 204 ? null : response.json();
-}
-
-/** Each line of a JSON Lines answer, as it arrives. */
-export async function* stream(url, body, signal) {
-  const reader = (await request("POST", url, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    yield* lines.filter(Boolean).map((line) => JSON.parse(line));
-  }
 }

@@ -57,3 +57,21 @@ export function poll(signal, milliseconds, work) {
     }
   }, milliseconds);
 }
+
+/**
+ * Draws what `load` gives, now and whenever that changes. Only the first load can throw.
+ * After a slow load it rests for longer, so that an open page does not keep a large store busy.
+ */
+export async function refreshing(signal, milliseconds, load, draw) {
+  let [drawn, restUntil] = [null, 0];
+  const refresh = async () => {
+    const started = performance.now();
+    const found = await load();
+    restUntil = started + 10 * (performance.now() - started);
+    const text = JSON.stringify(found);
+    if (text !== drawn) draw(found);
+    drawn = text;
+  };
+  await refresh();
+  poll(signal, milliseconds, () => performance.now() > restUntil && refresh().catch(() => {}));
+}

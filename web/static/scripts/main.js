@@ -4,6 +4,7 @@ import { loadSession, locked, session } from "./account.js";
 import { fill, h } from "./dom.js";
 import { followLinks } from "./navigation.js";
 import { button, empty, sentence } from "./parts.js";
+import { dropKeys, holdKeys, playKeys } from "./typeahead.js";
 
 // The server reads this table too. Each module's default export takes {id, query, signal}, and gives an element.
 /** @type {[address: string, module: string, section: string][]} */
@@ -12,6 +13,13 @@ const PAGES = [
   ["/findings/{id}", "finding", "/overview"],
   ["/runs", "runs", "/runs"],
   ["/runs/{id}", "run", "/runs"],
+  ["/conversations", "conversations", "/conversations"],
+  ["/conversations/{id:path}", "conversation", "/conversations"],
+  ["/review", "review", "/review"],
+  ["/rubrics", "rubrics", "/rubrics"],
+  ["/jobs", "jobs", "/jobs"],
+  ["/jobs/{id}", "job", "/jobs"],
+  ["/launch", "launch", "/jobs"],
   ["/experiments", "experiments", "/experiments"],
   ["/experiments/{id:path}", "experiment", "/experiments"],
   ["/compare", "compare", "/experiments"],
@@ -24,6 +32,7 @@ const matched = (address) =>
 
 const main = document.querySelector("main");
 let leaving = new AbortController();
+let drawnPath = null;
 
 async function draw() {
   leaving.abort();
@@ -35,12 +44,26 @@ async function draw() {
   }
   for (const open of document.querySelectorAll("dialog")) open.close();
   main.ariaBusy = "true";
+  holdKeys();
+  const focused =
+    drawnPath === location.pathname && main.contains(document.activeElement) && document.activeElement.ariaLabel;
   const page = await content(address, name, signal).catch(failure);
   if (signal.aborted) return;
   fill(main, page).ariaBusy = null;
   document.title = [page.querySelector("h1")?.textContent, "spanjudge"].filter(Boolean).join(" · ");
   scrollTo(0, history.state?.scrollY ?? 0);
+  drawnPath = location.pathname;
+  document.querySelector(".top [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  if (focused) refocus(focused);
   page.dispatchEvent(new Event("shown"));
+  playKeys();
+}
+
+/** A control that drew its own page anew keeps the keyboard. */
+function refocus(label) {
+  const same = [...main.querySelectorAll("input, select, .chip")].find((control) => control.ariaLabel === label);
+  if (same instanceof HTMLElement) same.focus({ preventScroll: true });
+  if (same instanceof HTMLInputElement) same.setSelectionRange(same.value.length, same.value.length);
 }
 
 async function content(address, name, signal) {
@@ -52,6 +75,7 @@ async function content(address, name, signal) {
 }
 
 function failure(error) {
+  if (error.name !== "AbortError") dropKeys();
   const missing = error.status === 404;
   const way = missing
     ? h("a.button", { href: "/runs" }, "See all runs")

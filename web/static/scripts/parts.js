@@ -13,6 +13,10 @@ const LOOKS = {
   error: ["warn", "warning"],
   timeout: ["warn", "warning"],
   stale: ["warn", "info"],
+  "timed out": ["warn", "warning"],
+  crashed: ["warn", "warning"],
+  paused: ["warn", "info"],
+  blocked: ["warn", "info"],
 };
 
 export const tone = (status) => LOOKS[status]?.[0] ?? "plain";
@@ -109,6 +113,27 @@ export function dialog(title, content, actions = [], size = null) {
   document.body.append(shown);
   shown.showModal();
   return shown;
+}
+
+/** `keys` are [keys, meaning] pairs. */
+export function showKeys(keys) {
+  const row = ([names, meaning]) => [
+    h(
+      "dt",
+      names.split(" ").map((key) => h("kbd", key)),
+    ),
+    h("dd", meaning),
+  ];
+  dialog("Keyboard", h("dl.examples", keys.map(row)));
+}
+
+/** Enter in a one-line field of the dialog presses this button. */
+export function enterPresses(shown, action) {
+  shown.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches("input")) return;
+    event.preventDefault();
+    action.click();
+  });
 }
 
 let fields = 0;

@@ -4,7 +4,9 @@ import { get, path } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, duration } from "./format.js";
 import { icon } from "./icons.js";
+import { richText } from "./markdown.js";
 import { button, tag, verdict } from "./parts.js";
+import { pictureSource } from "./run/pictures.js";
 import { shownValue } from "./values.js";
 
 const TYPES = {
@@ -28,7 +30,7 @@ const OUTCOMES = { approved: "pass", passed: "pass", denied: "fail", blocked: "f
 const WORDS = { pending: "waits for approval" };
 
 /** A step without a `place` is a run's input or output that no step holds. `onJump` makes ties clickable. */
-export function stepCard(step, loadWhole, onJump) {
+export function stepCard(step, loadWhole, onJump, pictures) {
   const known = Object.hasOwn(TYPES, step.type) ? TYPES[step.type] : [step.type, "dot"];
   const [title, iconName] = step.kind === "handoff" ? ["Handoff", "handoff"] : known;
   const code = step.type === "action" || step.type === "tool_result";
@@ -64,7 +66,12 @@ export function stepCard(step, loadWhole, onJump) {
     h(
       ".step-body",
       step.error && h(".step-error", part("error")),
-      repeatsError(step) || saysAll ? null : part("value"),
+      repeatsError(step) || saysAll
+        ? null
+        : step.markdown
+          ? richText(step.value, step.markdown, loadWhole)
+          : part("value"),
+      step.has_pictures && pictures?.ofStep(step.place),
       step.type === "retrieval" && documents(step, loadWhole),
     ),
   );
@@ -124,7 +131,8 @@ export function stepSource(runId, signal) {
     }
     return chunks.get(number);
   };
+  const pictures = pictureSource(runId, signal);
   const card = (step, onJump) =>
-    stepCard(step, () => get(path`/runs/${runId}/steps/${step.place}`, { whole: true }), onJump);
-  return { chunk, card, step: async (place) => (await chunk(Math.floor(place / CHUNK)))[place % CHUNK] };
+    stepCard(step, () => get(path`/runs/${runId}/steps/${step.place}`, { whole: true }), onJump, pictures);
+  return { chunk, card, pictures, step: async (place) => (await chunk(Math.floor(place / CHUNK)))[place % CHUNK] };
 }

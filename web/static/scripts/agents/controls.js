@@ -7,6 +7,13 @@ const HIDDEN = "***";
 const isText = (value) => ["string", "number"].includes(typeof value);
 const isVariable = (text) => /\$\{\w+/.test(text);
 
+/** JSON as it was typed. Reading it here would round a long number. */
+class Typed {
+  constructor(text) {
+    this.text = text;
+  }
+}
+
 // What each control can show. Anything else that the file holds is edited as JSON.
 const FITS = {
   text: isText,
@@ -33,7 +40,7 @@ const CONTROLS = {
   },
   number(field, value) {
     const element = h("input", { value, placeholder: field.default, inputmode: "decimal" });
-    const read = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
+    const read = (text) => (/^-?(0|[1-9]\d*)(\.\d+)?$/.test(text) ? new Typed(text) : text);
     return [element, () => (element.value.trim() ? read(element.value.trim()) : undefined)];
   },
   boolean: (field, value) => CONTROLS.choice({ ...field, choices: [true, false] }, value),
@@ -88,18 +95,19 @@ const CONTROLS = {
     );
     return [h(".stack.tight", { role: "group" }, rows, h("div", another)), read];
   },
-  json(field, value) {
-    const text = (data) => (data == null ? null : JSON.stringify(data, null, JSON.stringify(data).length > 60 ? 2 : 0));
+  json(field, _value, text) {
     const element = h("textarea.mono", {
-      value: text(value),
-      placeholder: text(field.default),
+      value: text,
+      placeholder: field.default == null ? null : JSON.stringify(field.default),
       rows: 2,
       spellcheck: "false",
     });
     const read = () => {
       const written = element.value.trim();
+      if (!written) return undefined;
       try {
-        return written ? JSON.parse(written) : undefined;
+        JSON.parse(written);
+        return new Typed(written);
       } catch (error) {
         if (/^[^[{"]/.test(written) || /^\{\w+\}$/.test(written)) return written; // A word, a URL or a placeholder.
         throw new Error(`${field.name}: is not valid JSON (${error.message})`);
@@ -125,13 +133,16 @@ function secretInput(value) {
   return input;
 }
 
-/** A control that nobody touched gives back exactly what the file had. */
-export function control(field, value) {
-  const [element, read, hint] = CONTROLS[value == null || FITS[field.control](value) ? field.control : "json"](
-    field,
-    value,
-  );
+/** `text` is the value as JSON. `change` gives what the server needs of a control, or null if nobody touched it. */
+export function control(field, value, text) {
+  const kind = value == null || FITS[field.control](value) ? field.control : "json";
+  const [element, read, hint] = CONTROLS[kind](field, value, text);
   let touched = false;
   element.addEventListener("input", () => (touched = true));
-  return { element, hint, read: () => (touched ? read() : value) };
+  const change = () => {
+    if (!touched) return null;
+    const given = read();
+    return given instanceof Typed ? { text: given.text } : { value: given };
+  };
+  return { element, hint, change };
 }

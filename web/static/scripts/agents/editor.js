@@ -1,16 +1,17 @@
 // The form for one agent. Its fields come from the connector type's settings.
 
-import { get, path, send } from "../api.js";
+import { asAdmin } from "../account.js";
+import { get, send } from "../api.js";
 import { fill, h } from "../dom.js";
 import { redraw } from "../navigation.js";
-import { button, checkbox, dialog, field, problem, select, toast, withCode } from "../parts.js";
+import { button, checkbox, dialog, enterPresses, field, problem, select, toast, withCode } from "../parts.js";
 import { testConnection } from "./connection.js";
 import { control } from "./controls.js";
 
 /** With no `name`, it adds an agent. */
 export async function editAgent(name, file) {
-  const [types, saved] = await Promise.all([get("/connector-types"), name && get(path`/agents/${name}`)]);
-  const original = saved?.settings ?? { type: types[0].type };
+  const [types, saved] = await Promise.all([get("/connector-types"), name && get("/ui/agent-form", { name })]);
+  const [original, texts] = [saved?.values ?? { type: types[0].type }, saved?.texts ?? {}];
   const known = types.map(({ type }) => type);
   const nameInput = h("input", { value: name, autocomplete: "off", spellcheck: "false", maxlength: 100 });
   const typeInput = select(
@@ -20,16 +21,10 @@ export async function editAgent(name, file) {
   const [about, body, outcome] = [h("p.muted"), h(".stack"), h(".outcome")];
   const withPrompt = checkbox("with a prompt");
   withPrompt.title = "Calls the agent once, and says whether its spans arrive";
-  let [controls, values] = [new Map(), original];
+  const made = new Map(); // What is typed follows to another type that has the same setting.
+  let controls = new Map();
 
   function drawFields() {
-    for (const [key, { read }] of controls) {
-      try {
-        values = { ...values, [key]: read() };
-      } catch {
-        // Half-written JSON does not follow to another type.
-      }
-    }
     const chosen = types.find(({ type }) => type === typeInput.value) ?? {
       description: "This type is not installed.",
       fields: [],
@@ -43,7 +38,12 @@ export async function editAgent(name, file) {
         description: "This type has no such setting. Empty it to remove it.",
       }));
     const fields = [...chosen.fields, ...strays];
-    controls = new Map(fields.map((one) => [one.name, control(one, values[one.name])]));
+    const controlOf = (one) => {
+      const key = `${one.name} ${one.control}`;
+      if (!made.has(key)) made.set(key, control(one, original[one.name], texts[one.name]));
+      return made.get(key);
+    };
+    controls = new Map(fields.map((one) => [one.name, controlOf(one)]));
     const labelled = (one) => {
       const { element, hint } = controls.get(one.name);
       const label = [h("span.mono", one.name), one.required && h("span.faint", " required")];
@@ -57,7 +57,7 @@ export async function editAgent(name, file) {
       common.length > 0 &&
         h(
           "details.fold-out",
-          { open: common.some((one) => values[one.name] != null) },
+          { open: common.some((one) => original[one.name] != null) },
           h("summary", "Description, models, time-out and trace source"),
           h(".stack", common.map(labelled)),
         ),
@@ -65,8 +65,20 @@ export async function editAgent(name, file) {
     fill(outcome);
   }
 
-  function settings() {
-    return { type: typeInput.value, ...Object.fromEntries([...controls].map(([key, { read }]) => [key, read()])) };
+  /** Only what was touched is sent, so the file keeps all else as it is now. */
+  function edit() {
+    const dropped = Object.keys(texts).filter((key) => key !== "type" && !controls.has(key));
+    const changes = [
+      ["type", (!saved || typeInput.value !== original.type) && { value: typeInput.value }],
+      ...dropped.map((key) => [key, {}]),
+      ...[...controls].map(([key, { change }]) => [key, change()]),
+    ].filter(([, change]) => change);
+    const seen = changes.map(([key, change]) => [key, { ...change, seen: texts[key] }]);
+    return { saved_name: name, name: nameInput.value.trim() || "unsaved", changes: Object.fromEntries(seen) };
+  }
+
+  function requireName() {
+    if (!nameInput.value.trim()) throw new Error("name: give the agent one");
   }
 
   /** A fault that names its setting also marks the field. */
@@ -84,15 +96,14 @@ export async function editAgent(name, file) {
       element.focus();
     }
   };
-  const test = attempt(() =>
-    testConnection(outcome, { name, settings: settings(), prompt: withPrompt.control.checked }),
-  );
+  const test = attempt(() => {
+    const prompt = withPrompt.control.checked;
+    if (prompt) requireName(); // Its run is stored under that name.
+    return testConnection(outcome, "/ui/agent-form/test", { ...edit(), prompt });
+  });
   const save = attempt(async () => {
-    if (!nameInput.value.trim()) throw new Error("name: give the agent one");
-    const agent = { name: nameInput.value, settings: settings() };
-    const { file: written, warning } = await (name
-      ? send("PUT", path`/agents/${name}`, agent)
-      : send("POST", "/agents", agent));
+    requireName();
+    const { file: written, warning } = await asAdmin(() => send("PUT", "/ui/agent-form", edit()));
     toast(
       warning ? `Saved, but it cannot run on this server yet. ${warning}` : `Saved to ${written}`,
       warning ? "warn" : "good",
@@ -108,6 +119,7 @@ export async function editAgent(name, file) {
     h("code", "${NAME}"),
     " to take a value from the server's environment. Saved secrets are never shown.",
   );
+  const saver = button("Save", null, save, "primary");
   const shown = dialog(
     name ? `Edit ${name}` : "Add an agent",
     [h(".two", field("Name", nameInput), field("Connector type", typeInput)), about, body, note],
@@ -117,10 +129,11 @@ export async function editAgent(name, file) {
       withPrompt,
       h(".spacer"),
       button("Cancel", null, () => shown.close(), "quiet"),
-      button("Save", null, save, "primary"),
+      saver,
     ],
     "wide",
   );
+  enterPresses(shown, saver);
   drawFields();
   nameInput.focus();
 }

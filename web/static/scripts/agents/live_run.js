@@ -1,10 +1,11 @@
 // A quick run as it happens. It goes on while other pages are read, and ends with the tab.
 
-import { path, send, stream } from "../api.js";
+import { path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { go } from "../navigation.js";
 import { button, callout, loading, problem, toast } from "../parts.js";
 import { stepCard } from "../steps.js";
+import { startTask } from "../tasks.js";
 
 const MOST_STEPS = 300;
 const MOST_TEXT = 100_000;
@@ -14,15 +15,15 @@ export function liveRun(request, onEnd) {
   const [steps, status, clock] = [h(".transcript"), h("div"), h("span.muted.mono", { role: "timer" })];
   const panel = h(".panel", steps, status);
   const started = performance.now();
-  let [key, writing, stopping] = [null, null, false];
+  let [writing, stopping, hasAnswered] = [null, false, false];
 
   const cancel = button(
     "Cancel",
     "stop",
     async () => {
       stopping = true;
-      fill(status, loading("Stopping the agent"));
-      if (key) await send("DELETE", path`/quick-runs/${key}`);
+      fill(status, loading(hasAnswered ? "Judging it with the spans that have come" : "Stopping the agent"));
+      await task.cancel();
     },
     "small",
     "danger",
@@ -38,10 +39,6 @@ export function liveRun(request, onEnd) {
   }
 
   const HANDLERS = {
-    accepted({ id }) {
-      key = id;
-      if (stopping) return send("DELETE", path`/quick-runs/${key}`);
-    },
     turn({ text }) {
       writing = null;
       add(plain("user", text));
@@ -61,22 +58,19 @@ export function liveRun(request, onEnd) {
       if (step.error) step.error.cut = false;
       if (step.type !== "user") add(stepCard({ ...step, place: null, source: null }));
     },
-    waiting() {},
-    judging: () => void progress("Waiting for spans, then judging"),
+    judging() {
+      hasAnswered = true;
+      progress("Waiting for spans, then judging");
+    },
   };
 
-  async function follow() {
-    for await (const event of stream("/quick-runs", request)) {
-      if (!HANDLERS[event.event]) return event;
-      const atEnd = panel.scrollHeight - panel.scrollTop - panel.clientHeight < 40;
-      await HANDLERS[event.event](event);
-      if (atEnd) panel.scrollTop = panel.scrollHeight;
-    }
-    throw new Error("the server closed the connection before the run ended");
+  function handle(event) {
+    const atEnd = panel.scrollHeight - panel.scrollTop - panel.clientHeight < 40;
+    HANDLERS[event.event]?.(event);
+    if (atEnd) panel.scrollTop = panel.scrollHeight;
   }
 
-  function finish({ event, id, text }) {
-    if (event === "failed") throw new Error(text);
+  function finish({ event, id }) {
     const words = event === "done" ? "The run is finished." : "The run was cancelled.";
     fill(
       status,
@@ -98,7 +92,8 @@ export function liveRun(request, onEnd) {
     panel,
   );
   const run = { element, isRunning: true };
-  follow()
+  const task = startTask("/ui/quick-runs", request, handle);
+  task.ended
     .then(finish)
     .catch((error) => fill(status, h(".padded", problem(error))))
     .finally(() => {

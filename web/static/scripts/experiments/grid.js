@@ -2,7 +2,7 @@
 
 import { path } from "../api.js";
 import { h } from "../dom.js";
-import { select, statusIcon, tone } from "../parts.js";
+import { callout, select, statusIcon, tone } from "../parts.js";
 
 /** The rows in the server's order for this baseline column and score, each with its `change` and `against`. */
 export function ranked({ rows, rankings }, baseline, score) {
@@ -16,14 +16,14 @@ export function changeBadge({ change }) {
 
 /**
  * A mark for each trial.
- * @param {(runId: string) => [tag: string, properties?: object]} make
+ * @param {(runId: string, trial: object) => [tag: string, properties?: object]} make
  */
 export function trialMarks(trials, score, make = (runId) => ["a", { href: path`/runs/${runId}` }]) {
   if (!trials.length) return h("span.faint", "not run");
-  const mark = (trial, number) => {
+  const mark = (trial, place) => {
     const { status, run_id: runId } = (score ? trial.scores[score] : trial.worst) ?? { run_id: trial.run_id };
-    const [tag, properties] = make(runId);
-    const name = `Trial ${number}: ${status ?? "not judged"}`;
+    const [tag, properties] = make(runId, trial);
+    const name = `Trial ${trial.number ?? place}: ${!status || status === "superseded" ? "not judged" : status}`;
     const title = [name, ...Object.entries(trial.scores).map(([key, found]) => `${key}: ${found.status}`)].join("\n");
     return h(`${tag}.mark`, { ...properties, class: tone(status), title, "aria-label": name }, statusIcon(status));
   };
@@ -37,3 +37,5 @@ export function scoreChooser(names, value, onchange) {
     select(choices, { "aria-label": "Score", value, onchange: (event) => onchange(event.target.value) })
   );
 }
+
+export const cautions = (notes) => notes.map((note) => callout("warn", "info", note));

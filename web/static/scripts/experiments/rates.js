@@ -37,7 +37,7 @@ export function rate(found) {
 
 export function difference({ difference: value, interval, verdict, cases }) {
   if (value == null) return h(".rate", unknown(), h(".sub", "No case has a verdict on both sides"));
-  const points = (share) => `${share > 0 ? "+" : share < 0 ? "−" : ""}${Math.abs(Math.round(share * 100))}`;
+  const points = (share) => `${share > 0 ? "+" : share < 0 ? "−" : ""}${Math.round(Math.abs(share) * 100)}`;
   return h(
     ".rate",
     h(

@@ -13,7 +13,7 @@ import { button, callout, dialog, empty, problem, tag, toast } from "../parts.js
 export default async function agentsPage({ signal }) {
   const { agents, file } = await get("/agents", {}, signal);
   const isAdmin = session.role === "admin";
-  const add = () => button("Add agent", "plus", isAdmin ? () => editAgent(null, file) : askForToken, "primary");
+  const add = () => button("Add agent", "plus", isAdmin ? () => editAgent(null, file) : () => askForToken(), "primary");
   return h(
     ".page.narrow",
     h(
@@ -31,7 +31,7 @@ export default async function agentsPage({ signal }) {
             "span.grow",
             "Editing, testing and running agents executes code on the server, so it needs the admin token.",
           ),
-          button("Enter the token", null, askForToken, "small"),
+          button("Enter the token", null, () => askForToken(), "small"),
         ),
       ),
     h(
@@ -60,7 +60,7 @@ function agentItem(agent, isAdmin) {
   const { name, editable } = agent;
   const outcome = h(".outcome");
   const actions = [
-    button("Test connection", null, () => testConnection(outcome, { name }), "small"),
+    button("Test connection", null, () => testConnection(outcome, "/connection-tests", { name }), "small"),
     h("a.button.small", { href: withQuery("/try", { agent: name }) }, icon("play"), "Run"),
     editable && button("Edit", null, () => editAgent(name, agent.file), "small"),
     editable && button("Remove", null, () => confirmRemoval(agent), "small", "quiet", "danger"),

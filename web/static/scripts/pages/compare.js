@@ -1,14 +1,15 @@
 // Two agents on the same cases: which is better, which cases changed, and where their runs part.
 
 import { get, path, withQuery } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, refreshing } from "../dom.js";
 import { alignment } from "../experiments/alignment.js";
-import { changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
+import { cautions, changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
 import { difference, rate } from "../experiments/rates.js";
 import { count, counted, when } from "../format.js";
 import { go } from "../navigation.js";
-import { button, callout, empty, field, loadInto, problem, table, verdict } from "../parts.js";
+import { button, empty, field, loadInto, problem, select, table, verdict } from "../parts.js";
 
+const POLL_MS = 3000;
 const ROWS_AT_ONCE = 200;
 const SIDES = ["baseline", "candidate"];
 
@@ -33,40 +34,46 @@ export default async function comparePage({ query, signal }) {
     ),
   ];
   if (!pair.baseline || !pair.candidate) {
+    const canChoose = experiments.flatMap(({ agents }) => Object.keys(agents)).length > 1;
+    const title = canChoose ? `Choose a ${pair.baseline ? "candidate" : "baseline"}` : "Nothing to compare yet";
     return h(
       ".page",
       head,
-      h(
-        ".card",
-        empty("flask", "Nothing to compare yet", h("p", "A comparison needs two agents, or two launches of one.")),
-      ),
+      h(".card", empty("flask", title, h("p", "A comparison needs two agents, or two launches of one."))),
     );
   }
-  try {
-    const view = await get("/comparison", pair, signal);
-    const cases = caseBrowser(view, pair, query, signal);
-    const onshown = () => query.case && !scrollY && cases.scrollIntoView();
-    return h(".page", { onshown }, head, caveats(view.comparison), scoreTable(view.comparison), cases);
-  } catch (error) {
-    return h(".page", head, problem(error));
-  }
+  const body = h(".stack.comparison");
+  const draw = (view) => {
+    const asked = Object.fromEntries(new URLSearchParams(location.search));
+    fill(body, cautions(view.cautions), scoreTable(view.comparison), caseBrowser(view, pair, asked, signal));
+  };
+  await refreshing(signal, POLL_MS, () => get("/comparison", pair, signal), draw).catch((error) =>
+    fill(body, problem(error)),
+  );
+  const onshown = () => query.case && !scrollY && body.lastElementChild.scrollIntoView();
+  return h(".page", { onshown }, head, body);
 }
 
-/** What is not given: the newest agent, against its own last launch or else against the next best thing. */
+/** What is not given: the newest agent, against another launch of it or else another agent of its launch. */
 function chosenPair(experiments, query) {
   const all = experiments.flatMap(({ key, name, agents }) =>
     Object.keys(agents).map((agent) => ({ value: `${key}/${agent}`, key, name, agent })),
   );
-  const known = (text) => all.find((side) => [side.value, `${side.name}/${side.agent}`].includes(text));
-  const candidate = query.candidate ? known(query.candidate) : all.findLast((side) => side.key === all[0].key);
-  const others = all.filter((side) => side !== candidate);
-  const earlier = all
-    .slice(all.indexOf(candidate) + 1)
-    .find((side) => side.name === candidate?.name && side.agent === candidate.agent);
-  const baseline = query.baseline
-    ? known(query.baseline)
-    : (earlier ?? others.find((side) => side.key === candidate?.key) ?? others[0]);
-  return { baseline: baseline?.value ?? query.baseline, candidate: candidate?.value ?? query.candidate };
+  const known = (text, agent) => {
+    const launch = all.find((side) => [side.key, side.name].includes(text))?.key;
+    const own = all.filter((side) => side.key === launch);
+    const named = all.find((side) => [side.value, `${side.name}/${side.agent}`].includes(text));
+    return named ?? own.find((side) => side.agent === agent) ?? own.at(-1);
+  };
+  const candidate = query.candidate
+    ? known(query.candidate, known(query.baseline)?.agent)
+    : all.findLast((side) => side.key === all[0].key);
+  const pair = (one, other) => ({ baseline: one?.value ?? query.baseline, candidate: other?.value ?? query.candidate });
+  if (query.baseline || !candidate) return pair(known(query.baseline, candidate?.agent), candidate);
+  const launches = all.filter((side) => side.name === candidate.name && side.agent === candidate.agent);
+  const place = launches.indexOf(candidate);
+  const before = launches[place + 1] ?? all.find((side) => side.key === candidate.key && side !== candidate);
+  return before || !place ? pair(before, candidate) : pair(candidate, launches[place - 1]);
 }
 
 function picker(experiments, value, onChoose) {
@@ -75,22 +82,22 @@ function picker(experiments, value, onChoose) {
       "optgroup",
       { label: `${name}, ${when(time)}` },
       Object.keys(agents).map((agent) =>
-        h("option", { value: `${key}/${agent}` }, `${name} / ${agent} (${when(time)})`),
+        h(
+          "option",
+          { value: `${key}/${agent}` },
+          `${name} / ${agent} (${when(time)}${key === name ? "" : `, ${key.slice(0, 8)}`})`,
+        ),
       ),
     );
-  return h("select", { value: value ?? "", onchange: (event) => onChoose(event.target.value) }, experiments.map(group));
-}
-
-function caveats({ only_in_baseline: gone, only_in_candidate: added, changed_cases: changed, scores }) {
-  const evaluators = Object.keys(scores).filter((name) => scores[name].evaluator_changed);
-  const notes = [
-    gone.length > 0 && `Only the baseline has ${counted(gone.length, "case")}.`,
-    added.length > 0 && `Only the candidate has ${counted(added.length, "case")}.`,
-    changed.length > 0 &&
-      `What is asked or expected differs in ${counted(changed.length, "case")}: ${changed.slice(0, 5).join(", ")}.`,
-    evaluators.length > 0 && `The two sides were judged by different versions of ${evaluators.join(", ")}.`,
-  ].filter(Boolean);
-  return notes.length > 0 && callout("warn", "info", notes.join(" "));
+  const isListed = experiments.some(({ key, agents }) =>
+    Object.keys(agents).some((agent) => `${key}/${agent}` === value),
+  );
+  return h(
+    "select",
+    { value: value ?? "", onchange: (event) => onChoose(event.target.value) },
+    !isListed && h("option", { value: value ?? "" }, value ?? "Choose…"),
+    experiments.map(group),
+  );
 }
 
 function scoreTable({ scores }) {
@@ -153,22 +160,46 @@ function caseBrowser({ comparison, grid }, pair, query, signal) {
     if (Object.keys(change).length)
       history.replaceState(history.state, "", withQuery("/compare", { ...pair, case: choice.case, score }));
     if (!current?.examples) fill(steps, empty("flask", "Only one side ran this case"));
-    else show(current, { baseline: current.examples[0], candidate: current.examples[1] });
+    else {
+      const trials = current.cells.map((own, n) => own.find((trial) => trial.turns.includes(current.examples[n])));
+      show(current, trials, trials[0].turns.indexOf(current.examples[0]));
+    }
   }
 
-  function show(row, runs) {
+  /** One trial of each side, both at the same turn. */
+  function show(row, trials, wanted) {
+    const shared = Math.min(...trials.map((trial) => trial.turns.length));
+    const turn = Math.min(wanted, shared - 1);
+    const runs = { baseline: trials[0].turns[turn], candidate: trials[1].turns[turn] };
     const head = (side, n) =>
       h(
         ".row",
         h("span.muted", side === "baseline" ? "Baseline" : "Candidate"),
         h("a.name.line", { href: path`/runs/${runs[side]}`, title: "Open this run" }, comparison[side].agent),
         h(".spacer"),
-        trialMarks(row.cells[n], choice.score, (runId) => [
+        trialMarks(row.cells[n], choice.score, (_, trial) => [
           "button",
-          { "aria-pressed": runId === runs[side], onclick: () => show(row, { ...runs, [side]: runId }) },
+          { "aria-pressed": trial === trials[n], onclick: () => show(row, trials.with(n, trial), turn) },
         ]),
       );
-    loadInto(steps, () => alignment(runs, SIDES.map(head), signal));
+    const most = Math.max(...trials.map((trial) => trial.turns.length));
+    const turns = Array.from({ length: shared }, (_, n) => [n, `Turn ${n}`]);
+    const chooser =
+      most > 1 &&
+      h(
+        ".card-head",
+        h(
+          "h2",
+          h("span.line", row.case_id),
+          most > shared && h("span.faint", `one side ends after ${counted(shared, "turn")}`),
+        ),
+        select(turns, {
+          "aria-label": "Turn",
+          value: turn,
+          onchange: ({ target }) => show(row, trials, Number(target.value)),
+        }),
+      );
+    loadInto(steps, async () => [chooser, await alignment(runs, SIDES.map(head), signal)]);
   }
 
   draw();

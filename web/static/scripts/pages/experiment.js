@@ -1,26 +1,28 @@
 // One experiment: each agent's pass rates, and a grid of cases by agents.
 
 import { get, path, withQuery } from "../api.js";
-import { fill, h, poll } from "../dom.js";
-import { changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
+import { fill, h, refreshing } from "../dom.js";
+import { cautions, changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
 import { rate } from "../experiments/rates.js";
-import { cost, count, counted, duration, short } from "../format.js";
+import { cost, count, counted, duration, fullTime, short } from "../format.js";
+import { go } from "../navigation.js";
 import { button, figure, select, table, tag } from "../parts.js";
+import { quoted } from "../query.js";
 
-const POLL_MS = 5000;
+const POLL_MS = 3000;
 const ROWS_AT_ONCE = 100;
 
-export default async function experimentPage({ id, signal }) {
-  const load = () => get(path`/experiments/${id}`, {}, signal);
-  let view = await load();
-  const choice = { baseline: 0, score: "", rows: ROWS_AT_ONCE };
-  const [head, agents, cases] = [h(".page-head"), h(".agent-cards"), h("section.card")];
-  const key = view.report.experiment_id ?? view.report.experiment;
-  const side = (column) => `${key}/${view.grid.columns[column].agent}`;
+export default async function experimentPage({ id, query, signal }) {
+  let view = null;
+  const choice = { baseline: query.baseline, score: query.score, rows: ROWS_AT_ONCE };
+  const [head, notes, agents, cases] = [h(".page-head"), h(".stack"), h(".agent-cards"), h("section.card")];
+  const key = () => view.report.experiment_id ?? view.report.experiment;
+  const side = (column) => `${key()}/${view.grid.columns[column].agent}`;
 
-  function draw() {
+  function draw(latest) {
+    view = latest;
     const { report, grid, state } = view;
-    const where = report.experiment_id ? `experiment_id:${quoted(key)}` : `experiment:${quoted(key)}`;
+    const where = `${report.experiment_id ? "experiment_id" : "experiment"}:${quoted(key())}`;
     const pair =
       grid.columns.length > 1
         ? { baseline: side(0), candidate: side(1) }
@@ -30,11 +32,14 @@ export default async function experimentPage({ id, signal }) {
       h("a.crumb", { href: "/experiments" }, "Experiments"),
       h("h1", report.experiment),
       state !== "done" && tag(state),
+      launchChooser(view),
       h("span.muted", `${counted(grid.rows.length, "case")} · ${counted(grid.columns.length, "agent")}`),
       h(".spacer"),
       h("a.button", { href: withQuery("/runs", { where }) }, "See the runs"),
       h("a.button.primary", { href: withQuery("/compare", pair) }, "Compare"),
     );
+    const finish = h("a", { href: withQuery("/launch", { kind: "reevaluate", where }) }, "Re-evaluate the rest");
+    fill(notes, cautions(view.cautions.map((note) => [note, " ", finish.cloneNode(true)])));
     fill(
       agents,
       grid.columns.map((column) => agentCard(column, report.agents[column.agent])),
@@ -43,10 +48,17 @@ export default async function experimentPage({ id, signal }) {
   }
 
   function drawCases(change = {}) {
-    const { baseline, score, rows: most } = Object.assign(choice, change);
+    const { rows: most } = Object.assign(choice, change);
     const { columns, rows } = view.grid;
     const several = columns.length > 1;
     const names = [...new Set(Object.values(view.report.agents).flatMap((agent) => Object.keys(agent.scores)))];
+    const baseline = Math.max(
+      0,
+      columns.findIndex(({ agent }) => agent === choice.baseline),
+    );
+    const score = names.includes(choice.score) ? choice.score : "";
+    if (Object.keys(change).length)
+      history.replaceState(history.state, "", withQuery(location.pathname, { baseline: choice.baseline, score }));
     const line = (row) =>
       h(
         "tr",
@@ -89,7 +101,7 @@ export default async function experimentPage({ id, signal }) {
             select(baselines, {
               "aria-label": "Baseline",
               value: baseline,
-              onchange: (event) => drawCases({ baseline: Number(event.target.value) }),
+              onchange: (event) => drawCases({ baseline: columns[event.target.value].agent }),
             }),
         ),
       ),
@@ -109,22 +121,33 @@ export default async function experimentPage({ id, signal }) {
     );
   }
 
-  draw();
-  poll(signal, POLL_MS, async () => {
-    const latest = view.state === "running" && (await load().catch(() => null));
-    if (!latest || JSON.stringify(latest) === JSON.stringify(view)) return;
-    view = latest;
-    draw();
-  });
-  return h(".page", head, agents, cases);
+  // By its id once that is known, so that a later launch of the name does not take the page over.
+  await refreshing(
+    signal,
+    POLL_MS,
+    () => get(path`/experiments/${view && !id.includes("/") ? key() : id}`, {}, signal),
+    draw,
+  );
+  return h(".page", head, notes, agents, cases);
 }
 
-const quoted = (text) => `"${text.replace(/["\\]/g, "\\$&")}"`;
+/** When it was launched, and the way to the other launches of its name. */
+function launchChooser({ launches, report }) {
+  const named = ({ id, time }) => `${fullTime(time)} · ${id.slice(0, 8)}`;
+  const own = launches.find(({ id }) => id === report.experiment_id);
+  if (!own || launches.length < 2) return own && h("span.muted", named(own));
+  const onchange = ({ target }) => go(path`/experiments/${target.value}`);
+  return select(
+    launches.map((one) => [one.id, named(one)]),
+    { "aria-label": "Launch", value: own.id, onchange },
+  );
+}
 
 function agentCard({ agent, connector, model }, report) {
   const { input_tokens: input, output_tokens: output, latency_ms: latency } = report;
   const score = ([name, found]) => h(".score-rate", h(".line", { title: name }, name, reliability(found)), rate(found));
-  const crashed = report.runs - (report.statuses.ok ?? 0);
+  const { error: crashed, timeout: timedOut } = report.statuses;
+  const without = (runs) => runs > 0 && h(".sub", `unknown for ${counted(runs, "run")}`);
   return h(
     "section.card.agent-card",
     { "aria-label": agent },
@@ -143,17 +166,17 @@ function agentCard({ agent, connector, model }, report) {
       "dl.figures",
       figure("Runs", [
         count(report.runs),
-        crashed > 0 && h("span.bad-text", ` ${count(crashed)} crashed`),
-        report.not_run > 0 && h("span.muted", ` ${count(report.not_run)} not run`),
+        crashed > 0 && h(".sub.bad-text", `${count(crashed)} crashed`),
+        timedOut > 0 && h(".sub.bad-text", `${count(timedOut)} timed out`),
+        report.not_run > 0 && h(".sub", `${count(report.not_run)} not run`),
       ]),
       figure("Median", duration(latency?.p50)),
       figure("p95", duration(latency?.p95)),
-      figure("Tokens a run", short(input.mean == null && output.mean == null ? null : input.mean + output.mean)),
-      figure(
-        "Cost",
-        cost(report.cost_usd.total),
-        report.cost_usd.unknown ? `Unknown for ${counted(report.cost_usd.unknown, "run")}` : null,
-      ),
+      figure("Tokens a run", [
+        short(input.mean == null && output.mean == null ? null : input.mean + output.mean),
+        (input.mean ?? output.mean) != null && without(Math.max(input.unknown, output.unknown)),
+      ]),
+      figure("Cost", [cost(report.cost_usd.total), report.cost_usd.total != null && without(report.cost_usd.unknown)]),
     ),
   );
 }

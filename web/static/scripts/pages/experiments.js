@@ -3,7 +3,7 @@
 import { get, path } from "../api.js";
 import { fill, h, poll } from "../dom.js";
 import { count, counted, fullTime, when } from "../format.js";
-import { button, empty, linkedRow, snippet, table, tag, tone } from "../parts.js";
+import { button, empty, linkedRow, loadInto, snippet, table, tag, tone } from "../parts.js";
 
 const POLL_MS = 5000;
 const ROWS_AT_ONCE = 100;
@@ -13,7 +13,31 @@ export default async function experimentsPage({ signal }) {
   const compare = h("a.button", { href: "/compare" }, "Compare");
   let [listed, most] = [null, ROWS_AT_ONCE];
 
+  // After a re-evaluation, only its runs tell which verdicts count. They are read for the rows in view.
+  const recounts = new Map();
+  const inView = new IntersectionObserver((entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+      inView.unobserve(target);
+      target.dispatchEvent(new Event("seen"));
+    }
+  });
+  signal.addEventListener("abort", () => inView.disconnect());
+
+  function verdicts({ key, agents, reevaluated_at: revision }) {
+    const drawn = (found) => h(".shares", Object.entries(found).map(shares));
+    if (!revision) return drawn(agents);
+    const version = JSON.stringify([key, agents, revision]);
+    const recount = async () => {
+      if (!recounts.has(version)) recounts.set(version, await get("/ui/verdict-counts", { key }, signal));
+      return drawn(recounts.get(version));
+    };
+    const holder = h("div", { onseen: () => loadInto(holder, recount) }, h("span.faint", "Counting"));
+    inView.observe(holder);
+    return holder;
+  }
+
   function draw(experiments) {
+    inView.disconnect();
     compare.hidden = !experiments.length;
     fill(total, experiments.length > 0 && counted(experiments.length, "experiment"));
     const more = () => {
@@ -26,7 +50,7 @@ export default async function experimentsPage({ signal }) {
       table(
         "experiments",
         ["Experiment", "Started", "Verdicts of each agent's runs", "Runs>"],
-        experiments.slice(0, most).map(row),
+        experiments.slice(0, most).map((one) => row(one, verdicts(one))),
       ),
       experiments.length > most && h(".card-foot", button("Show more", null, more)),
     );
@@ -40,10 +64,21 @@ export default async function experimentsPage({ signal }) {
 
   await refresh();
   poll(signal, POLL_MS, () => refresh().catch(() => {}));
-  return h(".page", h(".page-head", h("h1", "Experiments"), total, h(".spacer"), compare), body);
+  return h(
+    ".page",
+    h(
+      ".page-head",
+      h("h1", "Experiments"),
+      total,
+      h(".spacer"),
+      compare,
+      h("a.button.primary", { href: "/launch" }, "Run a suite"),
+    ),
+    body,
+  );
 }
 
-function row({ key, name, time, state, agents }) {
+function row({ key, name, time, state, agents }, verdicts) {
   const runs = Object.values(agents)
     .flatMap(Object.values)
     .reduce((a, b) => a + b, 0);
@@ -55,7 +90,7 @@ function row({ key, name, time, state, agents }) {
       key !== name && h(".sub.mono.line", key),
     ),
     h("td", { title: fullTime(time) }, when(time)),
-    h("td", h(".shares", Object.entries(agents).map(shares))),
+    h("td", verdicts),
     h("td.number", count(runs)),
   );
 }

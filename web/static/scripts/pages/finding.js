@@ -7,6 +7,7 @@ import { count, counted, fullTime, percent, when } from "../format.js";
 import { go, redraw } from "../navigation.js";
 import { kindName, partialCost, runsLink, stateBadge } from "../overview/findings.js";
 import { button, callout, figure, snippet } from "../parts.js";
+import { queryActions } from "../runs/actions.js";
 import { chart } from "../runs/charts.js";
 
 const CHANGES = {
@@ -57,6 +58,7 @@ export default async function findingPage({ id, query, signal }) {
       figure("Cost of its runs", partialCost(finding.cost_usd, finding.unknown_cost)),
       finding.resolved_at && figure("Resolved", when(finding.resolved_at), fullTime(finding.resolved_at)),
     ),
+    queryActions(finding.where),
     trend(finding),
     card(
       "Concentrated in",

@@ -5,7 +5,7 @@ import { liveRun } from "../agents/live_run.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
-import { empty, field, linesOf, problem, select, tag } from "../parts.js";
+import { callout, empty, field, linesOf, problem, select, tag } from "../parts.js";
 
 const SOURCES = { suite: "The suite", saved: "Saved cases", run: "From earlier runs" };
 
@@ -43,12 +43,18 @@ export default async function quickRunPage({ query, signal }) {
   }
 
   const last = JSON.parse(sessionStorage.getItem("quick-run") ?? "{}");
-  const wanted = [query.agent, query.agent?.split("@")[0], last.agent].find((name) =>
+  const wanted = (query.agent ? [query.agent, query.agent.split("@")[0]] : [last.agent]).find((name) =>
     agents.some((agent) => agent.name === name),
   );
+  const isMissing = Boolean(query.agent) && !wanted;
+  if (isMissing)
+    notice.append(callout("warn", "warning", `No agent “${query.agent}” is configured. Choose another, or add it.`));
   const agentInput = select(
-    agents.map((agent) => [agent.name, `${agent.display_name ?? agent.name} (${agent.type})`]),
-    { value: wanted, onchange: drawAgent },
+    [
+      ...(isMissing ? [["", "Choose an agent"]] : []),
+      ...agents.map((agent) => [agent.name, `${agent.display_name ?? agent.name} (${agent.type})`]),
+    ],
+    { value: wanted, required: true, onchange: drawAgent },
   );
   const [about, modelField, caseView] = [h(".row.muted"), h("div"), h(".stack.tight.case-view")];
   const prompt = h("textarea.prompt", { value: last.prompt, placeholder: "Ask the agent something" });
@@ -78,6 +84,7 @@ export default async function quickRunPage({ query, signal }) {
 
   function drawAgent() {
     const agent = agents.find(({ name }) => name === agentInput.value);
+    if (!agent) return;
     const model = query.agent?.startsWith(`${agent.name}@`)
       ? query.agent.slice(agent.name.length + 1)
       : last.agent === agent.name

@@ -1,46 +1,63 @@
 // One run: its transcript beside its spans and scores.
 
+import { askForName, author } from "../account.js";
 import { get, path } from "../api.js";
 import { fill, h, poll, shortcuts } from "../dom.js";
 import { count } from "../format.js";
 import { go, redraw } from "../navigation.js";
-import { button, callout, dialog, loadInto, tabs, toast, verdict } from "../parts.js";
+import { button, callout, loadInto, select, showKeys, tabs, toast, verdict } from "../parts.js";
 import { attributes, conversation, spanDetail } from "../run/details.js";
 import { diff } from "../run/diff.js";
 import { heading } from "../run/heading.js";
 import { labelling } from "../run/label.js";
 import { saveAsCase } from "../run/save_case.js";
 import { scoreList } from "../run/scores.js";
+import { stepSearch } from "../run/search.js";
 import { transcript } from "../run/transcript.js";
 import { waterfall } from "../run/waterfall.js";
 import { placeInList } from "../runs/last_list.js";
+import { dropKeys } from "../typeahead.js";
 
 const POLL_MS = 3000;
 const KEYS = [
   ["j k", "Next and previous step"],
-  ["p f", "Label the run as a pass or a failure"],
-  ["n", "Write the label's note. Enter saves it"],
+  ["/", "Search the run. Enter goes to the next match"],
   ["] [", "Next and previous run of the list"],
   ["c", "Save as a case"],
   ["?", "These shortcuts"],
 ];
 
 export default async function runPage({ id, query, signal }) {
-  let run = await get(path`/runs/${id}/summary`, {}, signal);
+  let [run, kinds] = await Promise.all([
+    get(path`/runs/${id}/summary`, {}, signal),
+    get("/ui/label-kinds", {}, signal),
+  ]);
+  const kind = kinds.find(({ name }) => name === localStorage.getItem("label")) ?? kinds[0];
   const base = path`/runs/${run.id}`;
-  const neighbours = placeInList(run.id);
   const [badge, notice, scores] = [h(".row"), h("div"), h("div")];
   const detail = h("div", h("p.hint", "Select a span or a step to see the span's attributes."));
 
   const steps = transcript(run, signal, (place) => chooseStep(place, { showSpan: true }));
   const spans = waterfall(run, signal, chooseSpan);
-  const turns = run.conversation_id ? await get(`${base}/turns`, {}, signal) : [];
-  const left = tabs([
-    { name: "Transcript", count: count(run.step_count), draw: () => steps.element },
-    run.has_diff && { name: "Diff", draw: () => diff(run, signal) },
-    { name: "Attributes", draw: () => attributes(run, signal) },
-    turns.length > 1 && { name: "Conversation", count: turns.length, draw: () => conversation(run, turns) },
+  const label = labelling(run, kind, signal, refresh);
+  label.element.append(...labelChoices(kinds, kind).filter(Boolean));
+  const [turns, neighbours] = await Promise.all([
+    run.conversation_id ? get(`${base}/turns`, {}, signal) : [],
+    placeInList(run.id, signal),
+    label.refresh(),
   ]);
+  const search = stepSearch(run, signal, (place) => chooseStep(place));
+  const left = tabs(
+    [
+      { name: "Transcript", count: count(run.step_count), draw: () => steps.element },
+      run.has_diff && { name: "Diff", draw: () => diff(run, signal) },
+      { name: "Attributes", draw: () => attributes(run, signal) },
+      turns.length > 1 && { name: "Conversation", count: turns.length, draw: () => conversation(run, turns) },
+      run.has_pictures && { name: "Pictures", draw: () => steps.pictures.gallery(chooseStep) },
+    ],
+    run.step_count > 0 && search.box,
+  );
+  left.element.firstChild.after(search.status);
   const enlarge = button(
     null,
     "down",
@@ -58,7 +75,6 @@ export default async function runPage({ id, query, signal }) {
     ],
     enlarge,
   );
-  const label = labelling(run, refresh);
 
   async function showStep(place, options) {
     await left.open("Transcript");
@@ -85,15 +101,20 @@ export default async function runPage({ id, query, signal }) {
   }
 
   function drawVerdicts() {
-    fill(badge, run.verdict && verdict(run.verdict)).hidden = !run.verdict;
+    fill(
+      badge,
+      run.verdict && verdict(run.verdict, run.verdict === "error" ? "an evaluator failed" : run.verdict),
+    ).hidden = !run.verdict;
     fill(scores, scoreList(run, turns, chooseStep));
     right.tab("Scores").lastChild.textContent = Object.keys(run.scores).length;
     steps.markDecisive(run.diagnosis);
-    label.show(run);
   }
 
   async function refresh() {
-    const latest = await get(`${base}/summary`, {}, signal);
+    const latest = await get(`${base}/summary`, {}, signal).catch((error) => {
+      if (error.status === 404) fill(notice, callout("warn", "warning", "This run has been deleted from the store."));
+      throw error;
+    });
     if (latest.revision === run.revision) return;
     if (["step_count", "span_count", "log_count", "status"].some((key) => latest[key] !== run[key])) {
       fill(
@@ -107,36 +128,49 @@ export default async function runPage({ id, query, signal }) {
     }
     run = latest;
     drawVerdicts();
+    await label.refresh();
   }
 
   const move = (by) =>
     run.step_count && chooseStep(Math.max(0, Math.min(run.step_count - 1, (steps.selected() ?? -1) + by)));
-  const open = (other) => other && go(path`/runs/${other}`);
+  const open = (other, end) => {
+    if (other) return go(path`/runs/${other}`);
+    dropKeys(); // They were meant for another run.
+    toast(`This is the ${end} run of the list`, "warn");
+  };
+  const help = () => showKeys([...label.help, ...KEYS]);
   drawVerdicts();
   poll(signal, POLL_MS, () => refresh().catch(() => {}));
   shortcuts(signal, {
     j: () => move(1),
     k: () => move(-1),
-    p: () => label.save(true),
-    f: () => label.save(false),
-    n: label.focusNote,
+    ...label.keys,
+    "/": search.focus,
     c: () => saveAsCase(run),
-    "]": () => open(neighbours.next),
-    "[": () => open(neighbours.previous),
-    "?": showKeys,
+    "]": () => open(neighbours.next, "last"),
+    "[": () => open(neighbours.previous, "first"),
+    "?": help,
   });
   const onshown = () => /^\d+$/.test(query.step) && query.step < run.step_count && chooseStep(Number(query.step));
-  const head = heading(run, neighbours, { badge, label: label.element, showKeys });
+  const head = heading(run, neighbours, { badge, label: label.element, showKeys: help });
   return h(".page.run", { onshown }, head, notice, h(".panes", left.element, h(".side", spans.element, right.element)));
 }
 
-function showKeys() {
-  const row = ([keys, meaning]) => [
-    h(
-      "dt",
-      keys.split(" ").map((key) => h("kbd", key)),
-    ),
-    h("dd", meaning),
+/** Which label is given, and by whom. */
+function labelChoices(kinds, kind) {
+  const choose = ({ target }) => {
+    localStorage.setItem("label", target.value);
+    target.blur();
+    redraw();
+  };
+  const name = button(author.get(), "user", askForName, "quiet", "author");
+  name.title = name.ariaLabel = author.get() ? `Labelling as ${author.get()}` : "Give your name";
+  return [
+    kinds.length > 1 &&
+      select(
+        kinds.map((one) => [one.name, one.name]),
+        { title: "Label", value: kind.name, onchange: choose },
+      ),
+    name,
   ];
-  dialog("Keyboard", h("dl.examples", KEYS.map(row)));
 }

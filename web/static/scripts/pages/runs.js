@@ -6,6 +6,8 @@ import { counted } from "../format.js";
 import { icon } from "../icons.js";
 import { go } from "../navigation.js";
 import { button, empty, problem } from "../parts.js";
+import { asOneQuery } from "../query.js";
+import { queryActions } from "../runs/actions.js";
 import { charts } from "../runs/charts.js";
 import { filters } from "../runs/filters.js";
 import { rememberList } from "../runs/last_list.js";
@@ -21,12 +23,13 @@ export default async function runsPage({ query, signal }) {
   const select = (change, state) => go(withQuery("/runs", { ...selection, ...change }), { state });
   const { element: controls, box } = filters(selection, select);
   const [notice, chartRow, body, total] = [h("div"), h(".charts"), h("div"), h("span.muted")];
-  const rows = runTable();
+  const [rows, actions] = [runTable(), queryActions(asOneQuery(selection))];
+  actions.hidden = true;
   const earlier = history.state?.earlier ?? [];
   let [listed, charted, chartedAt, live] = [null, null, -Infinity, true];
 
   function draw({ runs, more }) {
-    chartRow.hidden = !runs.length;
+    actions.hidden = chartRow.hidden = !runs.length;
     if (!runs.length) {
       const clear = h("a.button", { href: "/runs" }, "Clear the filters");
       return fill(
@@ -37,7 +40,7 @@ export default async function runsPage({ query, signal }) {
       );
     }
     rows.show(runs);
-    rememberList(runs);
+    rememberList({ runs, more }, selection);
     const newer = button("Newer", "left", () => select({ after: earlier.at(-1) }, { earlier: earlier.slice(0, -1) }));
     const older = button(
       "Older",
@@ -89,15 +92,9 @@ export default async function runsPage({ query, signal }) {
   setLive(live);
   poll(signal, POLL_MS, () => live && refresh());
   shortcuts(signal, { "/": () => box.focus(), j: () => rows.move(1), k: () => rows.move(-1) });
-  const onshown = () => {
-    if (!history.state?.typed) return;
-    box.focus();
-    box.setSelectionRange(box.value.length, box.value.length);
-  };
   return h(
     ".page",
-    { onshown },
-    h(".page-head", h("h1", "Runs"), total, h(".spacer"), toggle),
+    h(".page-head", h("h1", "Runs"), total, h(".spacer"), actions, toggle),
     controls,
     notice,
     chartRow,

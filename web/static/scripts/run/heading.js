@@ -22,8 +22,7 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
       h("a.crumb", { href: neighbours.url }, "Runs"),
       h("h1", run.agent ?? "Unnamed agent"),
       badge,
-      run.status !== "ok" && verdict(run.status, run.status === "timeout" ? "timed out" : "crashed"),
-      run.stop_reason && verdict("stale", run.stop_reason),
+      run.ending && verdict(run.ending),
       run.tags.slice(0, 5).map((name) => tag(name, "Tag")),
       run.connector && tag(run.connector, "Connector"),
       h("span.run-id", h("span.mono", { title: run.id }, run.id.slice(0, 12)), copyButton(run.id, "Copy the run's id")),
@@ -57,6 +56,12 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         run.model && figure("Model", run.model, run.model),
         run.version && figure("Version", run.version, run.version),
         run.user_id && figure("User", run.user_id, run.user_id),
+        run.conversation_id &&
+          figure(
+            "Conversation",
+            h("a", { href: path`/conversations/${run.id}` }, run.conversation_id),
+            run.conversation_id,
+          ),
         run.agents.length > 1 && figure("Agents", run.agents.join(", "), run.agents.join(", ")),
         run.experiment &&
           figure(

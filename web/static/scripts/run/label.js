@@ -1,75 +1,143 @@
-// A person's pass or fail, with a note.
+// One person's label on a run: pass or fail, a category or a value of a scale, with a note.
 
-import { path, send } from "../api.js";
+import { author } from "../account.js";
+import { get, path, send, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
-import { toast } from "../parts.js";
+import { statusIcon, toast, tone } from "../parts.js";
 
-const NAME = "human";
+// One write after another, on every page, so that the last key pressed has the last word.
+let writes = Promise.resolve();
 
-export function labelling(run, onSaved) {
-  let [current, confirmed, saving] = [null, null, null];
-  const note = h("input", { "aria-label": "Note", placeholder: "Note", maxlength: 10_000, autocomplete: "off" });
-  const choice = (passed, text, iconName) =>
+export const labelsSaved = () => writes;
+
+/** `kind` is one of /ui/label-kinds. Nothing acts before `refresh` has been awaited once. */
+export function labelling(run, kind, signal, onSaved) {
+  const [address, who] = [path`/ui/runs/${run.id}/label`, { name: kind.name, by: author.get() }];
+  const draftKey = `note ${run.id} ${kind.name}`;
+  let [current, confirmed, unsaved, changes] = [null, null, 0, 0];
+  const note = h("textarea", { "aria-label": "Note", placeholder: "Note", maxlength: 10_000, rows: 1 });
+  const fitsDigits = kind.choices.every(({ value }) => /^\d$/.test(value));
+  const keyOf = ({ value }, place) =>
+    typeof value === "boolean" ? (value ? "p" : "f") : fitsDigits ? String(value) : "1234567890"[place];
+  const buttons = kind.choices.map((choice, place) =>
     h(
       "button.button",
       {
         type: "button",
-        class: passed ? "pass" : "fail",
-        title: `Key: ${text[0].toLowerCase()}`,
-        onclick: () => save(passed),
+        class: tone(choice.status),
+        title: keyOf(choice, place) && `Key: ${keyOf(choice, place)}`,
+        onclick: () => save(choice.value),
       },
-      icon(iconName),
-      text,
-    );
-  const [pass, fail] = [choice(true, "Pass", "check"), choice(false, "Fail", "cross")];
-
-  /** One after another, so that the last key pressed has the last word. */
-  function save(passed) {
-    const label = { passed, note: note.value.trim() };
-    mark({ status: passed ? "pass" : "fail", explanation: label.note });
-    const mine = Promise.resolve(saving).then(async () => {
-      try {
-        confirmed = await send("PUT", path`/runs/${run.id}/label`, label);
-        toast(`Labelled as a ${passed ? "pass" : "failure"}`);
-        await onSaved().catch(() => {});
-      } catch (error) {
-        toast(error.message, "bad");
-      }
-      if (saving !== mine) return;
-      saving = null;
-      mark(confirmed);
+      typeof choice.value !== "number" && statusIcon(choice.status),
+      choice.text,
+    ),
+  );
+  const number =
+    !buttons.length &&
+    h("input.scale-value", {
+      "aria-label": `From ${kind.scale.join(" to ")}`,
+      placeholder: kind.scale.join(" to "),
+      inputmode: "decimal",
+      onkeydown: (event) => event.key === "Enter" && number.blur(),
+      onblur: () => number.value.trim() && Number(number.value) !== current?.value && saveNumber(number.value),
     });
-    saving = mine;
+  const saveNumber = (text) => save(Number.isFinite(Number(text)) ? Number(text) : text);
+  const name = { "aria-label": "Remove your label", title: "Remove your label. Key: x" };
+  const remover = h("button.button.quiet.square", { type: "button", ...name, onclick: remove }, icon("undo"));
+
+  function write(expected, request, words) {
+    mark(expected);
+    [unsaved, changes] = [unsaved + 1, changes + 1];
+    writes = writes.then(async () => {
+      try {
+        confirmed = await request();
+        if (confirmed?.note === sessionStorage.getItem(draftKey)) sessionStorage.removeItem(draftKey);
+        toast(words(confirmed));
+        onSaved(confirmed).catch(() => {});
+      } catch (error) {
+        toast(`The label of run ${run.id.slice(0, 8)} was not saved: ${error.message}`, "bad");
+      }
+      if (!--unsaved) mark(confirmed);
+    });
+  }
+
+  function save(value) {
+    const label = { value, note: note.value.trim() };
+    const words = () => `Labelled as ${typeof value === "boolean" ? (value ? "a pass" : "a failure") : value}`;
+    write(label, () => send("PUT", address, { ...label, ...who }), words);
+  }
+
+  function remove() {
+    if (!current) return;
+    note.value = "";
+    sessionStorage.removeItem(draftKey);
+    write(
+      null,
+      () => send("DELETE", withQuery(address, who)),
+      () => "Removed your label",
+    );
   }
 
   function mark(label) {
     current = label;
-    [pass.ariaPressed, fail.ariaPressed] = [label?.status === "pass", label?.status === "fail"];
+    for (const [place, { value }] of kind.choices.entries())
+      buttons[place].ariaPressed = String(value === label?.value);
+    if (number && document.activeElement !== number) number.value = label?.value ?? "";
+    remover.disabled = !label;
   }
 
-  const isEdited = () => note.value.trim() !== (current?.explanation ?? "");
-  note.onblur = (event) =>
-    current &&
-    isEdited() &&
-    note.isConnected &&
-    ![pass, fail].includes(event.relatedTarget) &&
-    save(current.status === "pass");
+  const isEdited = () => note.value.trim() !== (current?.note ?? "");
+  note.oninput = () =>
+    note.value.trim() ? sessionStorage.setItem(draftKey, note.value.trim()) : sessionStorage.removeItem(draftKey);
+  note.onblur = (event) => {
+    if (!isEdited() || !note.isConnected || [...buttons, number, remover].includes(event.relatedTarget)) return;
+    if (current) save(current.value);
+    else toast("The note is saved only with a label. Until then, this tab keeps it.", "warn");
+  };
   note.onkeydown = (event) => {
-    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-    if (event.key === "Escape") note.value = current?.explanation ?? "";
-    else if (!current) toast("Press p or f to save the note with a verdict");
+    if (event.isComposing || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (event.key === "Escape") {
+      note.value = current?.note ?? "";
+      sessionStorage.removeItem(draftKey);
+    }
     note.blur();
   };
 
   /** What the server has never replaces what is being typed or saved. */
-  function show({ scores }) {
-    if (saving) return;
-    confirmed = scores[NAME]?.evaluator === "label" ? scores[NAME] : null;
-    if (!isEdited()) note.value = confirmed?.explanation ?? "";
-    mark(confirmed);
+  async function refresh() {
+    const before = changes;
+    await writes;
+    const found = await get(address, who, signal);
+    if (changes !== before) return;
+    if (!isEdited()) note.value = sessionStorage.getItem(draftKey) ?? found?.note ?? "";
+    confirmed = found;
+    mark(found);
   }
 
-  const element = h(".label", { role: "group", "aria-label": "Your label" }, h(".joined", pass, fail), note);
-  return { element, show, save, focusNote: () => note.focus() };
+  const keys = Object.fromEntries(
+    kind.choices.map((choice, place) => [keyOf(choice, place), () => save(choice.value)]),
+  );
+  const element = h(
+    ".label",
+    { role: "group", "aria-label": "Your label" },
+    number || h(".wrap.choices", buttons),
+    note,
+    remover,
+  );
+  return {
+    element,
+    refresh,
+    isGiven: () => Boolean(confirmed),
+    keys: { ...keys, ...(number && { v: () => number.select() }), n: () => note.focus(), x: remove },
+    help: [
+      number
+        ? ["v", "Type the value. Enter saves it"]
+        : [Object.keys(keys).join(" "), `Label it: ${kind.choices.map(({ text }) => text).join(", ")}`],
+      ["n", "Write the note. Enter saves it, and Shift+Enter starts a line"],
+      ["x", "Remove your label"],
+    ],
+  };
 }

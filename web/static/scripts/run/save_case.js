@@ -1,9 +1,9 @@
 // Turns a run into a case, to try it again.
 
-import { askForToken, session } from "../account.js";
+import { asAdmin, session } from "../account.js";
 import { path, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { button, checkbox, dialog, field, linesOf, loadInto, problem, snippet, toast } from "../parts.js";
+import { button, checkbox, dialog, enterPresses, field, linesOf, loadInto, problem, snippet, toast } from "../parts.js";
 
 export function saveAsCase(run) {
   const id = h("input", { autocomplete: "off" });
@@ -25,7 +25,7 @@ export function saveAsCase(run) {
     });
   const save = async () => {
     try {
-      const saved = await send("POST", path`/runs/${run.id}/case`, request());
+      const saved = await asAdmin(() => send("POST", path`/runs/${run.id}/case`, request()));
       shown.close();
       toast(`Saved the case to ${saved.file}`);
     } catch (error) {
@@ -44,8 +44,9 @@ export function saveAsCase(run) {
     ),
   );
   const action =
-    session.role === "admin" ? button("Save", null, save, "primary") : button("Unlock to save", "lock", askForToken);
+    session.role === "admin" ? button("Save", null, save, "primary") : button("Unlock to save", "lock", save);
   const shown = dialog("Save as case", [form, preview, outcome], [file, h(".spacer"), action], "wide");
+  enterPresses(shown, action);
   id.focus();
   update();
 }

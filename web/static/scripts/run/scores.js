@@ -5,8 +5,8 @@ import { fill, h } from "../dom.js";
 import { fullTime } from "../format.js";
 import { callout, tag, verdict } from "../parts.js";
 import { jsonValue } from "../values.js";
+import { withCitations } from "./citations.js";
 
-const CITATION = /(\b(?:turn \d+, )?step \d+\b)/i;
 const RATINGS = { met: "pass", partly_met: "stale", not_met: "fail" };
 const JUDGES_OWN = ["ratings", "critical_failures", "improvements", "first_wrong_step", "unsupported_claims", "rules"];
 
@@ -28,14 +28,11 @@ export function scoreList(run, turns, onCite) {
     return place < run.step_count ? h("a.cite", { href, onclick }, label) : null;
   }
 
-  function linked(sentence) {
-    const link = (part) => {
-      const [step, turn] = part.match(/\d+/g).map(Number).reverse();
+  const linked = (sentence) =>
+    withCitations(sentence, (words, step, turn) => {
       const runId = turn == null ? run.id : turns[turn]?.id;
-      return (runId && cite(step, runId, part)) || part;
-    };
-    return sentence.split(CITATION).map((part, place) => (place % 2 ? link(part) : part));
-  }
+      return runId && cite(step, runId, words);
+    });
 
   const quotes = (evidence) =>
     listOf(evidence).map(({ quote, step, run_id: runId, verified }) =>
@@ -44,8 +41,16 @@ export function scoreList(run, turns, onCite) {
 
   function judgement(details) {
     const { ratings, critical_failures: failures, improvements, first_wrong_step: wrong } = details;
+    // Over a whole conversation, the judge's own numbers are no steps of this run.
+    const reasoned = (reason) => (details.settings?.scope === "conversation" ? reason : linked(reason));
     const card = (badge, title, { reason, evidence }, note) =>
-      h(".rating", h(".row", badge, h("strong", title)), reason && h("p", text(reason)), note, quotes(evidence));
+      h(
+        ".rating",
+        h(".row", badge, h("strong", title)),
+        reason && h("p", reasoned(text(reason))),
+        note,
+        quotes(evidence),
+      );
     const doubt = ({ rating, claimed, evidence }) =>
       claimed && claimed !== rating && h("p.muted", `The judge said “${words(claimed)}”, but ${why(evidence)}.`);
     const hasListed = listOf(details.unsupported_claims).length > 0 || listOf(details.rules).some((one) => !one.kept);
@@ -83,11 +88,19 @@ export function scoreList(run, turns, onCite) {
     ];
   }
 
-  function score([name, { status, value, explanation, details, evaluator, stale, scored_at: time }]) {
+  function score([name, { status, value, category, explanation, details, evaluator, judged, stale, scored_at: time }]) {
     const isJudged = listOf(details.ratings).some((one) => one.criterion);
-    const isCited = isJudged || (explanation ?? "").toLowerCase().split(CITATION).includes(`step ${details.step}`);
+    const isFeedback = !judged && evaluator === "telemetry"; // An end user has never seen the steps.
+    const said = isFeedback ? [explanation] : linked((isJudged ? explanation?.split("; ")[0] : explanation) ?? "");
+    const isCited = isJudged || said.some((part) => part?.search === `?step=${details.step}`);
+    const people = evaluator === "label" ? listOf(details.labels) : [];
     const atFault = !isCited && cite(details.step);
-    const rest = Object.entries(details).filter(([key]) => key !== "step" && !(isJudged && JUDGES_OWN.includes(key)));
+    const rest = Object.entries(details).filter(
+      ([key]) =>
+        key !== "step" &&
+        !(evaluator === "label" && ["by", "labels"].includes(key)) &&
+        !(isJudged && JUDGES_OWN.includes(key)),
+    );
     const raw = h("dl.pairs");
     const drawRaw = () =>
       raw.firstChild ||
@@ -103,12 +116,14 @@ export function scoreList(run, turns, onCite) {
         verdict(status),
         h("h3.line", { title: time && `Scored ${fullTime(time)}` }, name),
         evaluator && evaluator !== name && tag(evaluator, "Evaluator"),
+        category && tag(category, "Category"),
+        evaluator === "label" && details.by && !people.length && h("span.muted.line", `by ${text(details.by)}`),
         h(".spacer"),
         value != null && h("span.muted.mono", Number(value.toPrecision(4))),
       ),
       stale && callout("warn", "info", "Stale: the run has changed since it was judged."),
       // A judge's explanation repeats its ratings, which are shown in full.
-      explanation && h(".prose", linked(isJudged ? explanation.split("; ")[0] : explanation)),
+      people.length ? people.map(person) : explanation && h(".prose", said),
       atFault && h("p", "See ", atFault),
       isJudged && [
         judgement(details),
@@ -117,6 +132,13 @@ export function scoreList(run, turns, onCite) {
       rest.length > 0 && h("details.fold-out", { ontoggle: drawRaw }, h("summary", "Details"), raw),
     );
   }
+
+  const person = ({ by, status, category, explanation }) =>
+    h(
+      ".rating",
+      h(".row", verdict(text(status)), h("strong", text(by ?? "Unnamed")), category && tag(text(category))),
+      explanation && h(".prose", linked(text(explanation))),
+    );
 
   function diagnosis({ step, agent, category, reason, evidence }) {
     return h(
@@ -130,5 +152,5 @@ export function scoreList(run, turns, onCite) {
 
   const scores = Object.entries(run.scores);
   if (scores.length || run.diagnosis) return [run.diagnosis && diagnosis(run.diagnosis), scores.map(score)];
-  return h("p.hint", "Nothing has judged this run. Press ", h("kbd", "p"), "or ", h("kbd", "f"), "to label it.");
+  return h("p.hint", "Nothing has judged this run. You can label it.");
 }

@@ -7,8 +7,10 @@ import { icon } from "../icons.js";
 import { button, callout, empty, problem, verdict } from "../parts.js";
 import { CHUNK, stepCard, stepSource } from "../steps.js";
 import { shownValue } from "../values.js";
+import { teamGraph } from "./team.js";
 
 const GUESSED_HEIGHT = 84;
+const ENDINGS = { "timed out": "The run timed out", cancelled: "The run was cancelled" };
 
 export function transcript(run, signal, onChoose) {
   const source = stepSource(run.id, signal);
@@ -99,16 +101,22 @@ export function transcript(run, signal, onChoose) {
   const whole = (name) => async () => (await get(path`/runs/${run.id}/summary`, { whole: true }))[name];
   const outside = (name, type) =>
     run[name] && stepCard({ type, value: run[name] }, async () => ({ value: await whole(name)() }));
+  const team = h("div");
+  if (run.agents.length > 1) {
+    const draw = (found) => fill(team, found && teamGraph(found, onChoose));
+    get(path`/ui/runs/${run.id}/team`, {}, signal).then(draw, (error) => signal.aborted || fill(team, problem(error)));
+  }
   const isEmpty = !run.step_count && !run.input && !run.output;
   const element = h(
     ".transcript",
+    team,
     h(
       ".stack.findings",
       run.status !== "ok" &&
         callout(
-          "bad",
+          run.ending === "cancelled" ? "plain" : "bad",
           "warning",
-          h("strong", run.status === "timeout" ? "The run timed out" : "The run ended with an error"),
+          h("strong", ENDINGS[run.ending] ?? "The run ended with an error"),
           run.error && shownValue(run.error, whole("error")),
         ),
       findings(
@@ -131,7 +139,7 @@ export function transcript(run, signal, onChoose) {
     holders,
     outside("output", "response"),
   );
-  return { element, select, markDecisive, selected: () => selected };
+  return { element, select, markDecisive, pictures: source.pictures, selected: () => selected };
 }
 
 /** A sub-agent's steps, which may arrive in several chunks. */

@@ -2,21 +2,14 @@
 
 import { session } from "../account.js";
 import { h } from "../dom.js";
-import { dayAndMinute } from "../format.js";
 import { icon } from "../icons.js";
-import { dialog, field, select } from "../parts.js";
+import { dialog } from "../parts.js";
+import { clauses } from "../query.js";
+import { timeRange } from "./time_range.js";
 
-const RANGES = [
-  ["", "All time"],
-  ["now-15m", "Last 15 minutes"],
-  ["now-1h", "Last hour"],
-  ["now-24h", "Last 24 hours"],
-  ["now-7d", "Last 7 days"],
-  ["now-30d", "Last 30 days"],
-];
 const SHORTCUTS = [
   ["Failed", "verdict:fail"],
-  ["Crashed", "NOT status:ok"],
+  ["Errors", "NOT status:ok"],
   ["Failed tools", "failed_tools:*"],
   ["Unlabelled", "labelled:false"],
 ];
@@ -28,8 +21,8 @@ const EXAMPLES = [
   ["tools:search* AND NOT input:password", "Wildcards, and words in one part"],
 ];
 
-/** `choose` takes the parts of the selection that change. */
-export function filters({ where = "", since = "", until = "" }, choose) {
+/** `onChoose` takes the parts of the selection that change. */
+export function filters({ where = "", since = "", until = "" }, onChoose) {
   const box = h("input", {
     type: "search",
     "aria-label": "Query",
@@ -39,18 +32,20 @@ export function filters({ where = "", since = "", until = "" }, choose) {
     value: where,
     oninput: (event) => !event.inputType && !box.value && where && choose({ where: "" }), // Its own clear button.
   });
+  const choose = (change) => onChoose({ where: box.value.trim(), ...change }); // With what is typed, entered or not.
   const search = (event) => {
     event.preventDefault();
-    choose({ where: box.value.trim() }, { typed: true });
+    choose({});
   };
   const chip = ([text, clause]) => {
-    const clauses = where ? where.split(" AND ") : [];
-    const on = clauses.includes(clause);
-    const rest = / (or|\|\|) /i.test(where) && !/^\(.*\)( AND |$)/.test(where) ? [`(${where})`] : clauses;
-    const next = on ? clauses.filter((other) => other !== clause) : [...rest, clause];
+    const on = clauses(where).includes(clause);
+    const toggle = () => {
+      const others = clauses(box.value).filter((other) => other !== clause);
+      choose({ where: [...others, ...(on ? [] : [clause])].join(" AND ") });
+    };
     return h(
       "button.chip",
-      { type: "button", "aria-pressed": on, title: clause, onclick: () => choose({ where: next.join(" AND ") }) },
+      { type: "button", "aria-pressed": on, "aria-label": text, title: clause, onclick: toggle },
       text,
     );
   };
@@ -67,29 +62,6 @@ export function filters({ where = "", since = "", until = "" }, choose) {
     timeRange(since, until, choose),
   );
   return { element, box };
-}
-
-function timeRange(since, until, choose) {
-  const preset = !until && RANGES.some(([value]) => value === since);
-  const end = (time, otherwise) => (Date.parse(time) ? dayAndMinute(time) : time || otherwise);
-  const current = preset ? [] : [["current", `${end(since, "the start")} to ${end(until, "now")}`]];
-  const value = preset ? since : "current";
-  const onchange = ({ target }) => {
-    if (target.value !== "custom") return choose({ since: target.value, until: "" });
-    target.value = value;
-    askForRange(since, until, choose);
-  };
-  return select([...current, ...RANGES, ["custom", "Choose dates…"]], { "aria-label": "Time range", value, onchange });
-}
-
-function askForRange(since, until, choose) {
-  const local = (time) =>
-    Date.parse(time) &&
-    new Date(Date.parse(time) - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-  const [from, to] = [since, until].map((time) => h("input", { type: "datetime-local", value: local(time) || "" }));
-  const utc = ({ value }) => value && `${new Date(value).toISOString().slice(0, 16)}Z`;
-  const apply = h("button.button.primary", { onclick: () => choose({ since: utc(from), until: utc(to) }) }, "Apply");
-  dialog("Time range", [field("From", from), field("To", to, "In your time zone. Either may stay empty.")], [apply]);
 }
 
 function showHelp() {

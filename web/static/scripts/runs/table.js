@@ -74,7 +74,8 @@ function runRow(run, isNew) {
   );
 }
 
-function crash({ status, error, output }) {
+function crash({ status, ending, error, output }) {
+  if (ending === "cancelled") return h(".clamp", verdict(ending), " ", output);
   return h(
     ".clamp.bad-text",
     { title: error },

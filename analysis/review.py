@@ -1,0 +1,66 @@
+"""Which runs are still to be labelled, and which to try a rubric on."""
+
+import heapq
+import random
+from collections.abc import Iterator
+
+from ..model.run import Run
+from ..store.base import Store
+from ..store.query import both, clause
+
+VERDICTS = ("pass", "fail")
+
+_RUNS_AT_ONCE = 100
+
+
+def has_score(name: str, status: str | None = None) -> str:
+    """The query for runs whose score of that name is current, and has that status or any."""
+    exists = clause(f"scores.{name}.status", None).removeprefix("NOT ")
+    current = f"NOT {clause(f'scores.{name}.stale', True)}"
+    return both(clause(f"scores.{name}.status", status) if status else exists, current)
+
+
+def lacks_label(name: str) -> str:
+    return f"NOT ({has_score(name)})"
+
+
+def newest_first(store: Store, where: str) -> Iterator[Run]:
+    """Read a page at a time, for a caller that may want only the first."""
+    condition, after = store.parse(where), None
+    while runs := list(store.find_runs(condition, limit=_RUNS_AT_ONCE, after=after)):
+        yield from runs
+        after = runs[-1].id
+
+
+def random_ids(store: Store, where: str, most: int) -> list[str]:
+    """In random order. Each matching run is as likely as any other, whatever its id or time."""
+    return heapq.nsmallest(most, store.run_ids(store.parse(where)), key=lambda _: random.random())
+
+
+def rubric_sample(store: Store, where: str | None, score: str, label: str, size: int) -> list[Run]:
+    """Runs on which the score and people differ, then other labelled ones, then failures and passes in turn.
+
+    Runs that crashed are left out, since no rubric is asked about them.
+    """
+
+    def newest(*queries: str) -> list[Run]:
+        return list(store.find_runs(store.parse(both(where, "status:ok", *queries)), limit=size))
+
+    def in_turn(one: list[Run], other: list[Run]) -> list[Run]:
+        return [runs[place] for place in range(size) for runs in (one, other) if place < len(runs)]
+
+    def candidates() -> Iterator[Run]:
+        false_passes = newest(has_score(score, "pass"), has_score(label, "fail"))
+        yield from in_turn(false_passes, newest(has_score(score, "fail"), has_score(label, "pass")))[
+            : size // 2
+        ]
+        for name in (label, score):
+            yield from in_turn(newest(has_score(name, "fail")), newest(has_score(name, "pass")))
+        yield from newest()
+
+    chosen: dict[str, Run] = {}
+    for run in candidates():
+        chosen.setdefault(run.id, run)
+        if len(chosen) == size:
+            break
+    return list(chosen.values())

@@ -1,0 +1,81 @@
+"""Conversations, and totals by user."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel
+
+from ...analysis import conversation_views as views
+from ...model.run import Run
+from ...store.conditions import Equals
+from ...store.fields import KEYWORD_LENGTH, RUN_FIELDS
+from ..markdown import Node, markdown_tree
+from .parameters import Limit, Selection, ThisRun, ThisSite
+from .run import PageStep, page_step
+
+router = APIRouter(prefix="/ui", include_in_schema=False)
+
+_TURNS_AT_ONCE = 20
+_MOST_USERS = 50
+
+
+class Turn(views.TurnView):
+    markdown: Node | None  # Of its output.
+    pictured: list[PageStep]  # What the user or the answer showed.
+
+
+class Chat(BaseModel):
+    conversation: views.ConversationRow
+    turns: list[Turn]
+    asked_for: int | None  # The place of the turn whose id was given.
+
+
+class Users(BaseModel):
+    users: list[views.UserTotals]
+    total: int
+
+
+@router.get("/conversations")
+def list_conversations(
+    site: ThisSite,
+    selection: Selection,
+    limit: Limit = 50,
+    after: Annotated[str | None, Query(max_length=64)] = None,
+) -> views.ConversationPage:
+    return views.list_conversations(site.project.store, selection.condition, limit, after)
+
+
+@router.get("/conversation")
+def read_conversation(
+    site: ThisSite, request: Request, key: str, start: Annotated[int | None, Query(ge=0)] = None
+) -> Chat:
+    """By its id, which means the latest that has it, or by a run, around which it then opens."""
+    store = site.project.store
+    named = next(store.find_runs(Equals(RUN_FIELDS["conversation_id"], key[:KEYWORD_LENGTH]), limit=1), None)
+    run = named or request.app.state.open_runs.get(key).run
+    conversation = views.conversation_with(store, run)
+    places = {turn.id: place for place, turn in enumerate(conversation.turns)}
+    asked_for = None if named else places.get(run.id)
+    first = (asked_for or 0) // _TURNS_AT_ONCE * _TURNS_AT_ONCE if start is None else start
+    turns = [
+        _turn(one, places[one.id]) for one in store.read_runs(list(places)[first : first + _TURNS_AT_ONCE])
+    ]
+    return Chat(conversation=views.conversation_row(conversation), turns=turns, asked_for=asked_for)
+
+
+@router.get("/runs/{run_id}/turn")
+def read_whole_turn(opened: ThisRun) -> Turn:
+    return _turn(opened.run, 0, whole=True)
+
+
+@router.get("/users")
+def list_users(site: ThisSite, selection: Selection, by: Literal["runs", "cost", "failed"] = "runs") -> Users:
+    users, total = views.user_totals(site.project.store, selection.query, by, _MOST_USERS)
+    return Users(users=users, total=total)
+
+
+def _turn(run: Run, place: int, whole: bool = False) -> Turn:
+    view = views.turn_view(run, place, whole)
+    spoken = (page_step(step, at) for at, step in enumerate(run.steps) if step.type in ("user", "response"))
+    pictured = [step for step in spoken if step.has_pictures]
+    return Turn(**dict(view), markdown=markdown_tree(view.output), pictured=pictured)

@@ -1,0 +1,113 @@
+"""Estimating, starting, watching and cancelling stored jobs."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...analysis.job_views import JobView, job_view
+from ...analysis.launch_estimate import estimate_launch
+from ...model.errors import BadInput
+from ...project.jobs import Job, cancel_job, get_job, list_jobs
+from ...project.suite import MAX_TRIALS, load_suite
+from ..access import Refused
+from ..site import Site
+from ..suite_files import suite_file, suite_files
+from .parameters import Limit, ThisSite, admin_only
+from .tasks import Started
+
+router = APIRouter(prefix="/ui", dependencies=[Depends(admin_only)], include_in_schema=False)
+
+
+class SuiteRow(BaseModel):
+    file: str
+    name: str | None = None
+    agents: list[str] = []
+    cases: int = 0
+    trials: int = 1
+    evaluators: list[str] = []
+    problem: str | None = None
+
+
+class Order(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    kind: Literal["suite", "reevaluate", "diagnose"]
+    file: str | None = None
+    where: str | None = None
+    sample: float = Field(1, gt=0, le=1)
+    max_cost_usd: float | None = Field(None, ge=0)
+    agents: list[str] = []
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+
+
+@router.get("/suites")
+def list_suites(site: ThisSite) -> list[SuiteRow]:
+    rows = []
+    for path in suite_files(site):
+        rows.append(row := SuiteRow(file=str(path)))
+        try:
+            suite = load_suite(path, site.project.settings)
+        except BadInput as error:
+            row.problem = str(error)
+            continue
+        row.name, row.trials, row.cases = suite.name, suite.trials, len(suite.cases)
+        row.agents = list(suite.agents.entries)
+        row.evaluators = [
+            str(one.get("name") or one.get("type") if isinstance(one, dict) else one)
+            for one in suite.evaluator_entries
+        ]
+    return rows
+
+
+@router.post("/jobs/launch-estimate")
+def estimate_suite(site: ThisSite, order: Order) -> Any:
+    suite = load_suite(suite_file(site, order.file or ""), site.project.settings)
+    return estimate_launch(site.project, suite, order.agents, order.trials)
+
+
+@router.post("/jobs/dry-run")
+async def start_dry_run(site: ThisSite, order: Order) -> Started:
+    """A task, because it reads every matching run."""
+    if order.kind == "suite":
+        raise BadInput("a suite has no dry run")
+    return Started(key=site.tasks.start("job", await _checked(site, order, dry_run=True)).key)
+
+
+@router.post("/jobs", status_code=201)
+async def start_job(site: ThisSite, order: Order) -> dict[str, str]:
+    task = site.tasks.start("job", await _checked(site, order, dry_run=False))
+    return {"id": (await task.first_event())["id"]}
+
+
+@router.get("/jobs")
+def read_jobs(site: ThisSite, limit: Limit = 50) -> list[Job]:
+    return list_jobs(site.project, limit)
+
+
+@router.get("/jobs/{job_id}")
+def read_job(site: ThisSite, job_id: str) -> JobView:
+    return job_view(site.project, _job(site, job_id))
+
+
+@router.delete("/jobs/{job_id}", status_code=204)
+def cancel(site: ThisSite, job_id: str) -> None:
+    cancel_job(site.project, _job(site, job_id))
+
+
+def _job(site: Site, job_id: str) -> Job:
+    try:
+        return get_job(site.project, job_id)
+    except BadInput as error:
+        raise Refused(404, str(error).partition(";")[0]) from None
+
+
+async def _checked(site: Site, order: Order, *, dry_run: bool) -> dict[str, Any]:
+    def check() -> None:
+        site.project.store.parse(order.where)
+        if order.file or order.kind != "diagnose":
+            suite_file(site, order.file or "")
+
+    await asyncio.to_thread(check)
+    return order.model_dump() | {"dry_run": dry_run}

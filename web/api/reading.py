@@ -1,0 +1,46 @@
+"""Aids to reading one run: its pictures, its team, and search."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel
+from starlette.responses import Response
+
+from ...analysis.step_search import Matches, search_steps
+from ...analysis.team import Team, team_of
+from ..access import Refused
+from .parameters import ThisRun
+
+router = APIRouter(prefix="/ui/runs/{run_id}", include_in_schema=False)
+
+
+class PictureRow(BaseModel):
+    number: int
+    mime_type: str
+    size_bytes: int
+    steps: list[int]
+
+
+@router.get("/pictures")
+def list_pictures(opened: ThisRun) -> list[PictureRow]:
+    return [
+        PictureRow(number=number, mime_type=one.mime_type, size_bytes=len(one.data), steps=one.steps)
+        for number, one in enumerate(opened.pictures)
+    ]
+
+
+@router.get("/pictures/{number}")
+def read_picture(opened: ThisRun, number: Annotated[int, Path(ge=0)]) -> Response:
+    if number >= len(opened.pictures):
+        raise Refused(404, f"the run has {len(opened.pictures)} pictures")
+    return Response(opened.pictures[number].data, media_type=opened.pictures[number].mime_type)
+
+
+@router.get("/team")
+def read_team(opened: ThisRun) -> Team | None:
+    return team_of(opened.run)
+
+
+@router.get("/search")
+def search(opened: ThisRun, text: Annotated[str, Query(max_length=200)]) -> Matches:
+    return search_steps(opened.run, text)

@@ -1,0 +1,138 @@
+"""Labels by author, the queue of runs to label, and how far a judge agrees."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field, StrictBool
+
+from ...analysis.calibration import Calibration, calibrate
+from ...analysis.review import VERDICTS, has_score
+from ...model.run import Run
+from ...model.score import LABEL, Score
+from ...model.score_kinds import ScoreKind
+from ...model.values import Text
+from ...scoring.labels import DEFAULT_NAME, label_run, own_label, remove_label
+from ...store.conditions import AllOf, Exists
+from ...store.fields import RUN_FIELDS
+from ...store.query import both
+from ..review_queue import Queue
+from ..site import Site
+from .parameters import ThisRun, ThisSite
+
+router = APIRouter(prefix="/ui", include_in_schema=False)
+
+_Author = Annotated[str | None, Query(max_length=100)]
+
+_MOST_BUTTONS = 11
+_MOST_DISAGREEMENTS = 20
+_RUNS_FOR_NAMES = 200
+
+
+class Choice(BaseModel):
+    value: bool | float | str
+    text: str
+    status: str
+
+
+class LabelKind(BaseModel):
+    name: str
+    choices: list[Choice]  # None for a scale that is too long for buttons.
+    scale: tuple[float, float] | None = None
+
+
+class Label(BaseModel):
+    value: StrictBool | float | str
+    name: str = DEFAULT_NAME
+    note: Annotated[Text, Field(max_length=10_000)] | None = None
+    by: str | None = Field(None, max_length=100)
+
+
+class OwnLabel(BaseModel):
+    value: bool | float | str
+    status: str
+    note: str | None
+    stale: bool
+
+
+class Next(BaseModel):
+    run_id: str | None
+    left: int  # With those that this person passed over, and those that others hold.
+
+
+@router.get("/label-kinds")
+def list_label_kinds(site: ThisSite) -> list[LabelKind]:
+    declared: dict[str, ScoreKind | None] = {DEFAULT_NAME: None, **site.project.shaping.read().scores}
+    return [_label_kind(name, kind) for name, kind in declared.items()]
+
+
+@router.get("/runs/{run_id}/label")
+def read_own_label(
+    site: ThisSite, opened: ThisRun, name: str = DEFAULT_NAME, by: _Author = None
+) -> OwnLabel | None:
+    return _own(site, opened.run, name, by)
+
+
+@router.put("/runs/{run_id}/label")
+def put_own_label(site: ThisSite, opened: ThisRun, label: Label) -> OwnLabel | None:
+    run = label_run(site.project, opened.run.id, label.value, name=label.name, note=label.note, by=label.by)
+    return _own(site, run, label.name, label.by)
+
+
+@router.delete("/runs/{run_id}/label", status_code=204)
+def remove_own_label(site: ThisSite, opened: ThisRun, name: str = DEFAULT_NAME, by: _Author = None) -> None:
+    remove_label(site.project, opened.run.id, name=name, by=by)
+
+
+@router.get("/review/scores")
+def list_scores(site: ThisSite, where: str = "") -> list[str]:
+    """The scores that the newest judged runs have, which are those that could be calibrated."""
+    store = site.project.store
+    runs = store.find_runs(AllOf((store.parse(where), Exists(RUN_FIELDS["verdict"]))), limit=_RUNS_FOR_NAMES)
+    return sorted({name for run in runs for name, score in run.scores.items() if score.evaluator != LABEL})
+
+
+@router.post("/review/next")
+def take_next(site: ThisSite, request: Request, queue: Queue) -> Next:
+    store, run = site.project.store, request.app.state.review_queues.take(queue)
+    decided = queue.calibrate and " OR ".join(f"({has_score(queue.calibrate, one)})" for one in VERDICTS)
+    return Next(run_id=run and run.id, left=store.count_runs(store.parse(both(queue.owed, decided))))
+
+
+@router.get("/review/agreement")
+def read_agreement(
+    site: ThisSite, score: str, name: str = DEFAULT_NAME, where: str = "", corrected: bool = False
+) -> Calibration | None:
+    """As `calibrate` has it. Only the pass rates need the unlabelled runs, which are read if `corrected`."""
+    store = site.project.store
+    decided = (" OR ".join(f"({has_score(one, verdict)})" for verdict in VERDICTS) for one in (score, name))
+    if not store.count_runs(store.parse(labelled := both(where, *decided))):
+        return None
+    found = calibrate(site.project, score, name, where=where if corrected else labelled)
+    found.disagreements = found.disagreements[:_MOST_DISAGREEMENTS]
+    return found
+
+
+def _label_kind(name: str, kind: ScoreKind | None) -> LabelKind:
+    if not kind:
+        verdicts = [Choice(value=one == "pass", text=one.title(), status=one) for one in VERDICTS]
+        return LabelKind(name=name, choices=verdicts)
+    values: list[str | float] = list(kind.categories or ())
+    if kind.scale:
+        low, high = sorted(kind.scale)
+        if low.is_integer() and high.is_integer() and 1 < high - low < _MOST_BUTTONS:
+            values = list(range(int(low), int(high) + 1))
+    choices = [Choice(value=value, text=str(value), status=kind.score_for(value).status) for value in values]
+    return LabelKind(name=name, choices=choices, scale=kind.scale)
+
+
+def _own(site: Site, run: Run, name: str, by: str | None) -> OwnLabel | None:
+    if not (label := own_label(site.project, run, name=name, by=by)):
+        return None
+    kind = site.project.shaping.read().scores.get(name)
+    return OwnLabel(value=_given(label, kind), status=label.status, note=label.explanation, stale=label.stale)
+
+
+def _given(label: Score, kind: ScoreKind | None) -> bool | float | str:
+    if label.category:
+        return label.category
+    return label.value if kind and kind.scale and label.value is not None else label.status == "pass"

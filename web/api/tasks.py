@@ -1,0 +1,37 @@
+"""Following a task. A page asks again and again, because a browser has only six connections to a server."""
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel
+
+from ..access import Refused
+from ..site import Site
+from ..tasks.task import Event, Task
+from .parameters import Start, ThisSite, admin_only
+
+router = APIRouter(prefix="/ui/tasks", dependencies=[Depends(admin_only)], include_in_schema=False)
+
+
+class Started(BaseModel):
+    key: str
+
+
+class Events(BaseModel):
+    events: list[Event]
+    after: int
+
+
+@router.get("/{key}")
+async def read_events(site: ThisSite, key: str, after: Start = 0) -> Events:
+    events, told = _task(site, key).events(after)
+    return Events(events=events, after=told)
+
+
+@router.delete("/{key}", status_code=204)
+async def cancel_task(site: ThisSite, key: str) -> None:
+    _task(site, key).cancel()
+
+
+def _task(site: Site, key: str) -> Task:
+    if task := site.tasks.get(key):
+        return task
+    raise Refused(404, "the server no longer has this task; it may have been restarted")

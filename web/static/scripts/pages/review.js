@@ -1,0 +1,220 @@
+// A queue of runs to label. The address names the queue and the run, and the tab keeps those it has seen.
+
+import { author } from "../account.js";
+import { get, path, send, withQuery } from "../api.js";
+import { fill, h, shortcuts } from "../dom.js";
+import { count, counted, when } from "../format.js";
+import { icon } from "../icons.js";
+import { go } from "../navigation.js";
+import { button, callout, empty, problem, showKeys, tag, verdict } from "../parts.js";
+import { agreement } from "../review/agreement.js";
+import { reviewSetup } from "../review/setup.js";
+import { labelling, labelsSaved } from "../run/label.js";
+import { scoreList } from "../run/scores.js";
+import { transcript } from "../run/transcript.js";
+import { queryActions } from "../runs/actions.js";
+import { dropKeys } from "../typeahead.js";
+
+export default async function reviewPage({ query, signal }) {
+  const kinds = await get("/ui/label-kinds", {}, signal);
+  const kind = kinds.find(({ name }) => name === query.name);
+  if (!query.run || !kind || !author.get()) {
+    dropKeys();
+    return reviewSetup(query, kinds, signal, (chosen) => {
+      sessionStorage.removeItem(queueOf(chosen).key);
+      go(withQuery("/review", { ...chosen, run: "next" }));
+    });
+  }
+  const queue = queueOf(query);
+  const id = query.run === "next" ? await queue.take() : query.run;
+  if (signal.aborted) return h("div");
+  history.replaceState(history.state, "", queue.address(id ?? "next"));
+  if (id) return runToLabel(queue, kind, id, signal);
+  dropKeys();
+  return ending(queue, signal);
+}
+
+function queueOf({ where, name, calibrate, second }) {
+  const settings = { where, name, calibrate, second };
+  const key = withQuery("review", { ...settings, by: author.get() });
+  const state = { seen: [], labelled: [], left: null, ...JSON.parse(sessionStorage.getItem(key) ?? "{}") };
+  const keep = () => sessionStorage.setItem(key, JSON.stringify(state));
+  async function take() {
+    await labelsSaved();
+    const asked = {
+      where,
+      name,
+      calibrate,
+      by: author.get(),
+      second_opinion: Boolean(second),
+      passed_over: state.seen,
+    };
+    const { run_id: id, left } = await send("POST", "/ui/review/next", asked);
+    Object.assign(state, { left, seen: id ? [...state.seen, id] : state.seen });
+    keep();
+    return id;
+  }
+  function note(id, isLabelled) {
+    Object.assign(state, JSON.parse(sessionStorage.getItem(key) ?? "{}"));
+    state.labelled = [...state.labelled.filter((other) => other !== id), ...(isLabelled ? [id] : [])];
+    keep();
+  }
+  return { ...settings, key, state, take, note, address: (run) => withQuery("/review", { ...settings, run }) };
+}
+
+const card = (title, body) => h("section.card", { "aria-label": title }, h(".card-head", h("h2", title)), body);
+
+function agreementCard({ calibrate: score, name, where }, signal) {
+  const body = h("div");
+  let latest = null;
+  const update = async () => {
+    const mine = agreement({ score, name, where }, signal).catch((error) => !signal.aborted && problem(error));
+    latest = mine;
+    const content = await mine;
+    if (latest === mine) fill(body, content);
+  };
+  if (score) update();
+  return { element: score && card("Agreement", body), update: () => score && update() };
+}
+
+async function runToLabel(queue, kind, id, signal) {
+  const summary = () => get(path`/runs/${id}/summary`, {}, signal);
+  const place = queue.state.seen.indexOf(id);
+  const onward = () => go(queue.address((place >= 0 && queue.state.seen[place + 1]) || "next"), { replace: true });
+  const back = () => place > 0 && go(queue.address(queue.state.seen[place - 1]), { replace: true });
+  const [progress, verdicts] = [h("span.muted"), h("div")];
+  const label = labelling({ id }, kind, signal, async (saved) => {
+    queue.note(id, Boolean(saved));
+    agreed.update();
+    run = await summary();
+    draw();
+  });
+  let run;
+  try {
+    [run] = await Promise.all([summary(), label.refresh()]);
+  } catch (error) {
+    dropKeys();
+    return h(".page.narrow", problem(error), h("div", button("Next", "right", onward, "reversed")));
+  }
+  const turns = run.conversation_id ? await get(path`/runs/${id}/turns`, {}, signal) : [];
+  const steps = transcript(run, signal, (step) => steps.select(step));
+  const agreed = agreementCard(queue, signal);
+  const wasOwed = !label.isGiven();
+
+  function draw() {
+    const isHidden = (queue.calibrate || queue.second) && !label.isGiven();
+    const left = queue.state.left - Number(wasOwed && label.isGiven());
+    const remaining = !queue.second && queue.state.left != null && `${count(left)} left`;
+    fill(progress, [`${count(queue.state.labelled.length)} labelled`, remaining].filter(Boolean).join(" · "));
+    steps.markDecisive(isHidden ? null : run.diagnosis);
+    fill(
+      verdicts,
+      isHidden
+        ? h("p.hint", "Hidden until you give your label.")
+        : [comparison(run, queue), scoreList(run, turns, (step) => steps.select(step))],
+    );
+  }
+
+  const help = [...label.help, ["] [", "Next and previous run"], ["j k", "Next and previous step"]];
+  const move = (by) => steps.select(Math.max(0, Math.min(run.step_count - 1, (steps.selected() ?? -1) + by)));
+  shortcuts(signal, {
+    ...label.keys,
+    "]": onward,
+    "[": back,
+    j: () => move(1),
+    k: () => move(-1),
+    "?": () => showKeys(help),
+  });
+  draw();
+  const previous = h(
+    "button.button.square",
+    { "aria-label": "Previous", onclick: back, disabled: place < 1 },
+    icon("left"),
+  );
+  const keys = help.map(([names, meaning]) =>
+    h(
+      "span",
+      names.split(" ").map((key) => h("kbd", key)),
+      meaning.split(/[.:]/)[0],
+    ),
+  );
+  return h(
+    ".page.run.review",
+    h(
+      ".page-head",
+      h("a.crumb", { href: queue.address(null) }, "Review"),
+      h("h1", run.agent ?? "Unnamed agent"),
+      run.ending && verdict(run.ending),
+      h("a.mono", { href: path`/runs/${id}`, title: "Open this run, with its verdicts" }, id.slice(0, 12)),
+      run.started_at && h("span.faint", when(run.started_at)),
+      h(".spacer"),
+      tag(`${kind.name}, by ${author.get()}`),
+      progress,
+      h(".joined", previous, h("button.button.reversed", { onclick: onward }, icon("right"), "Next")),
+    ),
+    h(".card.run-facts", label.element, h(".wrap.loose.keys.sub", keys)),
+    h(
+      ".panes",
+      h(
+        "section.card.tabs",
+        h(".panel", { role: "region", "aria-label": "Transcript" }, earlierTurns(run, turns), steps.element),
+      ),
+      h(".side.scrolling", agreed.element, card("Verdicts", verdicts)),
+    ),
+  );
+}
+
+function comparison({ scores }, { calibrate, name }) {
+  const [judged, labelled] = [scores[calibrate]?.status, scores[name]?.status];
+  if (!judged || !["pass", "fail"].includes(labelled)) return null;
+  const said = `${calibrate} says ${judged}, and the label says ${labelled}.`;
+  return h(".padded", judged === labelled ? callout("good", "check", said) : callout("warn", "warning", said));
+}
+
+function earlierTurns(run, turns) {
+  const earlier = turns.slice(
+    0,
+    Math.max(
+      0,
+      turns.findIndex((turn) => turn.id === run.id),
+    ),
+  );
+  return (
+    earlier.length > 0 &&
+    h(
+      "details.fold-out.earlier-turns",
+      { open: earlier.length < 4 },
+      h("summary", counted(earlier.length, "earlier turn")),
+      earlier.map(({ input, output }) => [h(".said.asked", input), h(".said", output)]),
+    )
+  );
+}
+
+function ending(queue, signal) {
+  const { seen, labelled, left } = queue.state;
+  const again = () => {
+    sessionStorage.removeItem(queue.key);
+    go(queue.address("next"), { replace: true });
+  };
+  const isUnfinished = !queue.second && left > 0;
+  shortcuts(signal, { "[": () => seen.length && go(queue.address(seen.at(-1)), { replace: true }) });
+  return h(
+    ".page.narrow",
+    h(".page-head", h("a.crumb", { href: queue.address(null) }, "Review"), h("h1", "Done")),
+    h(
+      ".card.ending",
+      empty(
+        "check",
+        seen.length ? "That was the last run" : "No run is waiting for this label",
+        h(
+          "p",
+          seen.length > 0 && `You labelled ${count(labelled.length)} of ${counted(seen.length, "run")}. `,
+          isUnfinished && `Passed over, or open with someone else: ${counted(left, "run")}.`,
+        ),
+        isUnfinished && button("Go through them again", null, again),
+        queryActions(queue.where),
+      ),
+    ),
+    agreementCard(queue, signal).element,
+  );
+}

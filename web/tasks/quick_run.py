@@ -1,0 +1,106 @@
+"""Plays one case on one agent, and tells of each step."""
+
+import asyncio
+import itertools
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...analysis.shown import shown_step
+from ...evaluators.base import Evaluator
+from ...evaluators.registry import create_evaluators
+from ...experiments.asking import ask
+from ...experiments.runner import Listener, Runner
+from ...model.case import Case
+from ...model.run import Run
+from ...project.jobs import Cancelled, Job, Progress, run_as_job
+from ...project.project import Project
+from ...project.suite import implied_evaluators, load_suite
+from ..agent_files import AgentFile
+from .channel import Channel
+
+# For a run of which nothing is expected, with a judge and without one.
+_DID_ITS_TASK = [{"type": "judge", "rubric": "task_completion"}]
+_RAN_CLEANLY = [{"type": "tool_errors"}, {"type": "loops"}]
+
+
+async def work(
+    project: Project,
+    channel: Channel,
+    *,
+    file: str,
+    agent: str,
+    model: str | None,
+    case: dict[str, Any],
+    suite: str | None,
+) -> None:
+    """`file` holds the agent. `suite` is the one that the case comes from, if any."""
+    asked, run_ids, places = Case.model_validate(case), [], itertools.count()
+    cancelled, has_answered = asyncio.Event(), False
+
+    def on_start(run_id: str, prompt: str) -> None:
+        run_ids.append(run_id)
+        channel.tell("turn", id=run_id, text=prompt)
+
+    def on_played() -> None:
+        nonlocal has_answered
+        has_answered = True
+        channel.tell("judging")
+
+    def on_cancel() -> None:
+        nonlocal has_answered
+        if has_answered:  # The run is whole, so it is judged with the spans that it has.
+            project.settings.span_wait, has_answered = 0, False
+        else:
+            cancelled.set()
+
+    listener = Listener(
+        on_start=on_start,
+        on_text=lambda text: channel.tell("text", text=text),
+        on_step=lambda step: channel.tell(
+            "step", step=shown_step(step, next(places)).model_dump(mode="json")
+        ),
+        on_played=on_played,
+    )
+    runs: list[Run] = []
+    with suppress(Cancelled):
+        async with Runner(project, owns_process=True) as runner:
+            evaluators, folder = _judged_by(project, asked, suite)
+            chosen = AgentFile(Path(file)).agents.agent(agent, model)
+            job = Job(id=channel.key, kind="quick-run", name=chosen.name, progress=Progress(total=1))
+
+            async def play() -> None:
+                runs.extend(
+                    await ask(
+                        project,
+                        runner,
+                        chosen,
+                        asked,
+                        evaluators=evaluators,
+                        folder=folder,
+                        listener=listener,
+                    )
+                )
+                job.progress.done = 1
+
+            channel.on_cancel(on_cancel)
+            channel.tell("accepted", id=channel.key)
+            await run_as_job(project, job, play(), cancelled=cancelled)
+    if runs:
+        channel.tell("done", id=runs[-1].id)
+        return
+    project.assemble(run_ids)
+    stored = project.store.read_runs(run_ids)
+    channel.tell("cancelled", id=stored[-1].id if stored else None)
+
+
+def _judged_by(project: Project, case: Case, suite_file: str | None) -> tuple[list[Evaluator], Path | None]:
+    settings = project.settings
+    if suite_file:
+        suite = load_suite(suite_file, settings)
+        return suite.evaluators(), suite.cases_folder
+    entries = implied_evaluators([case], settings.judge) or (
+        _DID_ITS_TASK if settings.judge else _RAN_CLEANLY
+    )
+    with settings.located():
+        return create_evaluators(entries, settings.folder, settings.judge, settings.scores), None
