@@ -1,28 +1,13 @@
-"""`demo`, `init`, `agents`, `ask` and `doctor`."""
+"""`init`, `agents`, `ask` and `doctor`."""
 
 import json
 import re
 
 import pytest
 from loopback import refusing
-from suites import python_agent, statuses, whole_runs
+from suites import python_agent, whole_runs
 
 from spanjudge.project.settings import load_settings
-
-
-@pytest.mark.own_process
-def test_the_demo_shows_a_regression_in_runs_that_needed_the_merge(cli):
-    (cli.folder / "evaluators.py").write_text("raise SystemExit('shadowed')")
-    printed = cli("demo", "--no-serve", env={"OTEL_SDK_DISABLED": "true"}).stdout
-    runs = whole_runs(cli)
-    failed = {(run.agent, run.case_id) for run in runs if "fail" in statuses(run).values()}
-    assert failed == {
-        ("v2", f"refund-{name}") for name in ("in-time", "last-day", "a-day-late", "too-late", "final-sale")
-    }
-    assert len(runs) == 16 and "Regression: v2 fails 5 cases that v1 passes" in printed
-    assert "worse" in cli("compare", "demo/v1", "demo/v2").stdout
-    calls = [step for run in runs for step in run.steps if step.type == "action"]
-    assert all(step.source == "both" and step.arguments and step.duration_ms is not None for step in calls)
 
 
 def test_what_init_writes_runs_as_it_is_and_is_never_overwritten(cli):

@@ -1,0 +1,108 @@
+"""What `spanjudge demo` does and prints, from its experiment to the link that opens the Overview."""
+
+import shlex
+import shutil
+import signal
+import sysconfig
+import threading
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+from rich.text import Text
+
+from ..analysis.findings.views import get_finding, list_findings
+from ..experiments.experiment import Options
+from ..formats.case_files import read_cases
+from ..model.conversation import conversations_of
+from ..model.run import Run
+from ..model.wording import counted
+from ..project.project import Project
+from ..project.suite import implied_evaluators, load_suite
+from ..service.demo import SUITE, week
+from ..service.serving import serving
+from ..web.server import serving_pages
+from .bulk_work import tune_for_bulk_work
+from .concluding import Conclusion
+from .experiments import launch, next_steps, show_experiment
+from .finding_tables import findings_table
+from .output import console, note
+from .running import until_interrupted
+
+
+def tour(project: Project, flags: list[str], *, as_json: bool) -> str:
+    """Runs the experiment, and stores the week. Gives the page to open. `flags` go into the advice."""
+    suite = load_suite(SUITE, project.settings)
+    note("All of this is sample data: a made-up shop's team of agents, on a scripted model.")
+    note(f"Running its two versions on {len(suite.cases)} cases.\n")
+    experiment = launch(project, suite, Options())
+    show_experiment(project, experiment, Conclusion(as_json))
+    if not as_json:
+        _show_regression(experiment.runs)
+    if reason := week.why_not_here(project):
+        note(f"\nThe sample week is left out, because {reason}. To see it, run this in an empty folder.")
+        return f"/overview?{urlencode({'where': f'experiment_id:{experiment.launch.id}'})}"
+    note("\nSending a week of its customers' conversations to the collector.")
+    tune_for_bulk_work()
+    until_interrupted(week.store_week(project, suite))
+    if not as_json:
+        _show_week(project, flags)
+    return f"/overview?{urlencode({'where': week.SAMPLE, 'by': 'version'}, safe=':')}"
+
+
+def play_cases(project: Project, file: Path, *, as_json: bool) -> None:
+    suite, cases = week.without_expectations(load_suite(SUITE, project.settings)), read_cases(file)
+    evaluators = [*suite.evaluator_entries, *implied_evaluators(cases, None)]
+    suite = replace(suite, cases=cases, cases_folder=file.absolute().parent, evaluator_entries=evaluators)
+    experiment = launch(project, suite, Options(name="demo-cases"))
+    show_experiment(project, experiment, Conclusion(as_json))
+    if not as_json:
+        _show_regression(experiment.runs)
+        note(next_steps(project, experiment.launch))
+
+
+def serve_overview(project: Project, page: str) -> None:
+    stop = threading.Event()
+
+    def on_signal(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    with serving(project) as endpoints, serving_pages(project, endpoints, SUITE) as pages:
+        token = urlsplit(pages.link).fragment
+        note(f"\nCollecting at {endpoints.http} and {endpoints.grpc}. Stop with Ctrl-C.")
+        note(f"Open {pages.url}{page}{'#' * bool(token)}{token}")
+        while not stop.wait(0.5):  # The signal may reach another thread, which does not end the wait.
+            pass
+
+
+def _show_regression(runs: list[Run]) -> None:
+    verdicts = {(one.turns[0].agent, one.turns[0].case_id): one.verdict for one in conversations_of(runs)}
+    cases = [case for agent, case in verdicts if agent == "v2"]
+    if worse := [case for case in cases if (verdicts["v1", case], verdicts["v2", case]) == ("pass", "fail")]:
+        console().print(
+            Text(f"\nRegression: v2 fails {counted(len(worse), 'case')} that v1 passes.", "bold red")
+        )
+
+
+def _show_week(project: Project, flags: list[str]) -> None:
+    store, findings = project.store, list_findings(project.store, week.SAMPLE)
+    runs = store.count_runs(store.parse(week.SAMPLE))
+    console().print(Text(f"\nWhat went wrong in its {runs} runs", "bold"), findings_table(findings), sep="\n")
+    steps = []
+    if blamed := [one for one in findings if any(at.field == "version" for at in one.concentrated_in)]:
+        example = get_finding(store, blamed[0].id, week.SAMPLE).examples[0]
+        cases = ["cases", blamed[0].id, "--where", week.SAMPLE, "--record-tools", "-o", "regressions.yaml"]
+        steps = [
+            (f"See the fault that v2 brought, at step {example.step}", ["runs", "show", example.run_id[:12]]),
+            ("Make cases of it, with the tools' recorded answers", ["findings", *cases]),
+            ("Play those on both versions", ["demo", "--cases", "regressions.yaml"]),
+        ]
+    steps.append(("When you are done, remove the sample week", ["runs", "delete", "--where", week.SAMPLE]))
+    # `make demo` leaves its environment off the PATH.
+    program = "spanjudge" if shutil.which("spanjudge") else f"{sysconfig.get_path('scripts')}/spanjudge"
+    print("\nFollow the first finding in the pages, or with these commands.")
+    for purpose, command in steps:
+        print(f"\n{purpose}:\n  {shlex.join([program, *command, *flags])}")
