@@ -169,9 +169,11 @@ def random_workflow(seed):
             for _ in range(pick.randint(1, 2))
         }
         pairs |= {(name, "end") for name in names if pick.random() < 0.2 or name not in dict(pairs)}
-        pairs |= {tuple(pick.sample(names, 2)) for _ in range(pick.choice([0, 1, 1, 2]))}
         conditions = [" when x < 3", " when sum > 9", " when x > 1 and sum < 14", "", "", "", "", ""]
         edges = [f"{a} -> {b}{pick.choice(conditions)}" for a, b in sorted(pairs)]
+        for _ in range(pick.choice([0, 1, 2, 2])):
+            earlier, later = sorted(pick.sample(names, 2), key=names.index)
+            edges.append(f"{later} -> {earlier}{pick.choice([' when sum < 12', ' when sum < 20', ''])}")
         pick.shuffle(edges)
         source = workflow(
             f"start -> {names[0]} {' '.join(edges)}",

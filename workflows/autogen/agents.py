@@ -67,12 +67,13 @@ def model_client(model: Model, instructions: str = "") -> Any:
 
     importlib.import_module("openai.resources.chat")  # Or the first request would wait for it.
     gemini = f"{(os.environ.get('GOOGLE_GEMINI_BASE_URL') or GEMINI_URL).rstrip('/')}/v1beta/openai/"
+    # Always given, because AutoGen would choose the server by the model's name, and send it our key.
+    base_url: Any = gemini if model.provider == "gemini" else model.base_url
     return OpenAIChatCompletionClient(
         model=model.name,
         temperature=model.temperature,
-        api_key=model.key,
-        # Always given, because AutoGen would choose the server by the model's name, and send it our key.
-        base_url=gemini if model.provider == "gemini" else model.base_url,
+        api_key=str(model.key),
+        base_url=base_url,
         model_info=MODEL_INFO,
         include_name_in_message=False,
     )
@@ -122,11 +123,12 @@ def with_results(messages: Sequence[Any], calls: list[Call]) -> Sequence[Any]:
     for message in messages:
         if isinstance(message, FunctionExecutionResultMessage):
             for result in message.content:
-                result.content, result.is_error = by_id[result.call_id].result, by_id[result.call_id].failed
+                call = by_id[result.call_id]
+                result.content, result.is_error = str(call.result), call.failed
     return messages
 
 
-class TurnTool(BaseTool):
+class TurnTool(BaseTool[Any, Any]):
     def __init__(self, turn: Turn, tool: Tool, one_at_a_time: asyncio.Lock) -> None:
         super().__init__(tool.schema, str, tool.name, tool.description)
         self._turn, self._one_at_a_time = turn, one_at_a_time

@@ -62,7 +62,7 @@ def native_llm(model: Model, agent: str = "") -> Any:
     with IMPORTING:
         if model.provider == "gemini":
             client_params = {"http_options": {"client_args": {"event_hooks": hooks}}}
-            llm = crewai.LLM(provider="gemini", client_params=client_params, **options)
+            llm: Any = crewai.LLM(provider="gemini", client_params=client_params, **options)
             llm.supports_tools = True  # For a name without a version, CrewAI would leave the tools out.
         else:
             llm = crewai.LLM(provider=model.provider, base_url=model.base_url, **options)
