@@ -40,6 +40,10 @@ _STEPS = {
             for name in ("input_tokens", "output_tokens", "cost_usd")
         ),
     ),
+    "conversations and users": (
+        "CREATE INDEX runs_by_conversation ON runs (conversation_id) WHERE conversation_id IS NOT NULL",
+        "CREATE INDEX runs_by_user ON runs (user_id, usage_cost_usd, verdict) WHERE user_id IS NOT NULL",
+    ),
 }
 
 
