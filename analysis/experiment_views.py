@@ -107,8 +107,8 @@ def comparison_view(baseline: Results, candidate: Results) -> ComparisonView:
         f"{caution}: {', '.join(names[:_MOST_NAMED])}{', …' * (len(names) > _MOST_NAMED)}."
         for caution, names in cautions(comparison)
     ]
-    trials = {id(trial): trial for side in (baseline, candidate) for trial in side.trials}
-    return ComparisonView(comparison=comparison, grid=grid, cautions=_superseded([*trials.values()]) + notes)
+    superseded = _superseded([*baseline.trials, *candidate.trials])
+    return ComparisonView(comparison=comparison, grid=grid, cautions=superseded + notes)
 
 
 def _in_one_turn(grid: Grid, ranked: RankedRow, examples: list[str]) -> list[str]:

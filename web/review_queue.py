@@ -2,13 +2,13 @@
 
 import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from ..analysis.review import VERDICTS, has_score, lacks_label, newest_first, random_ids
-from ..model.errors import BadInput
+from ..analysis.calibration import decided
+from ..analysis.review import VERDICTS, check_calibration, has_score, lacks_label, newest_first, random_ids
 from ..model.run import Run, labels_of
 from ..project.project import Project
 from ..scoring.labels import DEFAULT_NAME, own_label
@@ -16,7 +16,7 @@ from ..store.query import both
 
 _HOLD_SECONDS = 600
 _DRAWN = 500  # Under each verdict. Drawing reads every matching id, so one draw serves many requests.
-_KEPT_DRAWS = 32
+_DRAW_SECONDS = 600  # After this, runs that have come since get their chance.
 
 
 class Queue(BaseModel):
@@ -39,23 +39,30 @@ class _Hold:
     until: float
 
 
+@dataclass
+class _Draw:
+    ids: list[str]
+    until: float
+
+
 class ReviewQueues:
     """Holds are one server's. People on two servers may label the same run, and both labels count."""
 
     def __init__(self, project: Project) -> None:
         self._project, self._lock = project, threading.Lock()
         self._holds: dict[tuple[str, str], _Hold] = {}  # By label and run.
-        self._draws: dict[str, list[str]] = {}
+        self._draws: dict[str, _Draw] = {}  # By query.
 
     def take(self, queue: Queue) -> Run | None:
         """The next run, which nobody else is given until this person takes another."""
-        if queue.calibrate == queue.name:
-            raise BadInput(f"{queue.name!r} cannot be calibrated against itself")
+        if queue.calibrate:
+            check_calibration(self._project.store, queue.where, queue.calibrate, queue.name)
         by, now = " ".join(queue.by.casefold().split()), self._project.clock.monotonic()
         with self._lock:
             self._holds = {
                 key: hold for key, hold in self._holds.items() if hold.until > now and hold.by != by
             }
+            self._draws = {where: draw for where, draw in self._draws.items() if draw.until > now}
             taken = queue.passed_over | {run_id for name, run_id in self._holds if name == queue.name}
 
             def is_free(run: Run) -> bool:
@@ -80,15 +87,21 @@ class ReviewQueues:
         store = self._project.store
         for verdict in random.sample(VERDICTS, len(VERDICTS)):
             where = both(queue.owed, has_score(score, verdict))
-            for is_new in (False, True):
-                if is_new:
-                    most = _DRAWN + len(taken) + queue.second_opinion * store.count_runs(store.parse(where))
-                    self._draws = dict(list(self._draws.items())[-_KEPT_DRAWS:])
-                    self._draws[where] = random_ids(store, where, most)
-                drawn = self._draws.get(where, [])
-                while drawn:
-                    runs = [] if (run_id := drawn.pop()) in taken else store.read_runs([run_id])
-                    judged = runs[0].scores.get(score) if runs else None
-                    if judged and judged.status == verdict and not judged.stale and is_free(runs[0]):
-                        return runs[0]
+            for run_id in self._drawn_ids(where, queue):
+                for run in store.read_runs([] if run_id in taken else [run_id]):
+                    if decided(run.scores.get(score)) == (verdict == "pass") and is_free(run):
+                        return run
         return None
+
+    def _drawn_ids(self, where: str, queue: Queue) -> Iterator[str]:
+        """What is left of the last draw, and then a new one that has room for those which are not free."""
+        store = self._project.store
+        for is_new in (False, True):
+            if is_new:
+                unfree = (
+                    store.count_runs(store.parse(where)) if queue.second_opinion else len(queue.passed_over)
+                )
+                until = self._project.clock.monotonic() + _DRAW_SECONDS
+                self._draws[where] = _Draw(random_ids(store, where, _DRAWN + unfree), until)
+            while (draw := self._draws.get(where)) and draw.ids:
+                yield draw.ids.pop()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..collector.server import Endpoints
 from ..project.project import Project
+from ..project.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from .tasks.task import Tasks
@@ -19,6 +20,11 @@ class Site:
     endpoints: Endpoints
     suite: Path | None = None
     editing: threading.Lock = field(default_factory=threading.Lock)  # Held while a user's file is changed.
+
+    def current_settings(self) -> Settings:
+        """As their file has them now, with any agent or judge that was added since the start."""
+        settings = self.project.settings
+        return load_settings(settings.file.path if settings.file else None, settings.store)
 
     @cached_property
     def tasks(self) -> "Tasks":

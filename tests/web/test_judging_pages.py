@@ -95,9 +95,14 @@ def test_from_a_finding_to_labels_a_new_rubric_and_the_flipped_verdicts(serve, p
     assert calibrate(api.project, "judge", "human").agreement == 1
 
 
-def test_calibration_hides_the_verdict_until_the_label_and_agrees_with_the_command(api, store, page, cli):
-    put_runs(store, judged(True, input="Good"), judged(True, input="Good"), judged(False, input="Bad"), {})
-    visit(page, api, "/review")
+def test_calibration_hides_the_verdict_until_the_label_and_agrees_with_the_command(serve, page, cli):
+    api = serve()
+    put_runs(api.store, judged(True, input="Good"), judged(True, input="Good"), judged(False, input="Bad"), {})
+    visit(page, api, "/review?where=verdict:pass&calibrate=judge")
+    page.get_by_label("Your name").fill("Ada")
+    press(page, "Start")
+    expect(page.get_by_role("alert")).to_contain_text("label changes `verdict`")
+    page.get_by_label("Runs", exact=True).fill("")
     start_review(page, "Ada", "At random, to calibrate judge")
     verdicts, agreement = (page.get_by_role("region", name=name) for name in ("Verdicts", "Agreement"))
 
@@ -105,7 +110,7 @@ def test_calibration_hides_the_verdict_until_the_label_and_agrees_with_the_comma
         expect(verdicts).to_contain_text("Hidden until you give your label")
         assert "Its reason" not in page.content() and not page.locator(".badge").count()
         page.keyboard.press("f")
-        expect(verdicts).to_contain_text(re.compile("and the label says fail.*Its reason"))
+        expect(verdicts).to_contain_text(re.compile("and your label says fail.*Its reason"))
         expect(agreement).to_contain_text(f"of {number} run")
         assert number > 1 or fits(page)
         page.keyboard.press("]")
@@ -169,9 +174,10 @@ def test_a_queue_has_no_end_but_its_last_run_and_calibration_draws_evenly(serve)
 def test_a_suite_is_estimated_run_cancelled_and_compared_with_its_last_launch(serve, page, tmp_path):
     source = "import os, time\nwhile os.path.exists('wait'): time.sleep(0.05)\nprint(open('answer').read())"
     agents = {"bot": {"type": "command", "command": [sys.executable, "-c", source]}}
-    write_suite(tmp_path, agents, [{"id": "greets", "input": "Hi", "expected_contains": "Hello"}])
+    write_suite(tmp_path, {}, [{"id": "greets", "input": "Hi", "expected_contains": "Hello"}])
     api, state = serve("span_wait: 0"), page.locator(".page-head .badge")
     estimate = page.get_by_role("region", name="Estimate")
+    api.post("/api/agents", json={"name": "bot", "settings": agents["bot"]})  # After the server began.
     page.goto(f"{api.url}/launch")
     expect(page.get_by_role("heading", name="Jobs need the admin token")).to_be_visible()
 

@@ -23,6 +23,7 @@ from ...store.conditions import AllOf, Exists
 from ...store.fields import RUN_FIELDS
 from ..access import Refused
 from ..site import Site
+from ..suite_files import settings_folder
 from .parameters import ThisRun, ThisSite, admin_only
 
 router = APIRouter(tags=["cases"])
@@ -124,8 +125,7 @@ def runs_code(case: Case) -> bool:
 
 
 def _cases_file(site: Site) -> Path:
-    settings = site.project.settings
-    return (settings.file.path.parent if settings.file else Path()) / Path(settings.web.cases).expanduser()
+    return settings_folder(site) / Path(site.project.settings.web.cases).expanduser()
 
 
 def _choice(source: CaseSource, key: str, case: Case) -> CaseChoice:

@@ -48,7 +48,7 @@ def list_suites(site: ThisSite) -> list[SuiteRow]:
     for path in suite_files(site):
         rows.append(row := SuiteRow(file=str(path)))
         try:
-            suite = load_suite(path, site.project.settings)
+            suite = load_suite(path, site.current_settings())
         except BadInput as error:
             row.problem = str(error)
             continue
@@ -63,7 +63,7 @@ def list_suites(site: ThisSite) -> list[SuiteRow]:
 
 @router.post("/jobs/launch-estimate")
 def estimate_suite(site: ThisSite, order: Order) -> Any:
-    suite = load_suite(suite_file(site, order.file or ""), site.project.settings)
+    suite = load_suite(suite_file(site, order.file or ""), site.current_settings())
     return estimate_launch(site.project, suite, order.agents, order.trials)
 
 

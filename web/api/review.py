@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StrictBool
 
 from ...analysis.calibration import Calibration, calibrate
-from ...analysis.review import VERDICTS, has_score
+from ...analysis.review import VERDICTS, check_calibration, has_score
 from ...model.run import Run
 from ...model.score import LABEL, Score
 from ...model.score_kinds import ScoreKind
@@ -104,6 +104,7 @@ def read_agreement(
 ) -> Calibration | None:
     """As `calibrate` has it. Only the pass rates need the unlabelled runs, which are read if `corrected`."""
     store = site.project.store
+    check_calibration(store, where, score, name)
     decided = (" OR ".join(f"({has_score(one, verdict)})" for verdict in VERDICTS) for one in (score, name))
     if not store.count_runs(store.parse(labelled := both(where, *decided))):
         return None

@@ -57,7 +57,7 @@ def list_rubrics(site: ThisSite) -> Rubrics:
     found = Rubrics(rubrics=[], files=[], problems=[])
     for path in filter(is_editable, dict.fromkeys([*suite_files(site), settings_folder(site) / _NEW_FILE])):
         try:
-            file = RubricFile(path, site.project.settings)
+            file = RubricFile(path, site.current_settings())
             found.rubrics += file.rubrics()
             found.files.append(Destination(file=str(path), has_model=file.has_model))
         except BadInput as error:
@@ -103,7 +103,7 @@ def save_rubric(site: ThisSite, draft: RubricDraft) -> Rubric:
 
 def _file(site: Site, name: str) -> RubricFile:
     new = settings_folder(site) / _NEW_FILE
-    return RubricFile(new if name == str(new) else suite_file(site, name), site.project.settings)
+    return RubricFile(new if name == str(new) else suite_file(site, name), site.current_settings())
 
 
 def _verdict(score: Score | None) -> Verdict | None:

@@ -91,7 +91,11 @@ class Task:
         except AgentFailed as error:
             return str(error)
         if ended.stderr.strip():
-            _log.info("a task's process wrote: %s", ended.stderr.strip())
+            _log.log(
+                logging.WARNING if ended.code else logging.INFO,
+                "a task's process wrote: %s",
+                ended.stderr.strip(),
+            )
         return (
             ended._replace(program="its process", stderr="").describe() + "; the server's log has its output"
         )

@@ -1,6 +1,6 @@
 // The caller's role, the theme, and asking for a token.
 
-import { get, isAccepted, token } from "./api.js";
+import { fitsHeader, get, isAccepted, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { redraw } from "./navigation.js";
@@ -18,7 +18,8 @@ export async function loadSession() {
   const linked = new URLSearchParams(location.hash.slice(1)).get("token");
   if (linked) {
     history.replaceState(history.state, "", location.pathname + location.search);
-    if (await isAccepted(linked)) token.set(linked); // A link of an earlier start must not cost the good token.
+    // A link of an earlier start must not cost the good token.
+    if (token.get() ? await isAccepted(linked) : fitsHeader(linked)) token.set(linked);
   }
   try {
     Object.assign(session, await get("/session"));

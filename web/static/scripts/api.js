@@ -48,9 +48,11 @@ export async function get(url, query, signal) {
   return (await request("GET", withQuery(url, query), undefined, { signal })).json();
 }
 
+export const fitsHeader = (text) => /^[ -~]+$/.test(text);
+
 /** Whether the server knows this token. The one that is kept stays as it is. */
 export async function isAccepted(text) {
-  if (!/^[ -~]+$/.test(text)) return false; // Nothing else can go into a header.
+  if (!fitsHeader(text)) return false;
   return (await fetch("/api/session", { headers: { Authorization: `Bearer ${text}` } })).ok;
 }
 

@@ -168,6 +168,7 @@ function agentCard({ agent, connector, model }, report) {
         count(report.runs),
         crashed > 0 && h(".sub.bad-text", `${count(crashed)} crashed`),
         timedOut > 0 && h(".sub.bad-text", `${count(timedOut)} timed out`),
+        report.diverged > 0 && h(".sub", `${count(report.diverged)} left their recording`),
         report.not_run > 0 && h(".sub", `${count(report.not_run)} not run`),
       ]),
       figure("Median", duration(latency?.p50)),

@@ -21,7 +21,7 @@ const DIAGNOSED = { fail: "diagnosed", skipped: "cause unknown", error: "error" 
 
 export default async function jobPage({ id, signal }) {
   if (session.role !== "admin") return adminOnly();
-  const [page, head, body] = [h(".page.narrow"), h(".row.grow"), h(".stack")];
+  const [page, head, body] = [h(".page.narrow"), h(".job-head"), h(".stack")];
   const address = path`/ui/jobs/${id}`;
   let view = null;
   const ask = async () => {

@@ -5,8 +5,9 @@ import { get, path, send, withQuery } from "../api.js";
 import { fill, h, shortcuts } from "../dom.js";
 import { count, counted, when } from "../format.js";
 import { icon } from "../icons.js";
+import { richText } from "../markdown.js";
 import { go } from "../navigation.js";
-import { button, callout, empty, problem, showKeys, tag, verdict } from "../parts.js";
+import { button, callout, empty, loadInto, problem, showKeys, tag, verdict } from "../parts.js";
 import { agreement } from "../review/agreement.js";
 import { reviewSetup } from "../review/setup.js";
 import { labelling, labelsSaved } from "../run/label.js";
@@ -14,6 +15,7 @@ import { scoreList } from "../run/scores.js";
 import { transcript } from "../run/transcript.js";
 import { queryActions } from "../runs/actions.js";
 import { dropKeys } from "../typeahead.js";
+import { shownValue } from "../values.js";
 
 export default async function reviewPage({ query, signal }) {
   const kinds = await get("/ui/label-kinds", {}, signal);
@@ -99,11 +101,11 @@ async function runToLabel(queue, kind, id, signal) {
   const turns = run.conversation_id ? await get(path`/runs/${id}/turns`, {}, signal) : [];
   const steps = transcript(run, signal, (step) => steps.select(step));
   const agreed = agreementCard(queue, signal);
-  const wasOwed = !label.isGiven();
+  const wasOwed = !label.given();
 
   function draw() {
-    const isHidden = (queue.calibrate || queue.second) && !label.isGiven();
-    const left = queue.state.left - Number(wasOwed && label.isGiven());
+    const isHidden = (queue.calibrate || queue.second) && !label.given();
+    const left = queue.state.left - (wasOwed && label.given() ? 1 : 0);
     const remaining = !queue.second && queue.state.left != null && `${count(left)} left`;
     fill(progress, [`${count(queue.state.labelled.length)} labelled`, remaining].filter(Boolean).join(" · "));
     steps.markDecisive(isHidden ? null : run.diagnosis);
@@ -111,7 +113,10 @@ async function runToLabel(queue, kind, id, signal) {
       verdicts,
       isHidden
         ? h("p.hint", "Hidden until you give your label.")
-        : [comparison(run, queue), scoreList(run, turns, (step) => steps.select(step))],
+        : [
+            comparison(queue.calibrate, run.scores[queue.calibrate]?.status, label.given()?.status),
+            scoreList(run, turns, (step) => steps.select(step)),
+          ],
     );
   }
 
@@ -164,13 +169,13 @@ async function runToLabel(queue, kind, id, signal) {
   );
 }
 
-function comparison({ scores }, { calibrate, name }) {
-  const [judged, labelled] = [scores[calibrate]?.status, scores[name]?.status];
-  if (!judged || !["pass", "fail"].includes(labelled)) return null;
-  const said = `${calibrate} says ${judged}, and the label says ${labelled}.`;
+function comparison(name, judged, labelled) {
+  if (![judged, labelled].every((status) => ["pass", "fail"].includes(status))) return null;
+  const said = `${name} says ${judged}, and your label says ${labelled}.`;
   return h(".padded", judged === labelled ? callout("good", "check", said) : callout("warn", "warning", said));
 }
 
+/** What was said before this run, without any verdict. */
 function earlierTurns(run, turns) {
   const earlier = turns.slice(
     0,
@@ -179,13 +184,19 @@ function earlierTurns(run, turns) {
       turns.findIndex((turn) => turn.id === run.id),
     ),
   );
+  const body = h("div");
+  const exchange = async ({ id }) => {
+    const { input, output, markdown } = await get(path`/ui/runs/${id}/turn`);
+    const answer = richText(output, markdown, () => ({ value: output, markdown }));
+    return [h(".said.asked", shownValue(input)), h(".said", answer)];
+  };
   return (
     earlier.length > 0 &&
     h(
       "details.fold-out.earlier-turns",
-      { open: earlier.length < 4 },
+      { ontoggle: () => body.firstChild || loadInto(body, () => Promise.all(earlier.map(exchange))) },
       h("summary", counted(earlier.length, "earlier turn")),
-      earlier.map(({ input, output }) => [h(".said.asked", input), h(".said", output)]),
+      body,
     )
   );
 }

@@ -27,7 +27,7 @@ export default async function rubricsPage({ query, signal }) {
     );
   const judged = files.filter((one) => one.has_model);
   if (!judged.length) {
-    const advice = h("p", "Name one in the suite, or in the settings and then restart the server.");
+    const advice = h("p", "Name one in the settings, or in a suite.");
     return page(
       h(".card", empty("flask", "A rubric needs a judge's model", advice, snippet('judge: {model: "openai:NAME"}'))),
     );

@@ -135,8 +135,10 @@ export default async function runPage({ id, query, signal }) {
     run.step_count && chooseStep(Math.max(0, Math.min(run.step_count - 1, (steps.selected() ?? -1) + by)));
   const open = (other, end) => {
     if (other) return go(path`/runs/${other}`);
-    dropKeys(); // They were meant for another run.
-    toast(`This is the ${end} run of the list`, "warn");
+    // The keys that follow are meant for another run, so this one must not stay to take them.
+    dropKeys();
+    toast(`That was the ${end} run of the list`, "warn");
+    go(neighbours.url);
   };
   const help = () => showKeys([...label.help, ...KEYS]);
   drawVerdicts();

@@ -13,7 +13,11 @@ export async function agreement(asked, signal) {
   const { confusion, score, against, between_people: people } = found;
   const row = (status, passed, failed) => h("tr", h("td", `${score} ${status}`), passed, failed);
   const cell = (runs, words) =>
-    h("td.number", { class: runs > 0 && words.startsWith("false") && "bad-text" }, `${count(runs)} ${words}`);
+    h(
+      "td.number",
+      { class: runs > 0 && words.startsWith("false") && "bad-text" },
+      `${count(runs)} ${runs === 1 ? words.replace(/e?s$/, "") : words}`,
+    );
   const rates = h(
     "div",
     button("Correct the pass rate", null, () => loadInto(rates, corrected), "small"),

@@ -32,6 +32,8 @@ export async function reviewSetup(query, kinds, signal, onStart) {
     event.preventDefault();
     try {
       await get("/runs", { where: where.value, limit: 1 }, signal);
+      if (order.value)
+        await get("/ui/review/agreement", { score: order.value, name: name.value, where: where.value }, signal);
     } catch (error) {
       return fill(outcome, problem(error));
     }

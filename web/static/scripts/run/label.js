@@ -130,7 +130,7 @@ export function labelling(run, kind, signal, onSaved) {
   return {
     element,
     refresh,
-    isGiven: () => Boolean(confirmed),
+    given: () => (confirmed?.stale ? null : confirmed),
     keys: { ...keys, ...(number && { v: () => number.select() }), n: () => note.focus(), x: remove },
     help: [
       number

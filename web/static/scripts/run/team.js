@@ -47,7 +47,11 @@ export function teamGraph({ members, passings }, onJump) {
       ),
       svg("text.facts", { x: middle(place), y: top + 32 }, counted(steps, "step"), failed > 0 && `, ${failed} failed`),
     );
-  const size = { width: drawn.length * (WIDTH + GAP) - GAP + 2, height: top + HEIGHT + room(false) };
+  const width = drawn.length * (WIDTH + GAP) - GAP + 2;
+  const size = {
+    viewBox: `0 0 ${width} ${top + HEIGHT + room(false)}`,
+    style: { "--least": `${0.7 * width}px`, "--most": `${width}px` },
+  };
   const line = (one) => h("li", h("button.tie", { onclick: () => onJump(one.step) }, words(one)));
   return h(
     "section.team",

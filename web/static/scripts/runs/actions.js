@@ -8,7 +8,7 @@ export function queryActions(where) {
   const link = (text, iconName, page, more = {}) =>
     h("a.button", { href: withQuery(page, { where, ...more }) }, icon(iconName), text);
   return h(
-    ".wrap",
+    ".wrap.query-actions",
     { role: "group", "aria-label": "With these runs" },
     link("Review", "tag", "/review"),
     link("Try a rubric", "flask", "/rubrics"),
