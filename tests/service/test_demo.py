@@ -14,6 +14,7 @@ import pytest
 from processes import PROGRAM, Cli, eventually
 from suites import statuses
 from traces import agent_trace, stored
+from tutorial import PAGE
 
 from spanjudge.analysis.findings.views import list_findings
 from spanjudge.formats.case_files import read_cases
@@ -86,6 +87,7 @@ def test_the_printed_commands_lead_from_the_fault_to_its_step_and_to_a_test(demo
     steps, place = cli.json(*show)["steps"], int(re.search(r"brought, at step (\d+)", printed)[1])
     assert (steps[place - 1]["result"]["allowed"], steps[place]["tool_name"]) == (False, "issue_refund")
 
+    assert f"findings cases {make[2]} " in PAGE.read_text(encoding="utf-8")  # The tutorial names it too.
     cli(*make)
     cases = read_cases(folder / "regressions.yaml")
     assert len(cases) == 5 and all(case.recorded_tools and not case.origin[0].lacks for case in cases)
