@@ -413,6 +413,7 @@ def test_a_model_that_repeats_one_call_is_stopped_at_the_languages_limit(on_all)
     replies = {"A": Reply(calls=[("search_logs", {"service": "db"})])}
     for outcome in on_all(workflow(A='tools: ["search_logs"]'), replies):
         assert (outcome.code, len(outcome.requests)) == (1, 25)
+        assert all(request.get("tools") for request in outcome.requests)
         assert outcome.end["error"] == "A: the model was still calling tools after 25 replies"
 
 

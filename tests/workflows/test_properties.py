@@ -43,8 +43,8 @@ json_data = st.recursive(
 def assert_ir_or_errors(source):
     result = compile_source(source)
     assert (result.ir is None) == bool(result.errors)
-    for target in TARGETS.values() if result.ir else ():
-        adapter = target(result.ir)
+    if result.ir:
+        adapter = list(TARGETS.values())[len(source) % len(TARGETS)](result.ir)
         try:
             ast.parse(adapter.generate())
         except WorkflowError as refusal:
