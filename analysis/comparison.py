@@ -8,7 +8,7 @@ from ..model.errors import BadInput
 from ..project.project import Project
 from . import statistics
 from .alignment import Parting, first_difference
-from .report import Rate, rate_of
+from .report import Effort, Rate, effort_of, rate_of
 from .results import Results, load_baseline
 from .statistics import PassCount
 from .trials import SAVED_HASH, Trial, by_case, is_label, pass_counts, score_names
@@ -72,6 +72,8 @@ class Comparison(BaseModel):
     baseline: Side
     candidate: Side
     scores: dict[str, ScoreComparison]
+    baseline_effort: Effort  # Over the cases that both sides ran.
+    candidate_effort: Effort
     only_in_baseline: list[str]  # Cases.
     only_in_candidate: list[str]
     changed_cases: list[str]  # Paired by id, though what they ask or expect differs.
@@ -90,7 +92,9 @@ def compare(project: Project, baseline: str, candidate: str | None = None) -> li
             raise BadInput(f"{baseline} has no earlier launch: name what to compare it with")
         earlier = load_baseline(project, baseline, other_than=latest.experiment_id)
         return compare_results(earlier, latest)
-    return compare_results(load_baseline(project, baseline), load_baseline(project, candidate))
+    found = compare_results(load_baseline(project, baseline), load_baseline(project, candidate))
+    # One agent against its whole experiment is compared with the others, and not with itself.
+    return [one for one in found if one.baseline != one.candidate] or found
 
 
 def compare_results(baseline: Results, candidate: Results) -> list[Comparison]:
@@ -117,6 +121,8 @@ def _comparison(baseline: Results, candidate: Results) -> Comparison:
         baseline=_side(baseline),
         candidate=_side(candidate),
         scores={name: _score_comparison(baseline, candidate, name) for name in names},
+        baseline_effort=effort_of(_shared(baseline, candidate)),
+        candidate_effort=effort_of(_shared(candidate, baseline)),
         only_in_baseline=[case for case in before if case not in after],
         only_in_candidate=[case for case in after if case not in before],
         changed_cases=[

@@ -104,6 +104,15 @@ class AgentReport(BaseModel):
     simulated_users: SimulatedUsers | None = None
 
 
+class Effort(BaseModel):
+    """What an agent's runs took."""
+
+    latency_ms: Latency | None
+    input_tokens: Total
+    output_tokens: Total
+    cost_usd: Total
+
+
 class Report(BaseModel):
     experiment: str
     experiment_id: str | None = None
@@ -131,6 +140,16 @@ def report_on(results: Results) -> Report:
     return Report(experiment=results.name, experiment_id=results.experiment_id, agents=agents)
 
 
+def effort_of(trials: list[Trial]) -> Effort:
+    runs = [run for trial in trials for run in trial.runs if not _never_began(run)]
+    return Effort(
+        latency_ms=_latency(sorted(run.duration_ms for run in runs if run.duration_ms is not None)),
+        input_tokens=_total([run.input_tokens for run in runs]),
+        output_tokens=_total([run.output_tokens for run in runs]),
+        cost_usd=_total([run.cost_usd for run in runs]),
+    )
+
+
 def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentReport:
     runs = [run for trial in trials for run in trial.runs if not _never_began(run)]
     unbegun = max(0, planned - len(trials))
@@ -143,10 +162,7 @@ def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentR
         scores={
             name: _score_report(trials, name, unbegun) for name in sorted({*names, *score_names(trials)})
         },
-        latency_ms=_latency(sorted(run.duration_ms for run in runs if run.duration_ms is not None)),
-        input_tokens=_total([run.input_tokens for run in runs]),
-        output_tokens=_total([run.output_tokens for run in runs]),
-        cost_usd=_total([run.cost_usd for run in runs]),
+        **dict(effort_of(trials)),
         tool_calls=sum(trial.tool_calls for trial in trials),
         failed_tool_calls=sum(trial.failed_tool_calls for trial in trials),
         diverged=sum(run.diverged for run in runs),

@@ -9,7 +9,7 @@ from rich.text import Text
 from ..analysis.comparison import Comparison, Flip
 from ..analysis.gates import GateResult
 from ..analysis.phrases import cautions, change_text, counts_text, flip_text, interval_text, percent
-from ..analysis.report import AgentReport, Rate, Report, Total
+from ..analysis.report import AgentReport, Effort, Rate, Report, Total
 from ..model.wording import counted
 from . import figures
 from .output import one_line
@@ -140,6 +140,11 @@ def comparison_parts(comparison: Comparison) -> Iterator[RenderableType]:
         verdict = Text(score.verdict, VERDICT_STYLES[score.verdict])
         made.add_row(one_line(name, 40), figures.count(score.cases), *sides, change_text(score), verdict)
     yield made
+    effort = table("each run", "baseline", "candidate")
+    cells = map(_effort_cells, (comparison.baseline_effort, comparison.candidate_effort))
+    for row in zip(("tokens in", "tokens out", "cost", "p50 latency", "p95 latency"), *cells, strict=True):
+        effort.add_row(*row)
+    yield from ("", effort)
     for name, score in comparison.scores.items():
         for way, is_worse in (("worse", True), ("better", False)):
             if flips := [flip for flip in score.flipped if (flip.change < 0) == is_worse]:
@@ -149,6 +154,14 @@ def comparison_parts(comparison: Comparison) -> Iterator[RenderableType]:
                     yield f"and {len(flips) - _LISTED:,} more; --json lists them all"
     for caution, names in cautions(comparison):
         yield Text(f"\n{one_line(f'{caution}: {_listed(names)}')}", "yellow")
+
+
+def _effort_cells(effort: Effort) -> Iterator[str]:
+    for tokens in (effort.input_tokens, effort.output_tokens):
+        yield figures.UNKNOWN if tokens.mean is None else f"{tokens.mean:,.0f}{_unknown(tokens)}"
+    yield figures.cost(effort.cost_usd.mean) + _unknown(effort.cost_usd)
+    latency = effort.latency_ms
+    yield from map(figures.duration, (latency.p50, latency.p95) if latency else (None, None))
 
 
 def _flips(flips: list[Flip]) -> Table:

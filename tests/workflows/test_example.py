@@ -35,10 +35,10 @@ def test_the_example_suite_compares_the_three_frameworks(cli):
     passes = {
         c["candidate"]["agent"]: [s["candidate"]["pass"] for s in c["scores"].values()] for c in comparisons
     }
-    assert passes.items() >= {"autogen": [3, 3], "crewai": [3, 3]}.items()
-    groups = cli.lines("stats", "--by", "agent")
-    tokens = {group["group"]["agent"]: (group["input_tokens"], group["output_tokens"]) for group in groups}
-    assert tokens == dict.fromkeys(TARGETS, (800, 160))
+    assert passes == {"autogen": [3, 3], "crewai": [3, 3]}
+    for effort in (c[f"{side}_effort"] for c in comparisons for side in ("baseline", "candidate")):
+        assert (effort["input_tokens"]["total"], effort["output_tokens"]["total"]) == (800, 160)
+        assert effort["latency_ms"]["p50"] > 0
     runs = whole_runs(cli, "case_id:shipped")
     assert sorted(run.agent for run in runs) == sorted(TARGETS)
     for run in runs:
