@@ -2,12 +2,10 @@
 
 import shlex
 import shutil
-import signal
 import sysconfig
-import threading
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from rich.text import Text
 
@@ -20,8 +18,6 @@ from ..model.wording import counted
 from ..project.project import Project
 from ..project.suite import implied_evaluators, load_suite
 from ..service.demo import SUITE, week
-from ..service.serving import serving
-from ..web.server import serving_pages
 from .bulk_work import tune_for_bulk_work
 from .concluding import Conclusion
 from .experiments import launch, next_steps, show_experiment
@@ -59,23 +55,6 @@ def play_cases(project: Project, file: Path, *, as_json: bool) -> None:
     if not as_json:
         _show_regression(experiment.runs)
         note(next_steps(project, experiment.launch))
-
-
-def serve_overview(project: Project, page: str) -> None:
-    stop = threading.Event()
-
-    def on_signal(number: int, frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, on_signal)
-    with serving(project) as endpoints, serving_pages(project, endpoints, SUITE) as pages:
-        token = urlsplit(pages.link).fragment
-        note(f"\nCollecting at {endpoints.http} and {endpoints.grpc}. Stop with Ctrl-C.")
-        note(f"Open {pages.url}{page}{'#' * bool(token)}{token}")
-        while not stop.wait(0.5):  # The signal may reach another thread, which does not end the wait.
-            pass
 
 
 def _show_regression(runs: list[Run]) -> None:

@@ -15,6 +15,7 @@ from . import figures
 from .output import one_line
 
 _LISTED = 20
+_NO_PARTING = "not known: the steps are the same, or the baseline holds only verdicts"
 _COUNTS = ("pass", "fail", "error", "skipped")
 VERDICT_STYLES = {"better": "green", "worse": "bold red", "cannot tell": "yellow"}
 
@@ -167,7 +168,7 @@ def _effort_cells(effort: Effort) -> Iterator[str]:
 def _flips(flips: list[Flip]) -> Table:
     made = table("case", "passes", "runs", "where they first part")
     for flip in flips:
-        parting = flip.first_difference.description if flip.first_difference else "no difference is recorded"
+        parting = flip.first_difference.description if flip.first_difference else _NO_PARTING
         why = Text(f"\n{one_line(flip.explanation, 240)}", "dim") if flip.explanation else ""
         runs = f"{flip.baseline.run_id[:8]} → {flip.candidate.run_id[:8]}"
         made.add_row(one_line(flip.case_id, 40), flip_text(flip), runs, Text.assemble(one_line(parting), why))

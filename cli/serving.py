@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..collector.settings import CollectorSettings
 from ..model.errors import BadInput
@@ -25,7 +26,10 @@ def apply_flags(project: Project, flags: Mapping[str, Any]) -> None:
         raise BadInput(flag + error.problem) from None
 
 
-def serve_until_stopped(project: Project, *, suite: Path | None = None, as_json: bool = False) -> None:
+def serve_until_stopped(
+    project: Project, *, suite: Path | None = None, as_json: bool = False, page: str | None = None
+) -> None:
+    """`page` is the path of one to point the reader to."""
     stop = threading.Event()
 
     def on_signal(number: int, frame: object) -> None:
@@ -41,6 +45,8 @@ def serve_until_stopped(project: Project, *, suite: Path | None = None, as_json:
             print_json({"store": project.store.name, **urls}, flush=True)
         note(f"Collecting into {project.store.name}. Stop with Ctrl-C.")
         note(f"  OTLP/HTTP  {endpoints.http}\n  OTLP/gRPC  {endpoints.grpc}\n  Pages      {pages.link}")
+        if page:
+            note(f"Open {urlsplit(pages.link)._replace(path=page).geturl()}")
         while not stop.wait(0.5):  # The signal may reach another thread, which does not end the wait.
             pass
         note("Finishing what is under way.")

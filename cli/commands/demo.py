@@ -25,9 +25,10 @@ def demo(
 ) -> None:
     """Show a sample week of a team of agents, and judge its two versions. No key or network is needed."""
     from ...project.project import open_project
+    from ...service.demo import SUITE
     from ...service.demo.agent import NAME
-    from ..demo_tour import play_cases, serve_overview, tour
-    from ..serving import apply_flags
+    from ..demo_tour import play_cases, tour
+    from ..serving import apply_flags, serve_until_stopped
 
     # The team runs in this process, where the user's variables could switch its spans off or cut them.
     for name in [name for name in os.environ if name.startswith("OTEL_")]:
@@ -43,7 +44,7 @@ def demo(
         page = tour(project, flags, as_json=as_json)
         if not no_serve:
             sys.stdout.flush()
-            serve_overview(project, page)
+            serve_until_stopped(project, suite=SUITE, page=page)
 
 
 def register(app: typer.Typer) -> None:

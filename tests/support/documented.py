@@ -11,15 +11,13 @@ from spanjudge.collector.receiver import Receiver
 from spanjudge.model import Run, Score, Step, ToolCall
 from spanjudge.service.agent_metrics import AgentMetrics
 
-_NOT_FOR_USERS = {"SPANJUDGE_DEMO_PYTHON"}
-
 
 def variables(folders):
     """Those that the source reads or sets."""
     for folder in folders:
         for path in Path(importlib.import_module(f"spanjudge.{folder}").__path__[0]).rglob("*.py"):
             names = set(re.findall(r'"(SPANJUDGE_[A-Z_]+)"', path.read_text(encoding="utf-8")))
-            yield from (f"variable {name}" for name in names - _NOT_FOR_USERS)
+            yield from (f"variable {name}" for name in names)
 
 
 def metrics(project):
