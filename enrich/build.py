@@ -46,7 +46,9 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
         return None
 
     ending = read_ending(tree.nodes)
-    trajectory = trace_trajectory(tree.nodes, ending)
+    openings = [capture.steps[0] for capture in captures if capture.steps]
+    resumes = any(step.type == "approval" and step.outcome != "pending" for step in openings)
+    trajectory = trace_trajectory(tree.nodes, ending, resumes=resumes)
     settle_answer(trajectory, tree.nodes, ending)
     metering = meter(tree.nodes, settings.prices, tree.unclear)
     fields = run_identity(nodes, logs, settings.attributes) | _timing(tree.nodes)

@@ -34,11 +34,13 @@ class Trajectory:
     unread: dict[str, str] = field(default_factory=dict)
 
 
-def trace_trajectory(nodes: list[Observation], ending: Ending) -> Trajectory:
-    """All but the answer."""
+def trace_trajectory(nodes: list[Observation], ending: Ending, *, resumes: bool = False) -> Trajectory:
+    """All but the answer. `resumes`: a capture says that the run goes on after a pause."""
     top = _top_level(nodes)
     active = sorted([seen for seen in nodes if seen.kind or seen.approvals], key=by_start)
-    timeline = _Timeline(ending, next((seen.span.start_ns for seen in active if seen.kind == "model"), 2**63))
+    timeline = _Timeline(
+        ending, next((seen.span.start_ns for seen in active if seen.kind == "model"), 2**63), resumes
+    )
     for seen in active:
         if seen.approvals:
             timeline.note_approvals(seen)
@@ -77,7 +79,7 @@ def _top_level(nodes: list[Observation]) -> set[Observation]:
 
 
 class _Timeline:
-    def __init__(self, ending: Ending, first_request_ns: int) -> None:
+    def __init__(self, ending: Ending, first_request_ns: int, resumes: bool) -> None:
         self._first_request_ns = first_request_ns
         self.guardrails: dict[Observation, Observation | None] = {}  # Each with its last model call.
         self._ending = ending
@@ -91,7 +93,7 @@ class _Timeline:
         self._open_agents: list[Observation] = []
         self._decisions: list[Draft] = []  # Those that the run began with.
         self._inferred: Draft | None = None  # A decision that only its consequences show.
-        self._may_resume = False
+        self._may_resume = resumes
         self._began = False  # One of the run's own agents has called a model.
 
     def note_approvals(self, seen: Observation) -> None:
