@@ -51,9 +51,9 @@ def _summary(name: str, entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def try_agent(
-    name: Annotated[str, typer.Argument(metavar="NAME")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="One of the configured agents.")],
     prompt: Annotated[
-        str | None, typer.Option(help="Default: one that asks for OK, and for no tools.")
+        str | None, typer.Option(help="What to ask. Default: to answer OK, and to use no tools.")
     ] = None,
     no_prompt: NoPromptOption = False,
     suite: SuiteOption = None,

@@ -11,9 +11,11 @@ from ..output import complain, print_json
 
 def ask(
     name: Annotated[str, typer.Argument(metavar="NAME", help="One of the configured agents.")],
-    prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="- reads it from stdin.")],
+    prompt: Annotated[
+        str, typer.Argument(metavar="PROMPT", help="What to ask. Give - to read it from stdin.")
+    ],
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the first that it lists.")
+        str | None, typer.Option(metavar="NAME", help="One of the agent's models. Default: its first.")
     ] = None,
     suite: SuiteOption = None,
     otlp_port: OtlpPortOption = None,

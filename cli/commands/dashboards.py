@@ -30,12 +30,17 @@ def install(
     data_source: Annotated[
         str | None, typer.Option(metavar="ID", help="The store's data source, where Dashboards has several.")
     ] = None,
-    wait: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="For Dashboards to start.")] = 0,
+    wait: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS", min=0, help="How long to wait for Dashboards and the store to start."
+        ),
+    ] = 0,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Install index patterns, searches and four dashboards. Earlier copies are replaced."""
+    """Install index patterns, searches and dashboards. Earlier copies are replaced."""
     from ...project.project import open_project
     from ...service.dashboards import installing
 
@@ -67,7 +72,7 @@ def export(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Write the same objects, one a line, for Dashboards' own import page."""
+    """Write what `install` installs as a file, for Dashboards' own import page."""
     from ...project.project import open_project
     from ...service.dashboards.saved_objects import ndjson
 

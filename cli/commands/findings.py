@@ -20,7 +20,7 @@ from ..output import console, note, one_line, print_json
 if TYPE_CHECKING:
     from ...project.findings import State
 
-FindingId = Annotated[str, typer.Argument(metavar="ID", help="Or the start of it.")]
+FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or the start of one.")]
 
 _SHOWN = 30
 
@@ -81,7 +81,7 @@ def show(
 def resolve(
     finding_id: FindingId, as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """Mark a finding as fixed. A run that starts later and has it reopens it."""
+    """Mark a finding as fixed. It opens again if a later run has the same problem."""
     _set(finding_id, "resolved", as_json, store, config)
 
 
@@ -114,7 +114,7 @@ def _set(finding_id: str, state: "State", as_json: bool, store: StoreOption, con
 def cases(
     finding_id: FindingId,
     where: WhereOption = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1)] = 5,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="At most this many cases.")] = 5,
     output: CasesOutputOption = None,
     append: AppendOption = False,
     record_tools: RecordToolsOption = False,

@@ -19,7 +19,9 @@ _PROBLEMS_SHOWN = 100
 
 
 def import_files(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Gzipped or not. - is stdin.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="They may be gzipped. Give - to read stdin.")
+    ],
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,

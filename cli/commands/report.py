@@ -58,12 +58,16 @@ def report(
 def compare(
     baseline: Annotated[str | None, typer.Argument(metavar="[A]", help="The baseline.")] = None,
     candidate: Annotated[
-        str | None, typer.Argument(metavar="[B]", help="What is called better or worse.")
+        str | None,
+        typer.Argument(metavar="[B]", help="The candidate, which is found better or worse than A."),
     ] = None,
     baseline_where: Annotated[
         str | None, typer.Option(metavar="QUERY", help="In place of A: production runs, such as version:1.")
     ] = None,
-    candidate_where: Annotated[str | None, typer.Option(metavar="QUERY", help="In place of B.")] = None,
+    candidate_where: Annotated[
+        str | None,
+        typer.Option(metavar="QUERY", help="In place of B: the runs to compare, such as version:2."),
+    ] = None,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,

@@ -23,19 +23,28 @@ def run(
         list[str] | None, typer.Option(metavar="NAME", help="Only this agent. May be repeated.")
     ] = None,
     model: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="May be repeated. Default: an agent's first.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="One of an agent's models. May be repeated. Default: its first."),
     ] = None,
     each_model: Annotated[
-        bool, typer.Option("--each-model", help="Every model that an agent lists.")
+        bool, typer.Option("--each-model", help="Run every model that an agent lists.")
     ] = False,
     trials: Annotated[
-        int | None, typer.Option(metavar="K", min=1, max=10_000, help="Plays of each case. Default: 1.")
+        int | None,
+        typer.Option(
+            metavar="K", min=1, max=10_000, help="How often to play each case. Default: the suite's, or 1."
+        ),
     ] = None,
     concurrency: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=1000, help="Agent calls at once. Default: 4.")
+        int | None,
+        typer.Option(metavar="N", min=1, max=1000, help="Agent calls at once. Default: the suite's, or 4."),
     ] = None,
-    experiment: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the suite's name.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Finish the latest launch of that name.")] = False,
+    experiment: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The experiment's name. Default: the suite's.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the experiment's latest launch, if it was cut short.")
+    ] = False,
     fail_under: FailUnderOption = None,
     baseline: BaselineOption = None,
     fail_on_regression: RegressionOption = False,
@@ -48,7 +57,7 @@ def run(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Run agents on a suite's cases, merge each capture with its spans, and judge the runs."""
+    """Run agents on a suite's cases, merge what each returns with its spans, and judge the runs."""
     from ...analysis.results import load_baseline
     from ...experiments.experiment import Options
     from ...project.launches import find_launch

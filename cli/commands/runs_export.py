@@ -22,10 +22,12 @@ def export(
     where: WhereOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Default: stdout. A name in .gz is gzipped."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Default: stdout. A name that ends in .gz is gzipped."
+        ),
     ] = None,
     form: Annotated[
-        Format | None, typer.Option("--format", help="Default: as the file is named, else jsonl.")
+        Format | None, typer.Option("--format", help="Default: by the file's extension, else jsonl.")
     ] = None,
     of: Annotated[
         str,

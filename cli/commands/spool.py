@@ -23,7 +23,7 @@ def status(as_json: JsonOption = False, store: StoreOption = None, config: Confi
 
 
 def replay(as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Send the store what waits, offer it again what it refused, and build the runs."""
+    """Send the waiting and the refused records to the store again, and build their runs."""
     from ...project.project import open_project
 
     with open_project(store, config) as project:

@@ -18,7 +18,10 @@ def tune(
     where: WhereOption = None,
     evaluators: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.yaml", help="The suite that has this judge. Default: as it last scored."),
+        typer.Option(
+            metavar="FILE.yaml",
+            help="The suite that has this judge. Default: the settings stored with its scores.",
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: SCORE-guidelines.yaml.")
