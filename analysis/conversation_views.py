@@ -23,7 +23,7 @@ from .stats import CRASHED
 
 _ID, _USER, _TIME = (RUN_FIELDS[name] for name in ("conversation_id", "user_id", "time"))
 _SUMMED = ("duration_ms", "usage.total_tokens", "usage.cost_usd")
-_RUNS_AT_ONCE = 500
+_RUNS_AT_ONCE = 300
 
 
 class ConversationRow(BaseModel):
@@ -88,7 +88,7 @@ def list_conversations(
     listed_before = AllOf((matching, _up_to(store, after))) if after else None
     found: list[tuple[str, Conversation]] = []
     # On later pages some are passed over, and each batch costs a search.
-    for newest in _newest_turns(store, matching, after, (limit + 1) * (2 if after else 1)):
+    for newest in _newest_turns(store, matching, after, limit + 1 + limit // 4 * bool(after)):
         same_ids = _with_ids(newest)
         shown_already = set(store.run_ids(AllOf((same_ids, listed_before)))) if listed_before else set()
         whole = {one.key: one for one in conversations_of(_oldest_first(store.find_runs(same_ids)))}
