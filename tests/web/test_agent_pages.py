@@ -134,6 +134,16 @@ def test_a_test_tells_of_a_bad_status_hides_secrets_and_stores_its_run_by_name(s
     assert run.agent == "shop" and "hunter" not in run.model_dump_json()
 
 
+def test_a_secret_that_an_agent_repeats_on_stderr_is_masked(serve, page):
+    telltale = {"type": "command", "command": ["sh", "-c", "echo bad $API_TOKEN >&2; exit 1"]}
+    api = serve(json.dumps({"agents": {"tool": telltale | {"env": {"API_TOKEN": "hunter2222"}}}}))
+    visit(page, api, "/try")
+    page.get_by_label("Prompt", exact=True).fill("Hi")
+    press(page, "Run")
+    expect(page.get_by_role("tabpanel", name="Transcript")).to_contain_text("bad ***")
+    assert "hunter" not in next(api.store.find_runs(steps=True)).model_dump_json()
+
+
 def test_a_slow_import_holds_up_no_page_and_cancelling_ends_what_the_agent_started(serve, page, tmp_path):
     source = """
         import os, subprocess, sys, time

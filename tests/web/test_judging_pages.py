@@ -97,7 +97,9 @@ def test_from_a_finding_to_labels_a_new_rubric_and_the_flipped_verdicts(serve, p
 
 def test_calibration_hides_the_verdict_until_the_label_and_agrees_with_the_command(serve, page, cli):
     api = serve()
-    put_runs(api.store, judged(True, input="Good"), judged(True, input="Good"), judged(False, input="Bad"), {})
+    put_runs(
+        api.store, judged(True, input="Good"), judged(True, input="Good"), judged(False, input="Bad"), {}
+    )
     visit(page, api, "/review?where=verdict:pass&calibrate=judge")
     page.get_by_label("Your name").fill("Ada")
     press(page, "Start")
