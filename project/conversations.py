@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from weakref import WeakValueDictionary
 
 from ..model.batches import batches
+from ..model.conversation import conversation_of
 from ..model.run import Run
 from ..store.base import Store
 from ..store.conditions import AllOf, AnyOf, Condition, Equals, Range
@@ -58,11 +59,11 @@ def later_turns(store: Store, runs: Sequence[Run]) -> Iterator[str]:
     own, given = {run.id for run in runs}, defaultdict(list)
     for run in runs:
         if run.conversation_id:
-            given[_conversation(run)].append(run)
+            given[conversation_of(run)].append(run)
     for same_ids in batches({_same_id(turns[0]) for turns in given.values()}, _IDS_IN_A_QUERY):
         for other in store.find_runs(AnyOf(tuple(same_ids))):
             if other.id not in own and any(
-                _may_follow(other, run) for run in given.get(_conversation(other), ())
+                _may_follow(other, run) for run in given.get(conversation_of(other), ())
             ):
                 yield other.id
 
@@ -77,13 +78,8 @@ def _turns(
     store: Store, run: Run, *more: Condition, steps: bool = False, after: str | None = None
 ) -> Iterator[Run]:
     found = store.find_runs(AllOf((_same_id(run), *more)), limit=MAX_TURNS, steps=steps, after=after)
-    return (other for other in found if _conversation(other) == _conversation(run))
+    return (other for other in found if conversation_of(other) == conversation_of(run))
 
 
 def _same_id(run: Run) -> Condition:
     return Equals(RUN_FIELDS["conversation_id"], (run.conversation_id or "")[:KEYWORD_LENGTH])
-
-
-def _conversation(run: Run) -> tuple[object, ...]:
-    """An id such as "1" may be used again by another service or user."""
-    return run.conversation_id, run.service or run.agent, run.user_id, run.experiment_id, run.trial
