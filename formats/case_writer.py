@@ -21,6 +21,7 @@ from .yaml_edit import rewrite
 from .yaml_file import MAX_BYTES, YamlFile
 
 _FORMATS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".jsonl": "jsonl"}
+_EMPTY_LIST = re.compile(r"(?m)^(cases:)? *\[\s*\]")
 
 
 class _Representer(SafeRepresenter):
@@ -47,10 +48,11 @@ def cases_text(cases: Sequence[Case], form: str) -> str:
     return yaml_text(data)
 
 
-def append_cases(path: Path, cases: Sequence[Case]) -> list[Case]:
+def append_cases(path: Path, cases: Sequence[Case], *, keep_repeats: bool = False) -> list[Case]:
     """Adds the cases that the file lacks, and returns them. What it holds stays as it is, comments too.
 
-    A case is there already if it plays the same, whatever has been expected of it since.
+    A case is there already if it plays the same, whatever has been expected of it since. With
+    `keep_repeats`, it is added all the same.
     """
     form = written_format(path)
     saved = saved_cases(path)
@@ -58,7 +60,8 @@ def append_cases(path: Path, cases: Sequence[Case]) -> list[Case]:
     sources = {(case.id, origin.run) for case in saved for origin in case.origin}
     new = []
     for case in cases:
-        if _play_of(case) in plays or any((case.id, origin.run) in sources for origin in case.origin):
+        is_there = _play_of(case) in plays or any((case.id, origin.run) in sources for origin in case.origin)
+        if is_there and not keep_repeats:
             continue
         new.append(
             case.model_copy(update={"id": f"{case.id}-{_play_of(case)[:8]}"}) if case.id in ids else case
@@ -69,8 +72,10 @@ def append_cases(path: Path, cases: Sequence[Case]) -> list[Case]:
         added = cases_text(new, form)
         if form == "json" and saved:
             return f"{text.rstrip().removesuffix(']').rstrip()},{added.removeprefix('[')}"
+        if not saved:
+            text = "" if text.strip() == "[]" else _EMPTY_LIST.sub(r"\1", text)
         margin = re.search(r"(?m)^ *(?=-\s)", text) if form == "yaml" else None
-        return ("" if text.strip() == "[]" else text) + indent(added, margin[0] if margin else "")
+        return text + indent(added, margin[0] if margin else "")
 
     def check(written: Path) -> None:
         with suppress(BadInput):
@@ -84,10 +89,12 @@ def append_cases(path: Path, cases: Sequence[Case]) -> list[Case]:
 
 
 def saved_cases(path: Path) -> list[Case]:
-    """None, if the file is missing or holds only comments."""
+    """None, if the file is missing, or holds only comments or an empty list."""
     if not path.exists() or read_text(path, MAX_BYTES).strip() in ("", "[]"):
         return []
-    return read_cases(path) if written_format(path) != "yaml" or YamlFile(path).data else []
+    if written_format(path) == "yaml" and (YamlFile(path).data or []) in ([], {"cases": []}, {"cases": None}):
+        return []
+    return read_cases(path)
 
 
 def _play_of(case: Case) -> str:

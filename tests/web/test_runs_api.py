@@ -247,6 +247,6 @@ def test_a_case_file_of_another_shape_is_left_alone(serve, tmp_path):
     (tmp_path / "cases.yaml").write_text(text)
     run, silent = put_runs(api.store, {"input": "Hi"}, {})
 
-    assert "by hand" in refusal(api.post(f"/api/runs/{run.id}/case", json={}), 409)
+    assert "does not end with its list" in refusal(api.post(f"/api/runs/{run.id}/case", json={}), 409)
     assert "its input" in refusal(api.post(f"/api/runs/{silent.id}/case-preview", json={}), 400)
     assert (tmp_path / "cases.yaml").read_text() == text

@@ -1,20 +1,16 @@
 """The cases that a quick run can pick from, and saving a run as one."""
 
-import re
 from pathlib import Path
-from textwrap import indent
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ...analysis.shown import preview
 from ...experiments.cases_from_runs import Expectation, case_from_run
-from ...formats import yaml_edit
-from ...formats.case_files import read_cases
-from ...formats.case_writer import cases_text
-from ...formats.yaml_file import YamlFile
-from ...model.case import Case, case_prompts, is_playable
+from ...formats.case_writer import append_cases, cases_text, saved_cases
+from ...model.case import Case, case_summary, is_playable, stated_values
 from ...model.errors import BadInput
 from ...model.run import Run
 from ...model.values import Text
@@ -22,6 +18,7 @@ from ...project.suite import load_suite
 from ...store.conditions import AllOf, Exists
 from ...store.fields import RUN_FIELDS
 from ..access import Refused
+from ..retests import expects_something, went_wrong
 from ..site import Site
 from ..suite_files import settings_folder
 from .parameters import ThisRun, ThisSite, admin_only
@@ -31,7 +28,6 @@ router = APIRouter(tags=["cases"])
 CaseSource = Literal["suite", "saved", "run"]
 
 _RECENT_RUNS = 200
-_EMPTY_LIST = re.compile(r"(?m)^(cases:)? *\[\s*\]")
 
 
 class CaseChoice(BaseModel):
@@ -49,12 +45,14 @@ class CaseRequest(BaseModel):
     expect: list[Expectation] = Field([], description="What of the run's own doing to expect again.")
     expected_contains: list[Text] = []
     expected_outcomes: list[Text] = []
+    record_tools: bool = Field(False, description="Answer the agent's calls with this run's results.")
 
 
 class CaseText(BaseModel):
     id: str
     yaml: str
     file: str
+    cautions: SkipJsonSchema[list[str]] = []
 
 
 @router.get("/cases", dependencies=[Depends(admin_only)])
@@ -62,7 +60,7 @@ def list_cases(site: ThisSite, run: str | None = None) -> list[CaseChoice]:
     """The suite's cases, the saved ones, and those of recent experiments or of `run`. Admin only."""
     store = site.project.store
     found = [_choice("suite", case.id, case) for case in suite_cases(site)]
-    found += [_choice("saved", case.id, case) for case in saved_cases(site)]
+    found += [_choice("saved", case.id, case) for case in saved_cases(cases_file(site))]
     if run:
         asked = store.get_run(run)
         return [*found, _choice("run", asked.id, case_from_run(site.project, asked))]
@@ -78,45 +76,25 @@ def list_cases(site: ThisSite, run: str | None = None) -> list[CaseChoice]:
 @router.post("/runs/{run_id}/case-preview")
 def preview_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText:
     """The run as a case, with its conversation's earlier turns as history. Nothing is written."""
-    return _case_text(site, _case(site, opened.run, request))
+    return _case_text(site, opened.run, request, _case(site, opened.run, request))
 
 
 @router.post("/runs/{run_id}/case", dependencies=[Depends(admin_only)], status_code=201)
 def save_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText:
     """Adds that case to the file that `web.cases` names. Admin only."""
-    case, path = _case(site, opened.run, request), _cases_file(site)
-    written = _case_text(site, case)
-
-    def append(text: str) -> str:
-        if not saved:
-            text = _EMPTY_LIST.sub(r"\1", text)
-        margin = re.search(r"(?m)^ *(?=-\s)", text)
-        return text + indent(written.yaml, margin[0] if margin else "")
-
-    def check(new: Path) -> None:
-        try:
-            if read_cases(new)[-1].id == case.id:
-                return
-        except BadInput:
-            pass
-        raise Refused(409, f"{path} does not end with its list of cases, one `-` to each: add this by hand")
-
+    case, path = _case(site, opened.run, request), cases_file(site)
     with site.editing:
-        saved = saved_cases(site)
-        if any(other.id == case.id for other in saved):
+        if any(other.id == case.id for other in saved_cases(path)):
             raise Refused(409, f"{path} has a case {case.id!r} already; give this one another id")
-        yaml_edit.rewrite(path, append, check)
-    return written
+        try:
+            append_cases(path, [case], keep_repeats=True)
+        except BadInput as error:
+            raise Refused(409, str(error)) from None
+    return _case_text(site, opened.run, request, case)
 
 
 def suite_cases(site: Site) -> list[Case]:
     return load_suite(site.suite, site.project.settings).cases if site.suite else []
-
-
-def saved_cases(site: Site) -> list[Case]:
-    path = _cases_file(site)
-    data = YamlFile(path).data if path.exists() else None
-    return read_cases(path) if data and data not in ({"cases": []}, {"cases": None}) else []
 
 
 def runs_code(case: Case) -> bool:
@@ -124,30 +102,46 @@ def runs_code(case: Case) -> bool:
     return bool(case.workspace or (case.user and case.user.function))
 
 
-def _cases_file(site: Site) -> Path:
+def cases_file(site: Site) -> Path:
     return settings_folder(site) / Path(site.project.settings.web.cases).expanduser()
 
 
 def _choice(source: CaseSource, key: str, case: Case) -> CaseChoice:
+    def stated(name: str) -> list[Any]:
+        return [one for values in stated_values(case, name) for one in values]
+
     expects = [
-        *([f"the answer {preview(case.expected_output)!r}"] if case.expected_output is not None else []),
-        *(f"{text!r} in the answer" for text in case.expected_contains or ()),
-        *(f"a call of {tool.name}" for tool in case.expected_tools or ()),
-        *(case.expected_outcomes or ()),
+        *(f"the answer {preview(text)!r}" for text in stated_values(case, "expected_output")),
+        *(f"{text!r} in the answer" for text in stated("expected_contains")),
+        *(f"a call of {tool.name}" for tool in stated("expected_tools")),
+        *("no tool call" for tools in stated_values(case, "expected_tools") if not tools),
+        *("the listed documents" for _ in stated_values(case, "expected_documents")),
+        *stated("expected_outcomes"),
     ]
-    prompts = list(map(preview, case_prompts(case)))
-    if case.user:
-        prompts.append(preview(f"(a simulated user goes on: {case.user.goal or case.user.function})"))
+    prompts = list(map(preview, case_summary(case)))
     return CaseChoice(source=source, key=key, id=case.id, prompts=prompts, expects=expects)
 
 
 def _case(site: Site, run: Run, request: CaseRequest) -> Case:
-    case = case_from_run(site.project, run, expect=request.expect)
+    case = case_from_run(site.project, run, expect=request.expect, record_tools=request.record_tools)
     case.id = (request.id or "").strip() or case.id
     case.expected_contains = request.expected_contains or case.expected_contains
     case.expected_outcomes = request.expected_outcomes or case.expected_outcomes
     return case
 
 
-def _case_text(site: Site, case: Case) -> CaseText:
-    return CaseText(id=case.id, yaml=cases_text([case], "yaml"), file=str(_cases_file(site)))
+def _case_text(site: Site, run: Run, request: CaseRequest, case: Case) -> CaseText:
+    cautions = [f"The case lacks {lack}." for lack in case.origin[-1].lacks]
+    if went_wrong(run) and request.expect:
+        cautions.insert(
+            0, "This run went wrong. A case that expects the same may pass while the fault is there."
+        )
+    elif not expects_something(case):
+        cautions.insert(0, "The case expects nothing yet. Add what should have happened.")
+    if request.expected_outcomes and not site.current_settings().judge:
+        cautions.append(
+            "Outcomes are checked only where a `judge` names a model, and the settings have none."
+        )
+    return CaseText(
+        id=case.id, yaml=cases_text([case], "yaml"), file=str(cases_file(site)), cautions=cautions
+    )

@@ -11,6 +11,7 @@ from starlette.responses import StreamingResponse
 
 from ...analysis.shown import ShownStep
 from ...experiments.cases_from_runs import case_from_run
+from ...formats.case_writer import saved_cases
 from ...model.case import Case
 from ...model.errors import BadInput
 from ...model.values import Text
@@ -18,8 +19,9 @@ from ...project.jobs import cancel_job, read_jobs
 from ..access import Refused
 from ..agent_files import file_of
 from ..site import Site
+from ..suite_files import suite_files
 from ..tasks.task import LAST_EVENTS
-from .cases import CaseSource, runs_code, saved_cases, suite_cases
+from .cases import CaseSource, cases_file, runs_code, suite_cases
 from .parameters import ThisSite, admin_only
 from .tasks import Started
 
@@ -107,6 +109,7 @@ def _order(site: Site, request: QuickRunRequest) -> dict[str, Any]:
     return {
         "case": _case(site, request).model_dump(mode="json", exclude_defaults=True),
         "suite": str(site.suite) if request.case and request.case.source == "suite" else None,
+        "known_suites": list(map(str, suite_files(site))),
         "file": str(file_of(site, request.agent).path),
         "agent": request.agent,
         "model": request.model,
@@ -127,7 +130,7 @@ def _case(site: Site, request: QuickRunRequest) -> Case:
                 "case file"
             )
         return case
-    cases = suite_cases(site) if picked.source == "suite" else saved_cases(site)
+    cases = suite_cases(site) if picked.source == "suite" else saved_cases(cases_file(site))
     if found := next((case for case in cases if case.id == picked.key), None):
         return found
     raise Refused(404, f"there is no case {picked.key!r}")

@@ -1,4 +1,4 @@
-"""Aids to reading one run: its pictures, its team, and search."""
+"""Aids to reading one run: its pictures, its team, search, and the failure that it tests again."""
 
 from typing import Annotated
 
@@ -9,7 +9,8 @@ from starlette.responses import Response
 from ...analysis.step_search import Matches, search_steps
 from ...analysis.team import Team, team_of
 from ..access import Refused
-from .parameters import ThisRun
+from ..retests import Retest, retest_of
+from .parameters import ThisRun, ThisSite
 
 router = APIRouter(prefix="/ui/runs/{run_id}", include_in_schema=False)
 
@@ -39,6 +40,11 @@ def read_picture(opened: ThisRun, number: Annotated[int, Path(ge=0)]) -> Respons
 @router.get("/team")
 def read_team(opened: ThisRun) -> Team | None:
     return team_of(opened.run)
+
+
+@router.get("/retest")
+def read_retest(site: ThisSite, opened: ThisRun) -> Retest | None:
+    return retest_of(site.project.store, opened.run)
 
 
 @router.get("/search")

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,19 @@ from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
 from ...experiments.asking import ask
 from ...experiments.runner import Listener, Runner
-from ...model.case import Case
+from ...model.case import Case, stated_values
+from ...model.errors import BadInput
 from ...model.run import Run
 from ...project.jobs import Cancelled, Job, Progress, run_as_job
 from ...project.project import Project
 from ...project.suite import implied_evaluators, load_suite
+from ...scoring.live.rules import load_rules
 from ..agent_files import AgentFile
+from ..retests import Failure, expects_something, failure_behind
 from .channel import Channel
 
-# For a run of which nothing is expected, with a judge and without one.
+# For a run of which nothing is expected, with a judge and without one. They are never used to test a known
+# failure again, since they would pass a fault that they do not look for.
 _DID_ITS_TASK = [{"type": "judge", "rubric": "task_completion"}]
 _RAN_CLEANLY = [{"type": "tool_errors"}, {"type": "loops"}]
 
@@ -33,8 +38,12 @@ async def work(
     model: str | None,
     case: dict[str, Any],
     suite: str | None,
+    known_suites: list[str],
 ) -> None:
-    """`file` holds the agent. `suite` is the one that the case comes from, if any."""
+    """`file` holds the agent. `suite` is the one that the case comes from, if any.
+
+    The checks that the case's own run failed are looked for in `known_suites`.
+    """
     asked, run_ids, places = Case.model_validate(case), [], itertools.count()
     cancelled, has_answered = asyncio.Event(), False
 
@@ -65,7 +74,7 @@ async def work(
     runs: list[Run] = []
     with suppress(Cancelled):
         async with Runner(project, owns_process=True) as runner:
-            evaluators, folder = _judged_by(project, asked, suite)
+            evaluators, folder = _judged_by(project, asked, suite, known_suites)
             chosen = AgentFile(Path(file)).agents.agent(agent, model)
             job = Job(id=channel.key, kind="quick-run", name=chosen.name, progress=Progress(total=1))
 
@@ -94,13 +103,40 @@ async def work(
     channel.tell("cancelled", id=stored[-1].id if stored else None)
 
 
-def _judged_by(project: Project, case: Case, suite_file: str | None) -> tuple[list[Evaluator], Path | None]:
+def _judged_by(
+    project: Project, case: Case, suite_file: str | None, known_suites: list[str]
+) -> tuple[list[Evaluator], Path | None]:
     settings = project.settings
     if suite_file:
         suite = load_suite(suite_file, settings)
         return suite.evaluators(), suite.cases_folder
-    entries = implied_evaluators([case], settings.judge) or (
-        _DID_ITS_TASK if settings.judge else _RAN_CLEANLY
-    )
+    failure, implied = failure_behind(project.store, case), implied_evaluators([case], settings.judge)
+    if not (failure or expects_something(case)):
+        return _created(project, _DID_ITS_TASK if settings.judge else _RAN_CLEANLY), None
+    if stated_values(case, "expected_outcomes") and not settings.judge:
+        raise BadInput("the case has `expected_outcomes`, which need a model: add `judge` to the settings")
+    chosen = {evaluator.name: evaluator for evaluator in _created(project, implied)}
+    if failure:
+        chosen |= {evaluator.name: evaluator for evaluator in _that_found(project, failure, known_suites)}
+    return list(chosen.values()), None
+
+
+def _that_found(project: Project, failure: Failure, suite_files: list[str]) -> Iterator[Evaluator]:
+    """The very evaluators that failed the run. Another of the same name may look for something else."""
+    settings, failed = project.settings, {(name, score.fingerprint) for name, score in failure.scores}
+    if not failed:
+        return
+    known = _created(project, _RAN_CLEANLY + _DID_ITS_TASK * bool(settings.judge))
+    # A file that is broken gives none, and the run's page then names the checks that were not made.
+    with suppress(BadInput):
+        known += [evaluator for rule in load_rules(project) for evaluator in rule.evaluators]
+    for file in suite_files:
+        with suppress(BadInput):
+            known += load_suite(file, settings).evaluators()
+    yield from (evaluator for evaluator in known if (evaluator.name, evaluator.fingerprint) in failed)
+
+
+def _created(project: Project, entries: list[Any]) -> list[Evaluator]:
+    settings = project.settings
     with settings.located():
-        return create_evaluators(entries, settings.folder, settings.judge, settings.scores), None
+        return create_evaluators(entries, settings.folder, settings.judge, settings.scores)

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { count, counted, fullTime, percent, when } from "../format.js";
 import { go, redraw } from "../navigation.js";
 import { kindName, partialCost, runsLink, stateBadge } from "../overview/findings.js";
-import { button, callout, figure, snippet } from "../parts.js";
+import { button, callout, figure, snippet, withCode } from "../parts.js";
 import { queryActions } from "../runs/actions.js";
 import { chart } from "../runs/charts.js";
 
@@ -68,7 +68,16 @@ export default async function findingPage({ id, query, signal }) {
     card("Examples", finding.examples.map(example)),
     card(
       "Make regression cases of it",
-      h(".padded", snippet(`spanjudge findings cases ${finding.id} -o regressions.yaml`)),
+      h(
+        ".padded.stack.tight",
+        snippet(`spanjudge findings cases ${finding.id} --record-tools -o regressions.yaml`),
+        h(
+          "p.muted",
+          withCode(
+            "Recorded results answer the agent's tool calls, which needs an `openai`, `python` or `ag-ui` agent. For another, leave out `--record-tools`. Then add to each case what should have happened.",
+          ),
+        ),
+      ),
     ),
   );
 }

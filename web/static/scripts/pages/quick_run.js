@@ -108,6 +108,7 @@ export default async function quickRunPage({ query, signal }) {
       caseView,
       chosen && [
         chosen.prompts.map((text) => h(".said.asked", text)),
+        !chosen.expects.length && chosen.source !== "suite" && h("p.muted", "This case expects nothing."),
         chosen.expects.length > 0 && [
           h(".sub", "Expects"),
           h(

@@ -6,6 +6,7 @@ import { fill, h, poll, shortcuts } from "../dom.js";
 import { count } from "../format.js";
 import { go, redraw } from "../navigation.js";
 import { button, callout, loadInto, select, showKeys, tabs, toast, verdict } from "../parts.js";
+import { cautions } from "../run/cautions.js";
 import { attributes, conversation, spanDetail } from "../run/details.js";
 import { diff } from "../run/diff.js";
 import { heading } from "../run/heading.js";
@@ -46,6 +47,7 @@ export default async function runPage({ id, query, signal }) {
     placeInList(run.id, signal),
     label.refresh(),
   ]);
+  const cautioned = h(".stack.tight.cautions", await cautions(run, turns, signal));
   const search = stepSearch(run, signal, (place) => chooseStep(place));
   const left = tabs(
     [
@@ -129,6 +131,7 @@ export default async function runPage({ id, query, signal }) {
     run = latest;
     drawVerdicts();
     await label.refresh();
+    fill(cautioned, await cautions(run, turns, signal));
   }
 
   const move = (by) =>
@@ -155,7 +158,14 @@ export default async function runPage({ id, query, signal }) {
   });
   const onshown = () => /^\d+$/.test(query.step) && query.step < run.step_count && chooseStep(Number(query.step));
   const head = heading(run, neighbours, { badge, label: label.element, showKeys: help });
-  return h(".page.run", { onshown }, head, notice, h(".panes", left.element, h(".side", spans.element, right.element)));
+  return h(
+    ".page.run",
+    { onshown },
+    head,
+    notice,
+    cautioned,
+    h(".panes", left.element, h(".side", spans.element, right.element)),
+  );
 }
 
 /** Which label is given, and by whom. */

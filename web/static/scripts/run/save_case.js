@@ -3,25 +3,41 @@
 import { asAdmin, session } from "../account.js";
 import { path, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { button, checkbox, dialog, enterPresses, field, linesOf, loadInto, problem, snippet, toast } from "../parts.js";
+import {
+  button,
+  callout,
+  checkbox,
+  dialog,
+  enterPresses,
+  field,
+  linesOf,
+  loadInto,
+  problem,
+  snippet,
+  toast,
+  withCode,
+} from "../parts.js";
 
 export function saveAsCase(run) {
   const id = h("input", { autocomplete: "off" });
   const [contains, outcomes] = [h("textarea", { rows: 2 }), h("textarea", { rows: 2 })];
   const expect = { tools: checkbox("Expect the same tool calls"), output: checkbox("Expect exactly the same answer") };
+  const record = checkbox("Record the tools' results, for replay");
   const [preview, file, outcome] = [h(".case-preview"), h("span.muted.line"), h("div")];
   const request = () => ({
     id: id.value,
     expect: Object.keys(expect).filter((name) => expect[name].control.checked),
     expected_contains: linesOf(contains),
     expected_outcomes: linesOf(outcomes),
+    record_tools: record.control.checked,
   });
   const update = () =>
     loadInto(preview, async () => {
       const draft = await send("POST", path`/runs/${run.id}/case-preview`, request());
       id.placeholder = draft.id;
       fill(file, "Adds it to ", h("code", draft.file));
-      return snippet(draft.yaml);
+      const cautions = draft.cautions.map((text) => h("p", withCode(text)));
+      return h(".stack.tight", cautions.length > 0 && callout("warn", "warning", cautions), snippet(draft.yaml));
     });
   const save = async () => {
     try {
@@ -36,7 +52,7 @@ export function saveAsCase(run) {
     ".stack",
     { oninput: update },
     field("Case id", id),
-    h(".wrap.loose", Object.values(expect)),
+    h(".wrap.loose", Object.values(expect), record),
     h(
       ".two",
       field("The answer contains", contains, "One phrase to a line."),

@@ -1,0 +1,40 @@
+// Why a run's own verdict may not be the whole story.
+
+import { get, path } from "../api.js";
+import { h } from "../dom.js";
+import { callout } from "../parts.js";
+
+/** `turns` are the runs of its conversation. */
+export async function cautions(run, turns, signal) {
+  const retest = run.case_id && (await get(path`/ui/runs/${run.id}/retest`, {}, signal));
+  const failed = run.verdict === "fail" ? -1 : turns.findIndex((turn) => turn.verdict === "fail" && turn.id !== run.id);
+  return [
+    retest && earlierFailure(retest),
+    run.case_id &&
+      failed >= 0 &&
+      callout(
+        "warn",
+        "warning",
+        "The case failed in ",
+        h("a", { href: path`/runs/${turns[failed].id}` }, `turn ${failed}`),
+        ".",
+      ),
+  ];
+}
+
+function earlierFailure({ run_id: id, reason, unchecked, is_checked: isChecked }) {
+  const source = id ? h("a", { href: path`/runs/${id}` }, `run ${id.slice(0, 8)}`) : "a run";
+  const isWhole = isChecked && !unchecked.length;
+  return callout(
+    isWhole ? "plain" : "warn",
+    isWhole ? "info" : "warning",
+    h("p.clamp", "This case comes from ", source, ", which went wrong", reason ? `: ${reason}` : "."),
+    unchecked.length > 0 && h("p", `That run failed ${unchecked.join(", ")}, which did not judge this one.`),
+    !isChecked &&
+      h(
+        "p",
+        h("strong", "Nothing here shows that the failure is fixed. "),
+        "Read the run, or add to the case what should have happened.",
+      ),
+  );
+}
