@@ -13,14 +13,13 @@ from ..llm.question import Message, Question
 from ..model.approvals import listed_requests
 from ..model.case import User
 from ..model.errors import BadInput, SpanjudgeError
-from ..model.run import Run
 from ..model.step import Step
 from ..model.usage import Tokens, Usage
 from ..model.validation import validated
 from ..model.values import Text, as_text
 from ..model.wording import brief
 from ..project.project import Project
-from ..scoring.scorer import Scorer
+from ..scoring.pricing import model_cost
 from .dialogue import Move, Said
 
 Read = TypeVar("Read")
@@ -157,6 +156,5 @@ class ModelPlayer:
     def _priced(self, tokens: Tokens) -> Usage:
         usage, settings = Usage(llm_calls=1, **tokens.model_dump()), self._client.settings
         if usage.input_tokens is not None:
-            price = Scorer(self._project, []).reply_store([Run(id="")]).price
-            usage.cost_usd = price(settings.provider, settings.model_name, tokens)
+            usage.cost_usd = model_cost(self._project, settings.provider, settings.model_name, tokens)
         return usage

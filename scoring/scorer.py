@@ -19,6 +19,7 @@ from ..model.usage import Tokens, Usage, summed_usage
 from ..project.conversations import SharedTurns
 from ..project.deletion import REPLY
 from ..project.project import Project
+from .pricing import model_cost
 from .reply_cache import ReplyCache
 
 _OUTPUT_KEPT = 4_000
@@ -132,14 +133,4 @@ class _StoredContext(Context):
         await self._replies.put(document)
 
     def price(self, provider: str, model: str, tokens: Tokens) -> float | None:
-        from ..enrich.observation import TokenCounts
-        from ..enrich.prices import listed_cost, own_cost
-
-        counts = TokenCounts(
-            input=tokens.input_tokens,
-            output=tokens.output_tokens,
-            cache_read=tokens.cache_read_tokens,
-            cache_write=tokens.cache_write_tokens,
-        )
-        own = own_cost(self._project.settings.prices, (model,), counts)
-        return listed_cost(model, provider, time.time_ns(), counts) if own is None else own
+        return model_cost(self._project, provider, model, tokens)
