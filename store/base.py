@@ -15,7 +15,7 @@ from ..model.score import ScoreRecord
 from ..model.span_document import check_charted
 from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Span
-from ..model.wording import counted
+from ..model.wording import brief, counted
 from .aggregates import Group, Grouping, Measure, Statistic
 from .conditions import EVERYTHING, OF_EARLIER_FORMAT, Condition, Pattern, Wildcard
 from .fields import RUN_FIELDS, Field
@@ -23,6 +23,7 @@ from .records import Build, Counts, Document, Listing, Marker, Outcome, Size, Un
 from .settings import StoreSettings
 
 _ATTEMPTS = 50
+_ID_LENGTH = 32
 
 
 class Store(ABC):
@@ -130,14 +131,16 @@ class Store(ABC):
         return [run for run_id in ids if run_id in builds and (run := builds[run_id].run)]
 
     def get_run(self, run_id: str) -> Run:
-        """By its id, by the id of a trace that it absorbed, or by the start of either."""
+        """The run with this id, with a trace of this id, or with the start of either. Raises BadInput."""
         wanted = run_id.strip().lower()
-        if len(wanted) == 32 and wanted.isalnum() and (runs := self.read_runs([wanted])):
+        if len(wanted) == _ID_LENGTH and wanted.isalnum() and (runs := self.read_runs([wanted])):
             return runs[0]
+        # A store would fail on a very long pattern, or on half a surrogate pair, as if it were down.
+        could_be_id = 0 < len(wanted) <= _ID_LENGTH and wanted.isprintable()
         starts_with = Pattern(RUN_FIELDS["trace_ids"], (wanted, Wildcard.ANY))
-        runs = list(self.find_runs(starts_with, limit=2, steps=True)) if wanted else []
+        runs = list(self.find_runs(starts_with, limit=2, steps=True)) if could_be_id else []
         if not runs:
-            raise BadInput(f"no run {run_id!r} in {self.name}")
+            raise BadInput(f"no run {brief(run_id, 80)!r} in {self.name}")
         if len(runs) > 1:
             raise BadInput(f"more than one run starts with {run_id!r}: give more of the id")
         return runs[0]

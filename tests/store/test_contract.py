@@ -128,6 +128,8 @@ def test_a_run_is_found_by_the_start_of_any_of_its_trace_ids(store):
         ("ff", "no run 'ff'"),
         ("*", "no run"),
         ("", "no run"),
+        ("ab" * 50_000, "^no run '[ab]{,80}…' in "),
+        ("ab\udcff", "no run"),  # What a byte that is not UTF-8 becomes in a command's argument.
     ):
         with pytest.raises(BadInput, match=problem):
             store.get_run(wanted)
