@@ -53,7 +53,7 @@ def _scoring_view(job: Job) -> JobView:
     ]
     return JobView(
         job=job,
-        is_diagnosis=list(scoring.evaluators) == [DIAGNOSIS],
+        is_diagnosis=scoring.is_diagnosis,
         where=where,
         changes=sorted(changes, key=lambda change: not change.flipped),
     )

@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..model.diagnosis import DIAGNOSIS
+from ..model.score import ScoreStatus
 from ..model.usage import Usage
 from ..project.jobs import Job
 from ..scoring.reevaluation.job import SCORING_KINDS, ScoringJob
@@ -17,22 +18,26 @@ from . import figures
 from .output import console, one_line
 from .run_table import SHORT_ID
 
-_STATUSES = ("pass", "fail", "error", "skipped")
+_STATUSES: tuple[ScoreStatus, ...] = ("pass", "fail", "error", "skipped")
 _EXAMPLES = 3
 _CAUSES = 30
 
 
 def print_estimate(job: ScoringJob) -> None:
-    print(f"Runs: {job.matched:,} matched, {job.scored:,} to score, {job.unchanged:,} unchanged.")
+    verb = "examine" if job.is_diagnosis else "score"
+    print(f"Runs: {job.matched:,} matched, {job.scored:,} to {verb}, {job.unchanged:,} unchanged.")
     print(f"Estimate: {_spending(job.usage)}." if job.usage.llm_calls else "No model would be called.")
 
 
 def print_outcome(job: ScoringJob) -> None:
-    print(
-        f"Runs: {job.matched:,} matched, {job.scored:,} scored, {job.unchanged:,} unchanged, "
-        f"{job.errors:,} errors."
-    )
-    if job.restored:
+    if job.is_diagnosis:
+        diagnosed, undiagnosed = job.runs_given(DIAGNOSIS, "fail"), job.runs_given(DIAGNOSIS, "skipped")
+        unchanged = job.unchanged - job.restored  # The restored are among the two counts above.
+        done = f"{diagnosed:,} diagnosed, {undiagnosed:,} with no cause found, {unchanged:,} unchanged"
+    else:
+        done = f"{job.scored:,} scored, {job.unchanged:,} unchanged"
+    print(f"Runs: {job.matched:,} matched, {done}, {job.errors:,} errors.")
+    if job.restored and not job.is_diagnosis:
         print(f"Of the unchanged, {job.restored:,} show a stored score of this version again.")
     if job.usage.llm_calls != 0:
         print(f"Spent: {_spending(job.usage)}.")
@@ -40,8 +45,7 @@ def print_outcome(job: ScoringJob) -> None:
         return
     verdicts, flips = _table("score", *_STATUSES), _table("flipped", "from", "to", "runs", "such as")
     for name in dict.fromkeys(change.name for change in changes):
-        counts = [sum(c.runs for c in job.changes if (c.name, c.after) == (name, to)) for to in _STATUSES]
-        verdicts.add_row(name, *map(figures.count, counts))
+        verdicts.add_row(name, *(figures.count(job.runs_given(name, status)) for status in _STATUSES))
     for change in changes:
         if change.before and change.is_flip:
             examples = " ".join(run_id[:SHORT_ID] for run_id in change.examples[:_EXAMPLES])

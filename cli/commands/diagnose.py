@@ -37,6 +37,7 @@ def diagnose(
     """Name the decisive step of each failed run, its agent and the kind of fault."""
     from functools import partial
 
+    from ...model.diagnosis import DIAGNOSIS
     from ...model.wording import counted
     from ...project.project import open_project
     from ...project.suite import load_suite
@@ -52,7 +53,7 @@ def diagnose(
             note(f"No run that matches in {project.store.name} has an error, a timeout or a failed score.")
         elif not (as_json or dry_run):
             print_causes(project.store, project.store.parse(where))
-    undecided = sum(change.runs for change in job.changes if change.after == "skipped")
+    undecided = job.runs_given(DIAGNOSIS, "skipped")
     if undecided and not (suite or project.settings).judge:
         note(
             f"Code alone cannot tell why {counted(undecided, 'run')} failed. To ask a model, add "

@@ -1,5 +1,6 @@
 """The job of one re-evaluation, or of one day of a live rule."""
 
+from ...model.diagnosis import DIAGNOSIS
 from ...model.values import Text
 from ...project.jobs import Job, Kind, Progress
 from .tally import Tally
@@ -15,6 +16,10 @@ class ScoringJob(Tally, Job):
     shard: str | None = None
     max_cost_usd: float | None = None
     matched: int = 0
+
+    @property
+    def is_diagnosis(self) -> bool:
+        return list(self.evaluators) == [DIAGNOSIS]
 
     def note_progress(self) -> None:
         self.progress = Progress(done=self.done, total=self.matched)

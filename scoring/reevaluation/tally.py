@@ -41,6 +41,10 @@ class Tally(BaseModel):
     def done(self) -> int:
         return self.scored + self.unchanged
 
+    def runs_given(self, name: str, status: ScoreStatus) -> int:
+        """How many runs got this status for the score of that name, newly made or restored."""
+        return sum(change.runs for change in self.changes if (change.name, change.after) == (name, status))
+
     def count(
         self, before: Mapping[str, ScoreStatus], made: Sequence[ScoreRecord], restored: Sequence[ScoreRecord]
     ) -> None:

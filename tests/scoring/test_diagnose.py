@@ -126,6 +126,15 @@ def test_failed_runs_are_diagnosed_once_found_by_query_and_erased(project, store
     assert not store.read_scores([team.id]) and not store.find_documents(REPLY)
 
 
+def test_the_summary_tells_diagnosed_runs_from_those_with_no_cause_found(project, cli):
+    stored(project, crashed("KeyError: 1"), failing(output="One"), failing(output="Two"))
+    assert "Runs: 3 matched, 3 to examine, 0 unchanged." in cli("diagnose", "--dry-run").stdout
+    summary = "Runs: 3 matched, 1 diagnosed, 2 with no cause found, 0 unchanged, 0 errors."
+    assert summary in cli("diagnose").stdout
+    assert summary in cli("jobs", "show", json.loads(cli("jobs", "list", "--json").stdout)["id"]).stdout
+    assert "3 matched, 0 diagnosed, 0 with no cause found, 3 unchanged" in cli("diagnose").stdout
+
+
 def test_a_diagnosis_goes_when_its_run_passes_or_changes(project, store, diagnose):
     (run,) = stored(project, made_run(DOWN))
     label_run(project, run.id, False)
