@@ -1,8 +1,6 @@
 """No container engine is needed: the files go through their tools, and their commands run on loopback."""
 
-import asyncio
 import json
-import os
 import re
 import shlex
 import shutil
@@ -13,7 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from filelock import FileLock
+from conda_programs import conda_program
 from loopback import Response, serving
 from processes import eventually
 from rescoring import numbered_runs, shown
@@ -27,7 +25,7 @@ from spanjudge.project.project import open_project
 TOP = Path(__file__).parents[2]
 DEPLOY = TOP / "deploy"
 TOKENS = {f"SPANJUDGE{role}_TOKEN": f"dummy{role}" for role in ("", "_READ", "_ADMIN")}
-PROGRAMS = ["docker-compose=5", "kustomize=5"]
+PROGRAMS = {"docker-compose": "5", "kustomize": "5"}
 
 
 def documents(text):
@@ -117,22 +115,11 @@ def test_the_jobs_commands_score_every_run_once(cli, opensearch):
 
 @pytest.fixture(scope="module")
 def tool(tmp_path_factory):
-    """Runs a program from conda-forge, which is installed once into the virtual environment."""
-    import rattler
-
-    prefix, home = Path(sys.prefix, "deploy-tools"), tmp_path_factory.mktemp("home")
-
-    async def install():
-        channel = os.environ.get("SPANJUDGE_CONDA_CHANNEL", "conda-forge")
-        records = await rattler.solve([channel], PROGRAMS, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, show_progress=False)
-
-    with FileLock(f"{prefix}.lock"):
-        if not all((prefix / "bin" / name.partition("=")[0]).exists() for name in PROGRAMS):
-            asyncio.run(install())
+    """Runs a program from conda-forge."""
+    home = tmp_path_factory.mktemp("home")
 
     def run(name, *arguments):
-        command = [prefix / "bin" / name, *arguments]
+        command = [conda_program(name, PROGRAMS[name]), *arguments]
         return subprocess.run(command, env={"HOME": str(home)}, capture_output=True, text=True, check=False)
 
     return run
