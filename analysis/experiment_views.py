@@ -8,7 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ..model.errors import BadInput
 from ..model.values import Time, from_nanos
-from ..model.wording import counted
+from ..model.wording import counted, first_few
 from ..project.launches import KIND, find_launch
 from ..project.project import Project
 from .comparison import Comparison, compare_results
@@ -19,7 +19,6 @@ from .results import Results
 from .trials import Trial
 
 _MOST_LAUNCHES = 200
-_MOST_NAMED = 5
 
 
 class LaunchTime(BaseModel):
@@ -103,10 +102,7 @@ def comparison_view(baseline: Results, candidate: Results) -> ComparisonView:
             flipped = flips.get((grid.rows[ranked.row].case_id, ranked.change))
             examples = flipped or _examples(grid, ranked, ranking.score)
             ranked.examples = examples and _in_one_turn(grid, ranked, examples)
-    notes = [
-        f"{caution}: {', '.join(names[:_MOST_NAMED])}{', …' * (len(names) > _MOST_NAMED)}."
-        for caution, names in cautions(comparison)
-    ]
+    notes = [f"{caution}: {first_few(names)}." for caution, names in cautions(comparison)]
     superseded = _superseded([*baseline.trials, *candidate.trials])
     return ComparisonView(comparison=comparison, grid=grid, cautions=superseded + notes)
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ..model.errors import BadInput
 from ..model.validation import choices
-from ..model.wording import brief, counted
+from ..model.wording import brief, counted, first_few
 from ..project.project import Project
 from .comparison import Comparison, ScoreComparison, can_tell, compare_results
 from .phrases import change_text, percent, rate_text
@@ -168,7 +168,7 @@ class Gate:
             return
         if absent := comparison.only_in_baseline:
             advice = "" if allowed else " (to accept that: --allow missing)"
-            message = f"{len(absent):,} of the baseline's cases did not run: {_listed(absent)}{advice}"
+            message = f"{len(absent):,} of the baseline's cases did not run: {first_few(absent)}{advice}"
             yield Check(agent=agent, passed=allowed, message=message)
         for name, score in scores.items():
             if score.cases:
@@ -184,14 +184,10 @@ class Gate:
                 yield Check(agent=agent, score=name, passed=allowed, message="no case of it can be compared")
 
 
-def _listed(cases: Sequence[str]) -> str:
-    return ", ".join(cases[:5]) + ", …" * (len(cases) > 5)
-
-
 def _regressions(cases: Sequence[str]) -> str:
     if not cases:
         return "no case that always passed now always fails"
-    return f"{counted(len(cases), 'case')} went from always passing to always failing: {_listed(cases)}"
+    return f"{counted(len(cases), 'case')} went from always passing to always failing: {first_few(cases)}"
 
 
 def _change(score: ScoreComparison) -> str:

@@ -7,10 +7,9 @@ from pydantic import BaseModel, Field
 
 from ..model.run import Run
 from ..model.step import CallState, pair_results
-from ..model.wording import brief, counted
+from ..model.wording import brief, counted, first_few
 
 _LONGEST_OPEN = 8
-_MOST_NAMED = 5
 
 
 class Fold(BaseModel):
@@ -73,5 +72,4 @@ def _fold(run: Run, places: list[int], blamed: set[int]) -> Fold:
 
 
 def _named(names: list[str | None]) -> str:
-    distinct = [brief(name, 40) for name in dict.fromkeys(names) if name]
-    return ", ".join(distinct[:_MOST_NAMED]) + ", …" * (len(distinct) > _MOST_NAMED)
+    return first_few([brief(name, 40) for name in dict.fromkeys(names) if name])

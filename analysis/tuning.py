@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from itertools import cycle
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from ..evaluators.judge.evaluator import Judge
-from ..evaluators.judge.guidelines import Guidelines
+from ..evaluators.judge.guidelines import Guidelines, write_guidelines
 from ..evaluators.judge.proposal import Judged, proposal_question, read_proposal
 from ..evaluators.registry import create_evaluators
 from ..llm.question import Reply
@@ -22,6 +23,7 @@ from ..model.values import digest
 from ..model.wording import counted
 from ..project.project import Project
 from ..project.suite import Suite
+from ..scoring.reevaluation.budget import known_cost
 from ..scoring.reevaluation.tally import usages
 from ..scoring.scorer import Scorer
 from ..store.conditions import AllOf, Exists
@@ -91,21 +93,37 @@ async def tune(
     async with aclosing(Scorer(project, [judge])) as scorer:
         if max_cost is not None:
             await _check_cost(scorer, judge, [*learning, *held], held, max_cost)
-        trial = _Trial(scorer, against, len(learning) + 2 * len(held), on_progress)
-        taught = [one for one in await trial.judged(judge, learning) if decided(one.score) is not None]
+        calls = _JudgeCalls(scorer, against, len(learning) + 2 * len(held), on_progress)
+        taught = [one for one in await calls.judged(judge, learning) if decided(one.score) is not None]
         if all(one.agrees for one in taught):
             result.message = (
                 f"Nothing to learn: the judge agrees with all {len(taught)} labels to learn from."
             )
         else:
-            result.proposed = await trial.proposed(judge, taught)
-            before = await trial.judged(judge, held)
-            _measure(result, before, await trial.judged(judge.with_guidelines(result.proposed), held))
-    result.usage = summed_usage(trial.spent)
+            result.proposed = await calls.proposed(judge, taught)
+            before = await calls.judged(judge, held)
+            _measure(result, before, await calls.judged(judge.with_guidelines(result.proposed), held))
+    result.usage = summed_usage(calls.spent)
     return result
 
 
-class _Trial:
+def check_output(path: Path) -> None:
+    """Raises BadInput if guidelines could not be written there. Call it before paying for any."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise BadInput(f"{path} cannot be written: name a file in a folder that exists")
+
+
+def save_proposal(result: Tuning, path: Path) -> bool:
+    """Writes the proposed guidelines, unless there are none or they did harm. Returns whether it did."""
+    if not result.proposed or result.outcome == "did not help":
+        return False
+    write_guidelines(path, result.proposed)
+    return True
+
+
+class _JudgeCalls:
+    """The model calls of one tuning, with their progress and what they cost."""
+
     def __init__(
         self, scorer: Scorer, against: str, total: int, on_progress: Callable[[int, int], None]
     ) -> None:
@@ -206,12 +224,8 @@ async def _check_cost(
     expected = summed_usage(
         [await scorer.estimate(whole, only=[by]) for run, by in asked for whole in read([run.id])]
     )
-    if expected.cost_usd is None:
-        raise BadInput("a budget needs the price of the judge's model: add it to `prices` in the settings")
-    if expected.cost_usd > most:
-        raise BadInput(
-            f"tuning would cost about ${expected.cost_usd:.2f}: raise --max-cost, or narrow --where"
-        )
+    if (dollars := known_cost(expected)) > most:
+        raise BadInput(f"tuning would cost about ${dollars:.2f}: raise --max-cost, or narrow --where")
 
 
 def _measure(result: Tuning, before: list[Judged], after: list[Judged]) -> None:

@@ -19,10 +19,14 @@ def graph_questions(interrupts: Any) -> list[Step]:
     return [question(mapping(asked).get("value", asked)) for asked in listed]
 
 
+def question_text(questions: list[Step]) -> str:
+    return "\n".join(filter(None, (asked.content for asked in questions)))
+
+
 def paused(result: AgentResult, questions: list[Step]) -> AgentResult:
     """The result of an agent that waits. Its output is what it asks, if it has words for that."""
     result.stop_reason = "paused"
-    result.output = "\n".join(filter(None, (asked.content for asked in questions))) or None
+    result.output = question_text(questions) or None
     if result.trajectory is not None:
         result.trajectory = [*result.trajectory, *questions]
     return result

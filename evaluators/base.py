@@ -12,7 +12,6 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     PrivateAttr,
@@ -29,6 +28,7 @@ from ..model.score import PASS_MARK, SCORE_NAME, Score
 from ..model.score_kinds import ScoreKind, how_to_declare
 from ..model.staleness import Basis
 from ..model.usage import Usage
+from ..model.validation import ONE_IS_A_LIST
 from ..model.values import digest, plain_json
 from ..model.wording import brief
 from .context import Context
@@ -40,9 +40,7 @@ Turns = Literal["each", "final"]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 Item = TypeVar("Item")
-OneOrMore = Annotated[
-    list[Item], BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
-]
+OneOrMore = Annotated[list[Item], ONE_IS_A_LIST]
 
 _USERS_SECONDS = 300.0
 

@@ -17,6 +17,13 @@ def require(run: Run, *gaps: str) -> None:
             raise MissingEvidence(f"{name.replace('_', ' ')}: {reason}")
 
 
+def require_input(turn: Run, conversation: Sequence[Run]) -> None:
+    """Requires the user's request, unless an approval resumes the turn: its request is in an earlier one."""
+    is_resumed = turn is not conversation[0] and turn.steps and turn.steps[0].type == "approval"
+    if not is_resumed:
+        require(turn, "input")
+
+
 def answer(run: Run) -> str:
     if run.output is None:
         require(run, "output")

@@ -14,7 +14,7 @@ from ..model.values import parse_json
 from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
-from .evidence import is_named, named_calls, require, whole_conversation
+from .evidence import is_named, named_calls, require, require_input, whole_conversation
 from .verdicts import MissingEvidence, failed, passed, quoted, step_name
 
 _ID_KEY = re.compile(r"(^|[_.-])(?i:ids?|uuid|sku|email)$|[a-z](Id|ID)s?$|(_n|[a-z]N)(umber|o)s?$")
@@ -118,8 +118,8 @@ async def _require_sources(run: Run, place: int, context: Context) -> None:
     """Raises MissingEvidence if the id may have come from something that was not recorded."""
     turns = await whole_conversation(run, context)
     for turn in turns:
-        is_resumed = turn is not turns[0] and turn.steps and turn.steps[0].type == "approval"
-        require(turn, *(() if is_resumed else ("input",)), "tool_calls", "tool_results", "documents")
+        require_input(turn, turns)
+        require(turn, "tool_calls", "tool_results", "documents")
         if any(step.media for step in (turn.steps[:place] if turn is run else turn.steps)):
             raise MissingEvidence(f"the ids of {step_name(place)} may come from a picture, a file or audio")
     if turns[0].steps and turns[0].steps[0].type == "approval":

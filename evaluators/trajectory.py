@@ -8,7 +8,7 @@ from ..model.case import ExpectedTool
 from ..model.run import Run
 from ..model.score import Score
 from ..model.step import ToolCall, counted_calls
-from ..model.wording import counted
+from ..model.wording import counted, first_few
 from .base import Evaluator, OneOrMore, Turns
 from .context import Context
 from .evidence import expectation, named_calls, require, require_outcomes, whole_conversation
@@ -141,6 +141,6 @@ class Trajectory(Evaluator):
 
 
 def _never_called(tool: ExpectedTool, calls: list[_Call], *, again: bool) -> Score:
-    made = ", ".join(f"{call.made.name} ({call.where})" for call in calls[:8]) + ", …" * (len(calls) > 8)
+    made = first_few([f"{call.made.name} ({call.where})" for call in calls], 8)
     problem = "is called less often than expected" if again else "is expected, but never called"
     return failed(f"{call_text(tool.name, tool.arguments)} {problem}; calls that count: {made or 'none'}")

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from ..model.errors import BadInput
+from ..model.telemetry import SPAN_KINDS
 from ..model.values import as_text
 from ..model.wording import brief
 from .otlp import DEFAULT_MAX_DEPTH, Decoded, InvalidRecord
@@ -15,7 +16,6 @@ from .tempo import hex_id, read_tempo
 
 Object = dict[str, Any]
 
-_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _VALUE_KEYS = {"bool": "boolValue", "int64": "intValue", "float64": "doubleValue", "binary": "bytesValue"}
 _NATIVE_KEYS = {bool: "boolValue", int: "intValue", float: "doubleValue"}
 _DOTTED_NAME = re.compile(r"\w+(\.\w+)+")
@@ -87,7 +87,7 @@ def _group(span: Any, processes: Object) -> Object:
         "spanId": hex_id(span.get("spanID"), 16),
         "parentSpanId": parent.get("spanId") or hex_id(span.get("parentSpanID"), 16),
         "name": span.get("operationName"),
-        "kind": _KINDS.get(str(_take(tags, "span.kind")), 0),
+        "kind": SPAN_KINDS.get(str(_take(tags, "span.kind")), 0),
         "startTimeUnixNano": start,
         "endTimeUnixNano": start + _nanoseconds(span, "duration"),
         "status": _status(tags, failed=any(map(_flags_error, listed))),

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from ..analysis import tuning
 from ..analysis.tuning import Tuning
-from ..evaluators.judge.guidelines import write_guidelines
 from ..model.errors import BadInput
 from ..model.usage import Usage
 from ..project.jobs import State
@@ -82,11 +81,11 @@ def tune(
 ) -> Tuning:
     """Propose guidelines for a judge. They are written to `output`, unless they did harm."""
     path, suite = None if output is None else Path(output), _suite(project, evaluators)
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        raise BadInput(f"{path} cannot be written: name a file in a folder that exists")
+    if path:
+        tuning.check_output(path)
     found = finish(tuning.tune(project, score, against, where=where, suite=suite, max_cost=_budget(max_cost)))
-    if path and found.proposed and found.outcome != "did not help":
-        write_guidelines(path, found.proposed)
+    if path:
+        tuning.save_proposal(found, path)
     return found
 
 

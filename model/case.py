@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from .validation import ONE_IS_A_LIST
 from .values import Json, Text, as_text, digest, plain_json
 
 MAX_USER_TURNS = 100
@@ -12,8 +13,6 @@ EXPECTATIONS = (
     *("expected_output", "expected_contains", "expected_tools"),
     *("expected_outcomes", "expected_documents"),
 )
-
-_ONE_IS_A_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 
 
 class _Written(BaseModel):
@@ -76,10 +75,10 @@ class Turn(_Written):
     input: Text
     if_paused: bool = False  # It answers an approval, so it is played only if the agent waits for one.
     expected_output: Text | None = None
-    expected_contains: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
-    expected_tools: Annotated[list[ExpectedTool] | None, _ONE_IS_A_LIST] = None
-    expected_outcomes: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
-    expected_documents: Annotated[list[ExpectedDocument] | None, _ONE_IS_A_LIST] = None
+    expected_contains: Annotated[list[Text] | None, ONE_IS_A_LIST] = None
+    expected_tools: Annotated[list[ExpectedTool] | None, ONE_IS_A_LIST] = None
+    expected_outcomes: Annotated[list[Text] | None, ONE_IS_A_LIST] = None
+    expected_documents: Annotated[list[ExpectedDocument] | None, ONE_IS_A_LIST] = None
 
 
 def _text_or_turn(value: Any) -> Any:
@@ -157,10 +156,10 @@ class Case(_Written):
     recorded_tools: list[RecordedTool] | None = None
     workspace: Workspace | None = None
     expected_output: Text | None = None
-    expected_contains: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
-    expected_tools: Annotated[list[ExpectedTool] | None, _ONE_IS_A_LIST] = None
-    expected_outcomes: Annotated[list[Text] | None, _ONE_IS_A_LIST] = None
-    expected_documents: Annotated[list[ExpectedDocument] | None, _ONE_IS_A_LIST] = None
+    expected_contains: Annotated[list[Text] | None, ONE_IS_A_LIST] = None
+    expected_tools: Annotated[list[ExpectedTool] | None, ONE_IS_A_LIST] = None
+    expected_outcomes: Annotated[list[Text] | None, ONE_IS_A_LIST] = None
+    expected_documents: Annotated[list[ExpectedDocument] | None, ONE_IS_A_LIST] = None
     labels: list[Text] = Field(default_factory=list)
     origin: list[Origin] = Field(default_factory=list)
 

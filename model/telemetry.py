@@ -13,6 +13,7 @@ import msgspec
 Attributes = dict[str, Any]
 
 STATUS_ERROR = 2
+SPAN_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 
 # The instrumentation scope of the root span that spanjudge opens around a connector's call.
 RUNNER_SCOPE = "spanjudge.runner"

@@ -1,16 +1,19 @@
-"""pydantic's findings as one line that a person can act on."""
+"""Checking what users wrote, with each fault as one line that a person can act on."""
 
 import difflib
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from .errors import BadInput
 
 Model = TypeVar("Model", bound=BaseModel)
 Location = tuple[str | int, ...]
+
+# Lets a file say `tools: refund` for `tools: [refund]`.
+ONE_IS_A_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 
 
 class InvalidValue(BadInput):

@@ -1,5 +1,6 @@
 """Values and counts within a sentence."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from .values import as_text
@@ -12,3 +13,8 @@ def brief(value: Any, width: int = 120) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """Such as "a, b, c", or "a, b, …" if there are more than `most`."""
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)

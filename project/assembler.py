@@ -3,11 +3,11 @@
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from ..collector.memory import MemoryBudget
 from ..collector.settings import MEBIBYTE, Limits
-from ..model.batches import batches
+from ..model.batches import batches, batches_by_size
 from ..model.errors import SpanjudgeError, Unreachable
 from ..store.base import Store
 from ..store.records import Marker, Size
@@ -91,8 +91,12 @@ class Assembler:
         With `outlasting`, a trace may be to blame even if the store fails, as by timing out on it.
         """
         sizes = self._store.evidence_sizes([marker.trace_id for marker in markers])
+
+        def weight(marker: Marker) -> int:
+            return _wide_weight(sizes.get(marker.trace_id, Size(0, 0)))
+
         owed: set[str] = set()
-        for batch in _by_size(markers, sizes):
+        for batch in batches_by_size(markers, weight, _BATCH_BYTES):
             owed |= self._build_or_halve(batch, sizes, done, outlasting)
         return owed
 
@@ -141,16 +145,3 @@ def _weight(size: Size) -> int:
 def _wide_weight(size: Size) -> int:
     """One emoji makes Python keep a whole text at four bytes a character, which tells in long texts."""
     return _weight(size) + 2 * max(0, size.bytes - _SHORT_RECORD * size.records)
-
-
-def _by_size(markers: list[Marker], sizes: Mapping[str, Size]) -> Iterator[list[Marker]]:
-    batch: list[Marker] = []
-    weight = 0
-    for marker in markers:
-        own = _wide_weight(sizes.get(marker.trace_id, Size(0, 0)))
-        if batch and weight + own > _BATCH_BYTES:
-            yield batch
-            batch, weight = [], 0
-        batch.append(marker)
-        weight += own
-    yield batch

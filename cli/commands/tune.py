@@ -35,7 +35,6 @@ def tune(
 ) -> None:
     """Propose guidelines for a judge from people's labels, and measure them on labels that were held back."""
     from ...analysis import tuning
-    from ...evaluators.judge.guidelines import write_guidelines
     from ...model.errors import BadInput
     from ...project.project import open_project
     from ...project.suite import load_suite
@@ -45,8 +44,7 @@ def tune(
     path = output or Path(f"{score}-guidelines.yaml")
     if not output and path.exists():
         raise BadInput(f"{path} exists: to replace it, or to write another, give --output")
-    if path.is_dir() or not path.parent.is_dir():
-        raise BadInput(f"{path} cannot be written: name a file in a folder that exists")
+    tuning.check_output(path)
     with open_project(store, config) as project, progress("Tuning") as advance:
         suite = load_suite(evaluators, project.settings) if evaluators else None
         found = until_interrupted(
@@ -54,9 +52,7 @@ def tune(
                 project, score, against, where=where, suite=suite, max_cost=max_cost, on_progress=advance
             )
         )
-    written = None
-    if found.proposed and found.outcome != "did not help":
-        write_guidelines(written := path, found.proposed)
+    written = path if tuning.save_proposal(found, path) else None
     if as_json:
         print_json(found.model_dump(mode="json") | {"file": written and str(written)})
     else:

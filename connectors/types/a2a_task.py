@@ -6,7 +6,7 @@ from ...model.media import media_mark, read_media
 from ...model.step import Step
 from ...model.values import as_text, parse_json
 from ...model.wording import brief
-from ..pauses import question
+from ..pauses import question, question_text
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..transport.decoding import decode_json, mapping, mappings, string
@@ -105,7 +105,7 @@ class TaskTurn:
         result = self._recorder.result
         said = _words(mappings(mapping(self._status.get("message")).get("parts")))
         questions = [*self._confirmations.values()] if self.state == "input-required" else []
-        said = said or "\n".join(filter(None, (asked.content for asked in questions)))
+        said = said or question_text(questions)
         made = [parts for parts in map(self._new_parts, self._artifacts) if _words(parts)]
         artifacts = "\n\n".join(map(_words, made))
         if self.state in _FAILURES:

@@ -6,7 +6,7 @@ from ...model.messages import message_steps
 from ...model.step import Step
 from ...model.values import as_text
 from ..chat import Message, after_prompt, as_messages, read_messages, role_of, text_of
-from ..pauses import graph_questions
+from ..pauses import graph_questions, question_text
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..templates import require
@@ -101,7 +101,7 @@ class GraphRun:
         if self.interrupts:
             result.metadata["interrupts"] = self.interrupts
             questions = graph_questions(self.interrupts)
-            result.output = "\n".join(filter(None, (asked.content for asked in questions)))
+            result.output = question_text(questions)
             self._recorder.pause(questions)
         elif output_path:
             result.output = as_text(require(output_path, self.state, "output_path"))

@@ -15,7 +15,7 @@ from ...model.score import Score
 from ...model.usage import Usage
 from ...model.validation import InvalidValue, choices
 from ..context import Context
-from ..evidence import expectation, require, whole_conversation
+from ..evidence import expectation, require, require_input, whole_conversation
 from ..verdicts import MissingEvidence
 from .asking import Inquiry, ModelEvaluator
 from .grading import GradingScheme, graded, majority
@@ -188,9 +188,8 @@ class Judge(ModelEvaluator):
         turns = await whole_conversation(run, context) if together else [*await context.earlier_turns(), run]
         scored = turns if together else [run]
         for turn in scored:
-            # The request of a run that an approval resumes is in an earlier turn.
-            is_resumed = turn is not turns[0] and turn.steps and turn.steps[0].type == "approval"
-            require(turn, *(() if is_resumed else ("input",)), *rubric.needs)
+            require_input(turn, turns)
+            require(turn, *rubric.needs)
             # A capture holds all that was said, so there the lack of an answer is a fact to judge.
             is_traced = all(step.source == "spans" or step.type == "user" for step in turn.steps)
             if is_traced and rubric.about not in ("documents", "user"):

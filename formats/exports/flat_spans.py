@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from ...model.telemetry import STATUS_ERROR, Attributes, Event, Link, Log, Resource, Scope, Span
+from ...model.telemetry import SPAN_KINDS, STATUS_ERROR, Attributes, Event, Link, Log, Resource, Scope, Span
 from ..otlp import Decoded, InvalidRecord
 from ..otlp_json import read_attributes
 from ..span_documents import read_span_documents
 from . import fields
 from .fields import Object, Reader, get, mapping, nanos, objects, text, word
 
-_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _STATUSES = {"": 0, "unset": 0, "ok": 1, "success": 1, "error": STATUS_ERROR, "failed": STATUS_ERROR}
 _START = ("startTimeUnixNano", "startTime", "timestamp")
 
@@ -25,7 +24,7 @@ def read_span(record: Object, depth: int) -> Span:
         fields.span_id(span),
         fields.span_id(parent, required=False),
         name=text(record, "name", "spanName"),
-        kind=_code(word(record, "kind", "spanKind"), _KINDS) or 0,
+        kind=_code(word(record, "kind", "spanKind"), SPAN_KINDS) or 0,
         start_ns=start,
         end_ns=nanos(record, "endTimeUnixNano", "endTime") or start,
         status_code=_status(code),

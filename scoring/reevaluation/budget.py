@@ -17,6 +17,13 @@ _SHARE_DRAWN = 0.02  # Of what is left, so that most calls need no word with the
 _ROUNDING = 1e-12
 
 
+def known_cost(estimate: Usage) -> float:
+    """The estimate in US dollars. Raises BadInput for a model that has no price."""
+    if estimate.cost_usd is None:
+        raise BadInput("a budget needs the price of the judge's model: add it to `prices` in the settings")
+    return estimate.cost_usd
+
+
 @dataclass(frozen=True)
 class Hold:
     estimate: float
@@ -38,10 +45,7 @@ class Budget:
 
     async def hold(self, estimate: Usage) -> Hold | None:
         """None if there is no money for it. Raises BadInput for a model that has no price."""
-        if (expected := estimate.cost_usd) is None:
-            raise BadInput(
-                "a budget needs the price of the judge's model: add it to `prices` in the settings"
-            )
+        expected = known_cost(estimate)
         async with self._turn:
             while True:
                 self._settled.clear()

@@ -1,13 +1,14 @@
 """The `_bulk` API, which answers 200 whatever became of each item."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import msgspec
 from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_exponential
 
+from ...model.batches import batches_by_size
 from ...model.errors import Unreachable
 from ...model.retrying import retried
 from ..records import Version
@@ -77,7 +78,7 @@ def send(cluster: Cluster, actions: Sequence[Action], timeout: float | None = No
     def send_deferred() -> bool:
         """Gives whether some are still put off."""
         places = [place for place, result in enumerate(results) if result.fate is Fate.DEFERRED]
-        parts = _by_size([actions[place] for place in places])
+        parts = batches_by_size((actions[at] for at in places), lambda one: len(one.lines), _REQUEST_BYTES)
         answers = (result for part in parts for result in _request(cluster, part, deadline))
         for place, result in zip(places, answers, strict=True):
             results[place] = result
@@ -96,17 +97,6 @@ def send_all(
         if result.fate is Fate.DEFERRED or (result.fate is Fate.REFUSED and not may_refuse):
             raise Unreachable(f"OpenSearch at {cluster.name} did not take a write: {result.cause}")
     return results
-
-
-def _by_size(actions: Sequence[Action]) -> Iterator[Sequence[Action]]:
-    first = size = 0
-    for place, item in enumerate(actions):
-        if size and size + len(item.lines) > _REQUEST_BYTES:
-            yield actions[first:place]
-            first, size = place, 0
-        size += len(item.lines)
-    if size:
-        yield actions[first:]
 
 
 def _request(cluster: Cluster, actions: Sequence[Action], deadline: float | None) -> list[Result]:
