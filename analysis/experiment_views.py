@@ -55,7 +55,7 @@ def experiment_view(project: Project, results: Results) -> ExperimentView:
 
 
 def launches_named(project: Project, name: str) -> list[LaunchTime]:
-    """Newest first."""
+    """The launches of the experiment of that name, newest first."""
     documents = project.store.find_documents(KIND, tag=name, limit=_MOST_LAUNCHES)
     return [LaunchTime(id=document.id, time=from_nanos(document.time_ns)) for document in documents]
 

@@ -24,7 +24,7 @@ class LaunchEstimate(BaseModel):
 def estimate_launch(
     project: Project, suite: Suite, agents: Sequence[str], trials: int | None
 ) -> LaunchEstimate:
-    """Imports none of the user's code. The judge's cost includes that of simulated users."""
+    """What a launch would cost, without importing the user's code. Simulated users count with the judge."""
     suite.check_cases()
     if not (names := list(agents or suite.agents.entries)):
         raise BadInput(f"{suite.file.path}: there is no agent: add `agents`")

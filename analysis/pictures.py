@@ -46,7 +46,7 @@ def picture_marks(step: Step) -> list[str]:
 
 
 def pictures_of(run: Run, evidence: Evidence) -> list[Picture]:
-    """Each once, in the order in which they were first sent."""
+    """The pictures in the evidence, each once, in the order in which they were first sent."""
     found: dict[bytes, Picture] = {}
     kept_bytes = 0
     for span_id, values in _records(evidence):

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..project.project import Project
 from . import statistics
 from .results import Results, load_results
-from .trials import Trial, Turn, by_agent, by_case, is_label, pass_counts, score_names
+from .trials import Trial, TrialRun, by_agent, by_case, is_label, pass_counts, score_names
 
 _LARGEST_K = 100
 
@@ -77,7 +77,7 @@ class Total(BaseModel):
 
 
 class SimulatedUsers(BaseModel):
-    """Their tokens and cost are no part of the agent's."""
+    """How simulated users' conversations ended, and what they cost apart from the agent."""
 
     endings: dict[str, int]
     off_script: int
@@ -170,7 +170,7 @@ def _agent_report(trials: list[Trial], names: list[str], planned: int) -> AgentR
     )
 
 
-def _never_began(run: Turn) -> bool:
+def _never_began(run: TrialRun) -> bool:
     """A simulated user that fails before its first words leaves a run, in which the agent had no part."""
     return run.status != "ok" and run.simulation is not None and run.simulation.ended == "user_failed"
 

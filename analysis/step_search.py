@@ -27,7 +27,7 @@ class Matches(BaseModel):
 
 
 def search_steps(run: Run, text: str) -> Matches:
-    """Case and the length of gaps between words do not count. Long values are searched whole."""
+    """The steps that hold the text, whatever its case and spacing. Long values are searched whole."""
     wanted = re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
     result = Matches(steps=0, matches=[])
     for place, step in enumerate(run.steps if text.strip() else ()):

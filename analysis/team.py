@@ -31,7 +31,10 @@ class Team(BaseModel):
 
 
 def team_of(run: Run) -> Team | None:
-    """None for a run of one agent. A sub-agent's return to its caller is no passing."""
+    """The run's agents, and how the work passed between them. None for a run of one agent.
+
+    A sub-agent's return to its caller does not count.
+    """
     members: dict[str, Member] = {}
     passings: dict[tuple[str, str, Way], Passing] = {}
     current: dict[int, str] = {}  # Who took the last step at each depth, down to the present one.

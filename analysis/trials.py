@@ -42,7 +42,7 @@ class TurnScore(NamedTuple):
     cost_usd: float | None
 
 
-class Turn(NamedTuple):
+class TrialRun(NamedTuple):
     """What reports need of a run, so that 100,000 of them fit in memory."""
 
     id: str
@@ -69,14 +69,14 @@ class Trial:
     number: int | None
     case_hash: str | None
     labels: Sequence[str]
-    runs: list[Turn] = field(default_factory=list)
+    runs: list[TrialRun] = field(default_factory=list)
     asked: str | None = None  # The start of its first prompt.
     tool_calls: int = 0
     failed_tool_calls: int = 0
     finished: bool = False  # False for a conversation that was broken off before its last turn.
     superseded: frozenset[tuple[str, str]] = _NOTHING  # The names and fingerprints left out.
 
-    def scored_run(self, name: str) -> Turn | None:
+    def scored_run(self, name: str) -> TrialRun | None:
         """The turn with the worst score of this name, which speaks for the trial."""
         scored = [run for run in self.runs if name in run.scores] if self.finished else []
         verdict = conversation_verdict(run.scores[name].status for run in scored)
@@ -192,12 +192,12 @@ def _keep_newest_versions(trials: list[Trial]) -> None:
                 run.scores.pop(name, None)
 
 
-def _turn(run: Run) -> Turn:
+def _turn(run: Run) -> TrialRun:
     usage, scores = run.usage, {intern(name): _turn_score(score) for name, score in run.scores.items()}
     figures = (run.duration_ms, usage.input_tokens, usage.output_tokens, usage.cost_usd)
     connector, model = (name and intern(name) for name in (run.connector, run.model))
     played = (simulation_of(run), divergence_of(run) is not None)
-    return Turn(
+    return TrialRun(
         run.id, run.turn or 0, bool(run.case_id), connector, model, run.status, *figures, scores, *played
     )
 

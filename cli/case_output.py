@@ -32,7 +32,7 @@ def step_named(text: str | None) -> FromStep | None:
     return int(text)
 
 
-def give_cases(made: MadeCases, store: str, output: Path | None, *, append: bool, as_json: bool) -> None:
+def output_cases(made: MadeCases, store: str, output: Path | None, *, append: bool, as_json: bool) -> None:
     cases, left_out = made
     form = written_format(output) if output else "jsonl" if as_json else "yaml"
     reasons = "; ".join(f"{counted(count, 'run')}: {reason}" for reason, count in left_out.most_common(5))

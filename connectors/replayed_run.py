@@ -20,7 +20,7 @@ def recorded_answer(tools: RecordedTools, call: Step) -> tuple[Step, str]:
 
 
 def after_history(steps: list[Step], history: list[dict[str, Any]]) -> list[Step]:
-    """An agent that hands back the whole turn repeats the part of it that the case gave."""
+    """The steps after the case's history, which an agent that returns its whole turn repeats."""
     last = history[-1].get("tool_call_id")
     given = (at for at, step in enumerate(steps) if step.type == "tool_result" and step.tool_call_id == last)
     return steps[next(given, -1) + 1 :] if last else steps

@@ -108,7 +108,7 @@ class Evaluator(BaseModel, ABC):
         ]
 
     def applies_to(self, run: Run) -> bool:
-        """A conversation ends at the turn in which something went wrong, so that turn gets every score."""
+        """Whether it scores this turn. A turn that ends its conversation by going wrong gets every score."""
         return run.status != "ok" or bool(user_failure(run) or divergence_of(run)) or self._is_due(run)
 
     async def score(self, run: Run, context: Context | None = None) -> Score | None:

@@ -34,7 +34,7 @@ def cases_from_runs(
     record_tools: bool = False,
     from_step: FromStep | None = None,
 ) -> tuple[list[Case], int]:
-    """The cases, newest first, and how many runs gave none, as one whose input is unknown does."""
+    """Cases from the matching runs, newest first, and how many runs gave none, such as for lack of input."""
     cases, left_out = made_cases(project, where, expect, limit, record_tools, from_step)
     return cases, left_out.total()
 
@@ -47,7 +47,7 @@ def made_cases(
     record_tools: bool,
     from_step: FromStep | None,
 ) -> MadeCases:
-    """Runs that give the same case give it once, with each as an origin."""
+    """As `cases_from_runs`, with why runs were left out. Runs that give the same case are its origins."""
     cases: dict[str, Case] = {}
     ids: set[str] = set()
     left_out: Counter[str] = Counter()

@@ -75,7 +75,7 @@ class _Review(BaseModel):
 
 
 class ModelPlayer:
-    """Its replies are never cached: a cached user would make every trial the same."""
+    """A model that plays the user. Its replies are never cached, or every trial would be the same."""
 
     def __init__(self, user: User, client: ModelClient, project: Project) -> None:
         self._user, self._client, self._project = user, client, project

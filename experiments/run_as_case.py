@@ -24,7 +24,7 @@ from ..project.conversations import earlier_turns
 from ..project.project import Project
 from .recording import Made
 from .recording import record_tools as add_recordings
-from .run_history import asked_at, decision_of, messages_of, reply_to_pause, told, unrecorded
+from .run_history import asked_at, decision_of, messages_of, reply_to_pause, unrecorded, whole_steps
 
 Expectation = Literal["tools", "output"]
 # A step's number as `runs show` prints it, or the step that the run's diagnosis blames.
@@ -43,7 +43,7 @@ def case_from_run(
     record_tools: bool = False,
     from_step: FromStep | None = None,
 ) -> Case:
-    """A run may have gone wrong, so what it did is expected only as far as `expect` asks.
+    """A case that asks what the run was asked. It expects what the run did only as far as `expect` says.
 
     Raises BadInput, with the reason, for a run that gives no case.
     """
@@ -58,16 +58,16 @@ def case_from_run(
     if from_step is not None:
         place = _place(run, from_step)
         # A case that began mid-turn has its prompt in its history already.
-        own = told(run)[: place + (told(run)[0] is not run.steps[0])]
+        own = whole_steps(run)[: place + (whole_steps(run)[0] is not run.steps[0])]
         own = [step for step in own if step.type != "user" or not starts_mid_turn(case)]
-        _start_at(case, [*map(told, earlier), own])
+        _start_at(case, [*map(whole_steps, earlier), own])
         case.id += f"-{step_name(place).replace(' ', '-')}"
         past, played, start = earlier, [run], place
     elif was_played:
         _end_at(case, played)
     else:
         _ask_as(case, played, start)
-        turns = [run.steps[:start]] if start else map(told, past)
+        turns = [run.steps[:start]] if start else map(whole_steps, past)
         case.history = [message for turn, steps in enumerate(turns) for message in messages_of(steps, turn)]
     lacks = [lack for turn in past for lack in unrecorded(turn)]
     if record_tools:

@@ -38,7 +38,7 @@ def reply_to_pause(paused: Run, resumed: Run) -> str | None:
     return made[0].content or _DECISION_WORDS.get(made[0].outcome or "") or resumed.input
 
 
-def told(run: Run) -> list[Step]:
+def whole_steps(run: Run) -> list[Step]:
     """Its steps, with the input and the answer even if no step holds them.
 
     The question of a pause and the decision on it are no chat messages, so they are not added.
@@ -51,7 +51,7 @@ def told(run: Run) -> list[Step]:
 
 def unrecorded(run: Run) -> list[str]:
     """What the history lacks of an earlier turn."""
-    steps = [step for step in told(run) if not step.depth]
+    steps = [step for step in whole_steps(run) if not step.depth]
     lacks = {
         "input": any(step.type == "user" and step.content is None for step in steps),
         "answer": run.status == "ok" and any(s.type == "response" and s.content is None for s in steps),
@@ -62,7 +62,7 @@ def unrecorded(run: Run) -> list[str]:
 
 
 def messages_of(steps: Sequence[Step], turn: int) -> Iterator[dict[str, Any]]:
-    """Model APIs want each call followed by its result, under an id of its own.
+    """The steps as chat messages, each call followed by its result under a new id, as model APIs want.
 
     What a sub-agent said and did is left out: its caller saw only the result.
     """

@@ -89,7 +89,7 @@ def append_cases(path: Path, cases: Sequence[Case], *, keep_repeats: bool = Fals
 
 
 def saved_cases(path: Path) -> list[Case]:
-    """None, if the file is missing, or holds only comments or an empty list."""
+    """The file's cases. Empty if it is missing, or holds only comments or an empty list."""
     if not path.exists() or read_text(path, MAX_BYTES).strip() in ("", "[]"):
         return []
     if written_format(path) == "yaml" and (YamlFile(path).data or []) in ([], {"cases": []}, {"cases": None}):

@@ -159,7 +159,7 @@ _OF_PARTS = {
 
 
 def table_of(of: str, runs: Iterable[Run]) -> Table:
-    """Only the table of runs reads `runs`: it has columns for each of their scores and attributes."""
+    """The table of that name. That of runs reads `runs`, to get columns for each score and attribute."""
     if of in _OF_PARTS:
         return _OF_PARTS[of]
     if of != "runs":

@@ -46,7 +46,7 @@ from ..scoring.scorer import Scorer
 from . import notebook_layouts  # noqa: F401
 from .blocking import finish
 from .judging import ScoringResult, diagnose, reevaluate, tune
-from .notebook import Results
+from .notebook import ResultList
 from .reading import export_runs, frame, get_run, runs
 
 __all__ = [
@@ -187,24 +187,24 @@ def gate(
 
 
 def compare(project: Project, baseline: str, candidate: str | None = None) -> list[Comparison]:
-    """One for each agent. With no candidate, an experiment's latest launch is compared with the one before.
+    """A comparison for each agent. With no candidate, it is of an experiment's last two launches.
 
     Each side is an experiment, "experiment/agent" or an exported file.
     """
-    return Results(comparison.compare(project, baseline, candidate))
+    return ResultList(comparison.compare(project, baseline, candidate))
 
 
 def stats(
     project: Project, where: str | None = None, *, by: Sequence[str] = (), every: str | None = None
 ) -> list[GroupStats]:
     """The matching runs, in a group for each value of the fields and each period, such as "1d"."""
-    return Results(grouping.stats(project, where, by=[by] if isinstance(by, str) else by, every=every))
+    return ResultList(grouping.stats(project, where, by=[by] if isinstance(by, str) else by, every=every))
 
 
 def findings(project: Project, *, where: str | None = None) -> list[Finding]:
     """Brings them up to date. Open ones come first, and then the largest."""
     finish(asyncio.to_thread(update_findings, project))  # Writing titles needs an event loop of its own.
-    return Results(views.list_findings(project.store, where))
+    return ResultList(views.list_findings(project.store, where))
 
 
 def get_finding(project: Project, finding_id: str, *, where: str | None = None) -> Finding:
@@ -221,7 +221,7 @@ def set_finding_state(project: Project, finding_id: str, state: State) -> None:
 
 def alerts(project: Project) -> list[AlertStatus]:
     """Each rule of the settings: whether it is firing, and what its runs say now."""
-    return Results(Watcher(project).statuses())
+    return ResultList(Watcher(project).statuses())
 
 
 def send_test_alerts(project: Project, name: str | None = None) -> list[Delivery]:
@@ -232,7 +232,9 @@ def send_test_alerts(project: Project, name: str | None = None) -> list[Delivery
         raise BadInput("the settings have no `alerts`")
     if name is not None and name not in known:
         raise BadInput(f"no alert {name!r}; {choices(name, known)}")
-    return Results(sent for rule in watcher.rules if name in (None, rule.name) for sent in watcher.test(rule))
+    return ResultList(
+        sent for rule in watcher.rules if name in (None, rule.name) for sent in watcher.test(rule)
+    )
 
 
 def _case(case: CaseSpec, suite: Suite | None) -> Case:

@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 
 def finish(work: Coroutine[Any, Any, Value]) -> Value:
-    """Also where an event loop is running, as in a notebook. Interrupting the wait cancels the work."""
+    """Runs the work to its end, even under a notebook's event loop. Interrupting the wait cancels it."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

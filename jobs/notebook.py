@@ -27,7 +27,7 @@ Layout = Callable[[Any], Iterator[Block]]
 _LAYOUTS: dict[type, Layout] = {}
 
 
-class Results(list[Item]):
+class ResultList(list[Item]):
     """A list that shows as one table."""
 
 
@@ -55,7 +55,7 @@ def _add_methods(kind: type, layout: Layout) -> None:
         setattr(kind, name, method)
 
 
-def _listed(results: Results[Any]) -> Iterator[Block]:
+def _listed(results: ResultList[Any]) -> Iterator[Block]:
     kinds = {type(result) for result in results}
     if len(kinds) == 1 and (layout := _LAYOUTS.get(kinds.pop())):
         yield from layout(results)
@@ -63,7 +63,7 @@ def _listed(results: Results[Any]) -> Iterator[Block]:
         yield repr(results)
 
 
-_add_methods(Results, _listed)
+_add_methods(ResultList, _listed)
 
 
 def _html(block: Block) -> str:

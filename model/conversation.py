@@ -31,7 +31,7 @@ class Simulation(BaseModel):
 
 
 class ConversationKey(NamedTuple):
-    """An id such as "1" may be used again by another service or user."""
+    """What tells conversations apart. An id does not: another service or user may also use "1"."""
 
     id: str
     owner: str | None
@@ -78,7 +78,7 @@ def has_turns_to_play(run: Run) -> bool:
 
 
 def is_final_turn(run: Run) -> bool:
-    """False only if the run's case has turns still to play."""
+    """Whether it is the last turn that its case plays. True for a run with no case."""
     if run.case and run.case.user and run.turn is not None:
         simulation = simulation_of(run)
         return bool(simulation and simulation.ended) and not has_turns_to_play(run)
@@ -128,7 +128,7 @@ class Conversation:
 
 
 def conversations_of(runs: Iterable[Run]) -> list[Conversation]:
-    """In the order in which each is first met."""
+    """The runs grouped into conversations, in the order in which each is first met."""
     grouped: defaultdict[ConversationKey, list[Run]] = defaultdict(list)
     for run in runs:
         grouped[conversation_of(run)].append(run)

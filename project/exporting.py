@@ -34,7 +34,7 @@ def format_for(path: Path | None, asked: str | None) -> str:
 
 
 def export(store: Store, where: Condition, out: IO[bytes], form: str, of: str, *, is_file: bool) -> int:
-    """Returns the number of lines or rows."""
+    """Writes the matching runs in that format. Returns the number of lines or rows."""
     if form == "jsonl":
         if of != "runs":
             raise BadInput(f"JSON Lines holds whole runs: a table of {of} needs the format csv or parquet")

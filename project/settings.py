@@ -35,7 +35,7 @@ class Retention(BaseModel):
     delete_experiments: bool = False
 
 
-class Findings(BaseModel):
+class FindingsSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     embedding_model: str | None = None  # With one, free text is grouped by meaning.
@@ -70,7 +70,7 @@ class Settings(BaseModel):
     agents: dict[str, Any] = Field(default_factory=dict, repr=False)
     judge: dict[str, Any] | None = Field(None, repr=False)
     live: list[Any] = Field(default_factory=list, repr=False)  # `serve` reads its rules from these.
-    findings: Findings = Field(default_factory=Findings)
+    findings: FindingsSettings = Field(default_factory=FindingsSettings)
     alerts: list[Any] = Field(default_factory=list, repr=False)
 
     _file: "YamlFile | None" = PrivateAttr(None)

@@ -26,7 +26,7 @@ _OUTPUT_KEPT = 4_000
 
 
 class Scorer:
-    """It does not store the scores: callers batch them into `project.add_scores`."""
+    """Runs evaluators on runs. It stores no score: callers batch them into `project.add_scores`."""
 
     def __init__(self, project: Project, evaluators: Sequence[Evaluator], *, gather: float = 0) -> None:
         """`gather`: the seconds for which the cache of replies collects requests to the store."""

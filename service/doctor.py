@@ -26,7 +26,7 @@ TEST_PROMPT = "This is a connection test. Use no tools, and reply with OK."
 _CHECK_SECONDS = 30
 
 
-class Finding(BaseModel):
+class CheckResult(BaseModel):
     subject: str
     status: Literal["ok", "warning", "error"]
     message: str
@@ -35,45 +35,47 @@ class Finding(BaseModel):
     exit_code: int = Field(0, exclude=True)
 
 
-async def diagnose(
+async def check_all(
     project: Project, suite_file: Path | None, *, otlp_port: int | None = None, call_agents: bool = True
-) -> list[Finding]:
+) -> list[CheckResult]:
     settings = project.settings
     suite = load_suite(suite_file, settings) if suite_file else None
     entries = suite.agents if suite else configured_agents(settings)
     store = check_store(project)
     store_is_up = store.status != "error"
     notices = store_notices(project) if store_is_up else []
-    findings = [
+    results = [
         store,
-        *(Finding(subject="runs", status="warning", message=text) for text in notices),
+        *(CheckResult(subject="runs", status="warning", message=text) for text in notices),
         *check_ports(project, store_is_up=store_is_up),
     ]
     calls = call_agents and store_is_up and entries.entries
     async with Runner(project, otlp_port=otlp_port, owns_process=True) if calls else nullcontext() as runner:
-        findings += await asyncio.gather(*(check_agent(project, runner, entries, n) for n in entries.entries))
+        results += await asyncio.gather(*(check_agent(project, runner, entries, n) for n in entries.entries))
     judge, file = (suite.judge, suite.judge_file) if suite else (settings.judge, settings.file)
-    return [*findings, await _judge_finding(judge, file, ask_it=call_agents)]
+    return [*results, await _check_judge(judge, file, ask_it=call_agents)]
 
 
-async def _judge_finding(judge: dict[str, Any] | None, file: YamlFile | None, *, ask_it: bool) -> Finding:
+async def _check_judge(judge: dict[str, Any] | None, file: YamlFile | None, *, ask_it: bool) -> CheckResult:
     if not judge:
-        return Finding(subject="judge", status="ok", message="none is configured; the other checks need none")
+        return CheckResult(
+            subject="judge", status="ok", message="none is configured; the other checks need none"
+        )
     try:
         with file.located() if file else nullcontext():
             is_fit, message = await check_judge(judge, ask_it=ask_it)
     except SpanjudgeError as error:
         return problem("judge", error)
-    return Finding(subject="judge", status="ok" if is_fit else "warning", message=message)
+    return CheckResult(subject="judge", status="ok" if is_fit else "warning", message=message)
 
 
-def problem(subject: str, error: Exception) -> Finding:
-    return Finding(
+def problem(subject: str, error: Exception) -> CheckResult:
+    return CheckResult(
         subject=subject, status="error", message=describe(error), exit_code=getattr(error, "exit_code", 3)
     )
 
 
-def check_store(project: Project) -> Finding:
+def check_store(project: Project) -> CheckResult:
     try:
         project.store.check()
         counts = project.store.counts()
@@ -82,14 +84,14 @@ def check_store(project: Project) -> Finding:
     message = f"{project.store.name} holds {counts.runs:,} runs and {counts.spans:,} spans"
     if project.intake.spool.entries() or project.intake.refused.entries():
         message += "; some evidence has not reached it: see `spanjudge spool status`"
-        return Finding(subject="store", status="warning", message=message)
-    return Finding(subject="store", status="ok", message=message)
+        return CheckResult(subject="store", status="warning", message=message)
+    return CheckResult(subject="store", status="ok", message=message)
 
 
-def check_ports(project: Project, *, store_is_up: bool) -> list[Finding]:
+def check_ports(project: Project, *, store_is_up: bool) -> list[CheckResult]:
     collector = project.settings.collector
     served = store_is_up and is_served(project.store)
-    findings, taken = [], {}
+    results, taken = [], {}
     for name, port in (
         ("grpc", collector.grpc_port),
         ("http", collector.http_port),
@@ -100,15 +102,15 @@ def check_ports(project: Project, *, store_is_up: bool) -> list[Finding]:
                 listener.close()
         except BadInput as error:
             taken[name] = str(error)
-        finding = Finding(
+        result = CheckResult(
             subject=f"{name} port", status="ok", message=f"{port or 'any port'} is free for `serve`"
         )
         if name in taken and served:
-            finding.message = f"{port} is in use, and `serve` is collecting into this store"
+            result.message = f"{port} is in use, and `serve` is collecting into this store"
         elif name in taken:
-            finding.status, finding.message = "warning", taken[name]
-        findings.append(finding)
-    return findings
+            result.status, result.message = "warning", taken[name]
+        results.append(result)
+    return results
 
 
 async def check_agent(
@@ -117,7 +119,7 @@ async def check_agent(
     entries: AgentEntries,
     name: str,
     prompt: str | None = TEST_PROMPT,
-) -> Finding:
+) -> CheckResult:
     """Checks that an agent can work.
 
     With a runner and a prompt, the agent is really called, once, and its run is stored.
@@ -131,10 +133,10 @@ async def check_agent(
         async with asyncio.timeout(_CHECK_SECONDS):
             checked = await agent.connector.check()
         if not (runner and prompt):
-            return Finding(subject=subject, status="ok", message=checked)
+            return CheckResult(subject=subject, status="ok", message=checked)
         (run,) = await ask(project, runner, agent, prompt, evaluators=[], patient=True)
     except TimeoutError:
-        return Finding(
+        return CheckResult(
             subject=subject, status="error", message=f"no answer in {_CHECK_SECONDS} s", exit_code=3
         )
     except Exception as error:
@@ -143,19 +145,19 @@ async def check_agent(
     finally:
         await agent.connector.aclose()
     if run.status != "ok":
-        return Finding(
+        return CheckResult(
             subject=subject, status="error", message=run.error or run.status, run_id=run.id, exit_code=3
         )
     joins = await asyncio.to_thread(joined_by, project.store, run)
-    finding = Finding(subject=subject, status="ok", message="", run_id=run.id, joined_by=joins)
+    result = CheckResult(subject=subject, status="ok", message="", run_id=run.id, joined_by=joins)
     answered = f"answered in {(run.duration_ms or 0) / 1000:.1f} s"
     if joins:
         counts = f"spans: {run.span_count - 1:,}, logs: {run.log_count:,}"
-        finding.message = f"{answered}; its spans arrived ({counts}), joined by {' and by '.join(joins)}"
+        result.message = f"{answered}; its spans arrived ({counts}), joined by {' and by '.join(joins)}"
     else:
-        finding.status = "warning"
-        finding.message = f"{answered}; no spans arrived: {_span_advice(agent, runner, run)}"
-    return finding
+        result.status = "warning"
+        result.message = f"{answered}; no spans arrived: {_span_advice(agent, runner, run)}"
+    return result
 
 
 def joined_by(store: Store, run: Run) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from .checks import check
 from .definition import Workflow
-from .diagnostics import Findings, Unreadable, WorkflowError
+from .diagnostics import Diagnostics, Unreadable, WorkflowError
 from .flow import Flow
 from .ir_reader import from_ir
 from .renderer import render
@@ -34,12 +34,12 @@ class Adapter(ABC):
 
     def check_compatibility(self) -> list[str]:
         """Every reason why this target cannot run the workflow."""
-        findings = Findings("")
+        diagnostics = Diagnostics("")
         try:
-            check(self.workflow, findings)
+            check(self.workflow, diagnostics)
         except Unreadable as fault:
             return [fault.message]
-        if errors := findings.errors():
+        if errors := diagnostics.errors():
             return [error.message for error in errors] + self.target_issues()
         unusable = [problem for variable in self.workflow.variables for problem in unusable_options(variable)]
         return unusable + self.target_issues()

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..model.encodings import NotText, decode_text
 from .checks import check
 from .definition import NOWHERE, Workflow
-from .diagnostics import Diagnostic, Findings, Position, Unreadable, WorkflowError
+from .diagnostics import Diagnostic, Diagnostics, Position, Unreadable, WorkflowError
 from .ir import IR, to_ir, warn_of_lost_order
 from .ir_reader import from_ir
 from .limits import MAX_IR_BYTES, MAX_SOURCE_BYTES
@@ -44,21 +44,21 @@ def compile_file(path: str | os.PathLike[str]) -> Compilation:
 
 def compile_source(source: str | bytes, file: str = "<source>") -> Compilation:
     """Takes `.oaf` source or the JSON of an IR. Any text gives an IR or errors. `file` is for messages."""
-    findings = Findings(file)
+    diagnostics = Diagnostics(file)
     try:
-        workflow = _read(source, findings)
+        workflow = _read(source, diagnostics)
     except Unreadable as fault:
-        findings.error(fault.at, fault.message)
-        return Compilation(None, findings.in_order())
-    check(workflow, findings, TARGETS)
-    if findings.errors():
-        return Compilation(None, findings.in_order())
-    on_saving = Findings(file)
+        diagnostics.error(fault.at, fault.message)
+        return Compilation(None, diagnostics.in_order())
+    check(workflow, diagnostics, TARGETS)
+    if diagnostics.errors():
+        return Compilation(None, diagnostics.in_order())
+    on_saving = Diagnostics(file)
     warn_of_lost_order(workflow, on_saving)
-    return Compilation(to_ir(workflow), findings.in_order(), on_saving.in_order())
+    return Compilation(to_ir(workflow), diagnostics.in_order(), on_saving.in_order())
 
 
-def _read(source: str | bytes, findings: Findings) -> Workflow:
+def _read(source: str | bytes, diagnostics: Diagnostics) -> Workflow:
     if len(source) > MAX_IR_BYTES:
         limits = f"{MAX_SOURCE_BYTES >> 20} MiB of source, or {MAX_IR_BYTES >> 20} MiB of IR"
         raise Unreadable(Position(1, 1), f"the file is too large: the limit is {limits}")
@@ -72,7 +72,7 @@ def _read(source: str | bytes, findings: Findings) -> Workflow:
             raise Unreadable(NOWHERE, f"this is not a workflow's IR: {error}") from None
     if len(text.encode(errors="replace")) > MAX_SOURCE_BYTES:
         raise Unreadable(Position(1, 1), f"the file is too large: the limit is {MAX_SOURCE_BYTES >> 20} MiB")
-    return parse(text, findings)
+    return parse(text, diagnostics)
 
 
 def _decoded(data: bytes) -> str:

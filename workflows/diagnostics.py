@@ -49,8 +49,8 @@ class Unreadable(Exception):
         self.at, self.message = at, message
 
 
-class Findings:
-    """Collects diagnostics, so that all of a file's faults are reported together."""
+class Diagnostics:
+    """Collects errors and warnings, so that all of a file's faults are reported together."""
 
     def __init__(self, file: str) -> None:
         self._file = file

@@ -3,49 +3,49 @@
 from collections import defaultdict
 
 from .definition import END, START, Condition, Edge, Workflow
-from .diagnostics import Findings, Position
+from .diagnostics import Diagnostics, Position
 from .flow import Flow
 
 
-def check_flow(workflow: Workflow, findings: Findings) -> None:
+def check_flow(workflow: Workflow, diagnostics: Diagnostics) -> None:
     if workflow.flow_at is None:
-        findings.error(workflow.at, "there is no flow block")
+        diagnostics.error(workflow.at, "there is no flow block")
         return
-    flow = Flow(_sound_edges(workflow, findings))
+    flow = Flow(_sound_edges(workflow, diagnostics))
     starts = [edge for edge in workflow.edges if edge.source == START]
     ends = any(edge.target == END for edge in workflow.edges)
     if not starts:
-        findings.error(workflow.flow_at, "no edge leaves start")
+        diagnostics.error(workflow.flow_at, "no edge leaves start")
     elif starts[0].condition is not None:
-        findings.warn(starts[0].at, "the edge from start is always taken, whatever its condition")
+        diagnostics.warn(starts[0].at, "the edge from start is always taken, whatever its condition")
     for extra in starts[1:]:
-        findings.error(extra.at, "a second edge leaves start")
+        diagnostics.error(extra.at, "a second edge leaves start")
     if not ends:
-        findings.error(workflow.flow_at, "no edge leads to end")
+        diagnostics.error(workflow.flow_at, "no edge leads to end")
 
     # With no start or no end at all, naming every agent as well would bury the cause.
     reachable, ending = flow.reachable(), flow.leading_to_end()
     for agent in workflow.agents:
         if starts and agent.name not in reachable:
-            findings.error(agent.at, f"{agent.name} cannot be reached from start")
+            diagnostics.error(agent.at, f"{agent.name} cannot be reached from start")
         if ends and agent.name not in ending:
-            findings.error(agent.at, f"{agent.name} has no way to end")
+            diagnostics.error(agent.at, f"{agent.name} has no way to end")
     if "max_iterations" not in workflow.config:
         for loop in flow.endless_loops:
             message = f"{_listed(loop)} loop with no conditional exit and no max_iterations"
-            findings.error(workflow.flow_at, message)
-    if not findings.errors():
-        _warn_of_parallel_writes(workflow, flow, findings)
+            diagnostics.error(workflow.flow_at, message)
+    if not diagnostics.errors():
+        _warn_of_parallel_writes(workflow, flow, diagnostics)
 
 
-def _sound_edges(workflow: Workflow, findings: Findings) -> list[Edge]:
+def _sound_edges(workflow: Workflow, diagnostics: Diagnostics) -> list[Edge]:
     nodes = {agent.name for agent in workflow.agents} | {START, END}
     seen: set[tuple[str, str, Condition | None]] = set()
     sound = []
     for edge in workflow.edges:
         source, target = edge.source, edge.target
         problems = [
-            f"{name} is not an agent{findings.advice(name, nodes)}"
+            f"{name} is not an agent{diagnostics.advice(name, nodes)}"
             for name in dict.fromkeys((source, target))
             if name not in nodes
         ]
@@ -59,13 +59,13 @@ def _sound_edges(workflow: Workflow, findings: Findings) -> list[Edge]:
             problems.append(f"duplicate edge: {source} -> {target} is declared twice")
         seen.add((source, target, edge.condition))
         for problem in problems:
-            findings.error(edge.at, problem)
+            diagnostics.error(edge.at, problem)
         if not problems:
             sound.append(edge)
     return sound
 
 
-def _warn_of_parallel_writes(workflow: Workflow, flow: Flow, findings: Findings) -> None:
+def _warn_of_parallel_writes(workflow: Workflow, flow: Flow, diagnostics: Diagnostics) -> None:
     writers: defaultdict[str, set[str]] = defaultdict(set)
     for agent in workflow.agents:
         for output in agent.outputs:
@@ -82,7 +82,7 @@ def _warn_of_parallel_writes(workflow: Workflow, flow: Flow, findings: Findings)
             rivals = sorted(writers[name] & branch_of.keys())
             if len({branch_of[rival] for rival in rivals}) > 1:
                 message = f"{_listed(rivals)} write {name} in parallel, and only the last value stays"
-                findings.warn(contested.pop(name), f"{message}; choose with @reducer")
+                diagnostics.warn(contested.pop(name), f"{message}; choose with @reducer")
 
 
 def _listed(names: list[str]) -> str:

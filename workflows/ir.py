@@ -3,7 +3,7 @@
 from typing import Any
 
 from .definition import END, START, Condition, Constant, Edge, Name, Workflow
-from .diagnostics import Findings
+from .diagnostics import Diagnostics
 from .flow import Flow
 from .runtime.providers import provider_of
 from .state_values import Type
@@ -70,14 +70,14 @@ def to_ir(workflow: Workflow) -> IR:
     return ir
 
 
-def warn_of_lost_order(workflow: Workflow, findings: Findings) -> None:
+def warn_of_lost_order(workflow: Workflow, diagnostics: Diagnostics) -> None:
     """An IR read from JSON tests an agent's conditions for ending first. Names the agents that do not."""
     passed: dict[str, Edge] = {}
     for edge in workflow.edges:
         if edge.condition is not None and edge.target != END:
             passed.setdefault(edge.source, edge)
         elif edge.condition is not None and (earlier := passed.get(edge.source)):
-            findings.warn(
+            diagnostics.warn(
                 edge.at,
                 f"an IR file cannot hold this order, and will test {edge.source} -> end before "
                 f"{edge.source} -> {earlier.target}; if both can be true, run the source",

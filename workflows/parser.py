@@ -10,7 +10,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from . import definition
 from .definition import Condition, Constant, Name, Operation, Scalar, Workflow
-from .diagnostics import Findings, Position, Unreadable
+from .diagnostics import Diagnostics, Position, Unreadable
 from .limits import MAX_DIGITS, MAX_NESTING
 from .state_values import Type
 
@@ -60,25 +60,25 @@ class _Block(NamedTuple):
     items: tuple[Any, ...]
 
 
-def parse(source: str, findings: Findings) -> Workflow:
-    """Raises Unreadable for a syntax error. Faults that leave the rest readable go to `findings`."""
+def parse(source: str, diagnostics: Diagnostics) -> Workflow:
+    """Raises Unreadable for a syntax error. Faults that leave the rest readable go to `diagnostics`."""
     source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     keyword, name, *blocks = _syntax(source)
     workflow = Workflow(_text(name), at=_at(keyword))
     seen: set[str] = set()
     for block in blocks:
         if block.keyword in seen and block.keyword != "agent":
-            findings.error(_at(block.keyword), f"there is a second {block.keyword} block")
+            diagnostics.error(_at(block.keyword), f"there is a second {block.keyword} block")
         seen.add(block.keyword)
         if block.keyword == "agent":
-            workflow.agents.append(_agent(block, findings))
+            workflow.agents.append(_agent(block, diagnostics))
         elif block.keyword == "state":
             workflow.variables += [
-                definition.Variable(str(name), _type(written, findings), options, _at(name))
+                definition.Variable(str(name), _type(written, diagnostics), options, _at(name))
                 for name, written, *options in block.items
             ]
         elif block.keyword == "config":
-            workflow.settings += _settings(block, findings)
+            workflow.settings += _settings(block, diagnostics)
         else:
             workflow.flow_at = workflow.flow_at or _at(block.keyword)
             workflow.edges += block.items
@@ -181,30 +181,30 @@ def _operation(operator: Token, *operands: Condition) -> Operation:
     return Operation(str(operator), operands, depth)
 
 
-def _type(written: _WrittenType, findings: Findings) -> Type:
+def _type(written: _WrittenType, diagnostics: Diagnostics) -> Type:
     name = str(written.name)
     if name not in _TYPES:
-        findings.error(_at(written.name), f"{name} is not a type{findings.advice(name, _TYPES)}")
+        diagnostics.error(_at(written.name), f"{name} is not a type{diagnostics.advice(name, _TYPES)}")
     elif len(written.arguments) != _TYPE_ARGUMENTS.get(name, 0):
-        findings.error(_at(written.name), f"this type is written {_TYPES[name]}")
+        diagnostics.error(_at(written.name), f"this type is written {_TYPES[name]}")
     else:
-        return (name, *(_type(argument, findings) for argument in written.arguments))
+        return (name, *(_type(argument, diagnostics) for argument in written.arguments))
     return ("any",)
 
 
-def _agent(block: _Block, findings: Findings) -> definition.Agent:
+def _agent(block: _Block, diagnostics: Diagnostics) -> definition.Agent:
     name, *entries = block.items
     agent = definition.Agent(str(name), at=_at(block.keyword))
     seen: set[str] = set()
     for key, value in entries:
         if key not in _PROPERTIES:
-            findings.error(
-                _at(key), f"{key} is not a property of an agent{findings.advice(key, _PROPERTIES)}"
+            diagnostics.error(
+                _at(key), f"{key} is not a property of an agent{diagnostics.advice(key, _PROPERTIES)}"
             )
         elif key in seen:
-            findings.error(_at(key), f"duplicate key: {key} is set twice in {name}")
+            diagnostics.error(_at(key), f"duplicate key: {key} is set twice in {name}")
         elif not _is(_PROPERTIES[key], value):
-            findings.error(_at(key), f"{key} must be {_PROPERTIES[key]}")
+            diagnostics.error(_at(key), f"{key} must be {_PROPERTIES[key]}")
         else:
             setattr(
                 agent, key, [_scalar(item) for item in value] if isinstance(value, list) else _scalar(value)
@@ -220,10 +220,10 @@ def _is(kind: str, value: Token | list[Token]) -> bool:
     return _SPOKEN.get(value.type, "a name") == kind and value.type not in ("TRUE", "FALSE")
 
 
-def _settings(block: _Block, findings: Findings) -> Iterator[definition.Setting]:
+def _settings(block: _Block, diagnostics: Diagnostics) -> Iterator[definition.Setting]:
     for key, value in block.items:
         if isinstance(value, list) or _is("a name", value):
-            findings.error(_at(key), f"{key} must be a string, a number, true or false")
+            diagnostics.error(_at(key), f"{key} must be a string, a number, true or false")
         else:
             yield definition.Setting(str(key), _scalar(value), _at(key))
 

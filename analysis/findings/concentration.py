@@ -44,12 +44,14 @@ class Concentration(Value):
     where: str
 
 
-class Tally(NamedTuple):
+class Share(NamedTuple):
+    """Of `runs` runs, `hits` have the finding."""
+
     hits: int
     runs: int
 
-    def minus(self, part: "Tally") -> "Tally":
-        return Tally(max(0, self.hits - part.hits), max(0, self.runs - part.runs))
+    def minus(self, part: "Share") -> "Share":
+        return Share(max(0, self.hits - part.hits), max(0, self.runs - part.runs))
 
     @property
     def rate(self) -> float:
@@ -66,7 +68,7 @@ class Seen(NamedTuple):
 class _Suspect(NamedTuple):
     field: str
     value: str
-    tally: Tally
+    share: Share
     needed: float  # The evidence that chance does not reach.
 
     @property
@@ -74,17 +76,17 @@ class _Suspect(NamedTuple):
         return Equals(RUN_FIELDS[FIELDS[self.field]], self.value)
 
 
-def evidence(inside: Tally, outside: Tally) -> float:
+def evidence(inside: Share, outside: Share) -> float:
     """That the rate is higher inside. 0 if it is not."""
     if not outside.runs or inside.rate <= outside.rate:
         return 0.0
-    together = Tally(inside.hits + outside.hits, inside.runs + outside.runs)
+    together = Share(inside.hits + outside.hits, inside.runs + outside.runs)
     return _likelihood(inside) + _likelihood(outside) - _likelihood(together)
 
 
-def _likelihood(tally: Tally) -> float:
+def _likelihood(share: Share) -> float:
     return sum(
-        n * math.log(n / tally.runs) for n in (tally.hits, tally.runs - tally.hits) if 0 < n < tally.runs
+        n * math.log(n / share.runs) for n in (share.hits, share.runs - share.hits) if 0 < n < share.runs
     )
 
 
@@ -93,7 +95,7 @@ def concentrations(
 ) -> dict[str, list[Concentration]]:
     """For findings that any of the runs `among` could have. `tried` counts the findings of all such calls."""
     runs, with_finding = store.count_runs(among), AllOf((among, Exists(FINDING_FIELD)))
-    wholes = {key[0]: Tally(hits, runs) for key, hits, _ in store.groups(with_finding, [FINDING_FIELD], ())}
+    wholes = {key[0]: Share(hits, runs) for key, hits, _ in store.groups(with_finding, [FINDING_FIELD], ())}
     suspects: defaultdict[str, list[_Suspect]] = defaultdict(list)
     for name, stored in FIELDS.items():
         field = RUN_FIELDS[stored]
@@ -106,9 +108,9 @@ def concentrations(
                 totals[value] = count
         for (finding_id, value), count in hits.items():
             needed = math.log(max(1, values) * len(FIELDS) * tried / _FALSE_ALARMS)
-            suspect = _Suspect(name, value, Tally(count, totals.get(value, count)), needed)
-            rest = wholes.get(finding_id, suspect.tally).minus(suspect.tally)
-            if evidence(suspect.tally, rest) >= needed and suspect.tally.rate >= _LEAST_RATIO * rest.rate:
+            suspect = _Suspect(name, value, Share(count, totals.get(value, count)), needed)
+            rest = wholes.get(finding_id, suspect.share).minus(suspect.share)
+            if evidence(suspect.share, rest) >= needed and suspect.share.rate >= _LEAST_RATIO * rest.rate:
                 suspects[finding_id].append(suspect)
     return {
         finding_id: list(
@@ -121,13 +123,13 @@ def concentrations(
 class _Inquiry:
     """Weighs one finding's suspects against each other."""
 
-    def __init__(self, store: Store, among: Condition, finding_id: str, whole: Tally) -> None:
+    def __init__(self, store: Store, among: Condition, finding_id: str, whole: Share) -> None:
         self._store, self._among, self._id, self._whole = store, among, finding_id, whole
-        self._tally, self._repeats = cache(self._count), cache(self._count_repeats)
+        self._share, self._repeats = cache(self._count), cache(self._count_repeats)
 
     def named(self, suspects: Sequence[_Suspect], seen: Seen, query: str | None) -> Iterator[Concentration]:
         # Rounded, so that the order of the fields decides between values that have the same runs.
-        left = sorted(suspects, key=lambda one: -round(evidence(one.tally, self._whole.minus(one.tally)), 6))
+        left = sorted(suspects, key=lambda one: -round(evidence(one.share, self._whole.minus(one.share)), 6))
         left = left[:_MOST_TRIED]
         period = Range(RUN_FIELDS["time"], (("gte", seen.first), ("lte", seen.last)))
         named: list[Condition] = []
@@ -147,10 +149,10 @@ class _Inquiry:
             yield Concentration(
                 field=suspect.field,
                 value=suspect.value,
-                runs=suspect.tally.hits,
-                of_runs=suspect.tally.runs,
-                rate=suspect.tally.rate,
-                rate_elsewhere=self._whole.minus(suspect.tally).rate,
+                runs=suspect.share.hits,
+                of_runs=suspect.share.runs,
+                rate=suspect.share.rate,
+                rate_elsewhere=self._whole.minus(suspect.share).rate,
                 cannot_tell_from=rivals,
                 where=both(query, clause("finding", self._id), clause(FIELDS[suspect.field], suspect.value)),
             )
@@ -158,20 +160,20 @@ class _Inquiry:
     def _given(self, suspect: Condition, other: Condition) -> float:
         """The evidence against `suspect` among the runs with `other`, plus that among the runs without."""
         is_empty = other == AnyOf(())
-        with_other = Tally(0, 0) if is_empty else self._tally(frozenset([other]))
-        with_both = Tally(0, 0) if is_empty else self._tally(frozenset([suspect, other]))
-        alone = self._tally(frozenset([suspect])).minus(with_both)
+        with_other = Share(0, 0) if is_empty else self._share(frozenset([other]))
+        with_both = Share(0, 0) if is_empty else self._share(frozenset([suspect, other]))
+        alone = self._share(frozenset([suspect])).minus(with_both)
         within = evidence(with_both, with_other.minus(with_both))
         outside = evidence(alone, self._whole.minus(with_other).minus(alone))
         return (within + outside) / self._repeats(suspect)
 
-    def _count(self, conditions: frozenset[Condition]) -> Tally:
+    def _count(self, conditions: frozenset[Condition]) -> Share:
         # As measures, because SQLite would fetch a period's runs one by one through its index.
         runs = AllOf(tuple(conditions))
         (found,) = self._store.aggregate(
             self._among, (), [Count(AllOf((has_finding(self._id), runs))), Count(runs)]
         )
-        return Tally(*found.values)
+        return Share(*found.values)
 
     def _count_repeats(self, suspect: Condition) -> float:
         """How many of its runs count as one. A conversation or case that fails once tends to fail again."""

@@ -34,7 +34,7 @@ from ...store.query import both, clause
 from ..overview import period_starts, time_range
 from ..stats import moment
 from .catalog import leads_to
-from .concentration import Concentration, Seen, Tally, concentrations, evidence
+from .concentration import Concentration, Seen, Share, concentrations, evidence
 from .symptoms import symptoms
 
 Direction = Literal["rising", "falling", "steady"]
@@ -205,17 +205,17 @@ def _trends(
     own = has_finding(ids[0]) if len(ids) == 1 else Exists(FINDING_FIELD)
     counts = {key: runs for key, runs, _ in store.groups(AllOf((among, own)), [FINDING_FIELD, periods], ())}
 
-    def tally(finding_id: str, since: float) -> Tally:
+    def share(finding_id: str, since: float) -> Share:
         late = [start for start in starts if start >= since]
-        return Tally(
+        return Share(
             sum(counts.get((finding_id, start), 0) for start in late),
             sum(totals.get(start, 0) for start in late),
         )
 
     def direction(finding_id: str) -> Direction:
         for part in _LATELY:
-            lately = tally(finding_id, times[1] - part * (times[1] - times[0]) - starts.step / 2)
-            before = tally(finding_id, starts.start).minus(lately)
+            lately = share(finding_id, times[1] - part * (times[1] - times[0]) - starts.step / 2)
+            before = share(finding_id, starts.start).minus(lately)
             if max(evidence(lately, before), evidence(before, lately)) >= math.log(tried / 0.05):
                 return "rising" if lately.rate > before.rate else "falling"
         return "steady"

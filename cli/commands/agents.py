@@ -66,10 +66,10 @@ def try_agent(
     from ...experiments.runner import Runner
     from ...project.project import open_project
     from ...project.suite import agents_of
-    from ...service.doctor import TEST_PROMPT, Finding, check_agent
+    from ...service.doctor import TEST_PROMPT, CheckResult, check_agent
     from ..running import stdout_reserved, until_interrupted
 
-    async def check() -> Finding:
+    async def check() -> CheckResult:
         entries = agents_of(suite, project.settings)
         if no_prompt:
             return await check_agent(project, None, entries, name)
@@ -77,14 +77,14 @@ def try_agent(
             return await check_agent(project, runner, entries, name, prompt or TEST_PROMPT)
 
     with open_project(store, config) as project, stdout_reserved():
-        finding = until_interrupted(check())
+        result = until_interrupted(check())
     if as_json:
-        print_json(finding.model_dump())
-    elif finding.status != "error":
-        print(one_line(f"{name}: {finding.message}"))
-    if finding.status == "error":
-        complain(finding.message if finding.exit_code == 2 else f"{finding.subject}: {finding.message}")
-    raise typer.Exit(finding.exit_code)
+        print_json(result.model_dump())
+    elif result.status != "error":
+        print(one_line(f"{name}: {result.message}"))
+    if result.status == "error":
+        complain(result.message if result.exit_code == 2 else f"{result.subject}: {result.message}")
+    raise typer.Exit(result.exit_code)
 
 
 def register(app: typer.Typer) -> None:

@@ -68,13 +68,13 @@ def from_runs(
     """Turn stored runs into cases, each with its conversation so far. Prints YAML."""
     from ...experiments.cases_from_runs import Expectation, made_cases
     from ...project.project import open_project
-    from ..case_output import check_output, give_cases, step_named
+    from ..case_output import check_output, output_cases, step_named
 
     check_output(output, append=append)
     expected: list[Expectation] = ["tools" if kind is Expect.TOOLS else "output" for kind in expect or ()]
     with open_project(store, config) as project:
         made = made_cases(project, where, expected, limit, record_tools, step_named(from_step))
-    give_cases(made, project.store.name, output, append=append, as_json=as_json)
+    output_cases(made, project.store.name, output, append=append, as_json=as_json)
 
 
 def register(app: typer.Typer) -> None:

@@ -21,23 +21,23 @@ def doctor(
     from rich.text import Text
 
     from ...project.project import open_project
-    from ...service.doctor import diagnose
+    from ...service.doctor import check_all
     from ..running import stdout_reserved, until_interrupted
 
     with open_project(store, config) as project, stdout_reserved():
-        findings = until_interrupted(diagnose(project, suite, otlp_port=otlp_port, call_agents=not no_prompt))
-    code = max(finding.exit_code for finding in findings)
+        results = until_interrupted(check_all(project, suite, otlp_port=otlp_port, call_agents=not no_prompt))
+    code = max(result.exit_code for result in results)
     if as_json:
-        print_json({"ok": not code, "checks": [finding.model_dump() for finding in findings]})
+        print_json({"ok": not code, "checks": [result.model_dump() for result in results]})
     else:
         table = Table.grid(padding=(0, 2))
         for wraps in (False, False, True):
             table.add_column(no_wrap=not wraps, overflow="fold")
-        for found in findings:
+        for result in results:
             table.add_row(
-                Text(found.status, _STYLES[found.status]),
-                one_line(found.subject, 40),
-                one_line(found.message),
+                Text(result.status, _STYLES[result.status]),
+                one_line(result.subject, 40),
+                one_line(result.message),
             )
         console().print(table)
     raise typer.Exit(code)

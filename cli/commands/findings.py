@@ -127,13 +127,13 @@ def cases(
     from ...analysis.findings.updating import Updater
     from ...experiments.cases_from_runs import made_from_finding
     from ...project.project import open_project
-    from ..case_output import check_output, give_cases, step_named
+    from ..case_output import check_output, output_cases, step_named
 
     check_output(output, append=append)
     with open_project(store, config) as project:
         Updater(project).catch_up()
         made = made_from_finding(project, finding_id, where, limit, record_tools, step_named(from_step))
-    give_cases(made, project.store.name, output, append=append, as_json=as_json)
+    output_cases(made, project.store.name, output, append=append, as_json=as_json)
 
 
 def register(app: typer.Typer) -> None:

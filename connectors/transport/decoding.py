@@ -13,7 +13,7 @@ _OTHER_CHARSETS = ("iso-8859-1", "latin-1", "windows-1252", "utf-16")
 
 
 class ConnectionLost(AgentFailed):
-    """No whole answer came. The agent may be at work all the same."""
+    """The connection failed before a whole answer came. The agent may still be working."""
 
 
 def decode_json(text: str, what: str) -> Any:

@@ -199,17 +199,17 @@ async def cleaning_up(what: str) -> AsyncIterator[None]:
             _log.warning("could not %s: %s", what, str(error) or "no answer came in time")
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether a request that only reads may succeed when it is repeated."""
     return isinstance(error, ConnectionLost) or (
         isinstance(error, ErrorStatus) and error.status in (429, 502, 503, 504)
     )
 
 
-async def patiently(read: Callable[[], Awaitable[Value]]) -> Value:
+async def retried_read(read: Callable[[], Awaitable[Value]]) -> Value:
     """Repeats a request that only reads, through an outage of about 15 seconds."""
     retrying = AsyncRetrying(
-        retry=retry_if_exception(is_passing),
+        retry=retry_if_exception(is_transient),
         stop=stop_after_attempt(_READ_ATTEMPTS),
         wait=wait_exponential(0.5),
         sleep=CLOCK.asleep,

@@ -20,9 +20,9 @@ from ..transport.web import (
     below,
     cleaning_up,
     is_event_stream,
-    patiently,
     read_events,
     read_json,
+    retried_read,
     shown,
 )
 from ..web_connector import WebConnector, WebSettings
@@ -128,7 +128,7 @@ class A2aConnector(WebConnector[A2aSettings]):
                 min(max((CLOCK.monotonic() - start) * _POLL_SHARE, _SHORTEST_POLL), _LONGEST_POLL)
             )
             try:
-                task = await patiently(partial(self._ask, agent, "get", turn.task_id, context))
+                task = await retried_read(partial(self._ask, agent, "get", turn.task_id, context))
             except AgentFailed as error:
                 raise AgentFailed(
                     f"the answer was cut off, and the task cannot be looked up: {error}"

@@ -46,7 +46,7 @@ def confirmation_in(part: Fields) -> tuple[str, Step] | None:
 
 
 def confirming_parts(request_ids: list[str], reply: str) -> list[Fields]:
-    """Empty unless the reply is one yes or no, or a list with one for each request."""
+    """The parts that answer requests to confirm. Empty unless the reply is yes or no, or one for each."""
     outcomes = [outcome for outcome, _ in decisions(reply)]
     outcomes *= len(request_ids) if len(outcomes) == 1 else 1
     if None in outcomes or len(outcomes) != len(request_ids):

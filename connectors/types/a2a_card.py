@@ -71,7 +71,7 @@ class Endpoint:
 
 
 def agent_address(url: str) -> httpx.URL:
-    """People often have the card's address at hand, rather than the agent's."""
+    """The agent's address, from that or from the address of its card."""
     address = httpx.URL(url)
     return address.copy_with(path=re.sub(r"/\.well-known/[^/]+\.json$", "/", address.path))
 
@@ -95,7 +95,7 @@ def read_card(card: Any, address: httpx.URL) -> Endpoint:
 
 
 def is_card_of(card: Any, address: httpx.URL) -> bool:
-    """A card at a server's root may be that of another of its agents."""
+    """Whether the card names this address. One at a server's root may be another agent's."""
     return any(one["url"].path.rstrip("/") == address.path.rstrip("/") for one in _interfaces(card))
 
 

@@ -10,7 +10,7 @@ from ..context import Context
 from ..recorder import Recorder
 from ..result import AgentFailed
 from ..transport.decoding import ConnectionLost, EventIds, mapping, mappings, string
-from ..transport.web import ErrorStatus, below, cleaning_up, is_passing, patiently, read_events
+from ..transport.web import ErrorStatus, below, cleaning_up, is_transient, read_events, retried_read
 from ..web_connector import WebConnector
 from .langgraph_states import GraphRun
 
@@ -43,14 +43,14 @@ class RunStream:
         if self._run.is_over or not self._run.id:
             return
         # A stream that a proxy ends looks just like one that is whole.
-        await patiently(self._ask_status)
+        await retried_read(self._ask_status)
         if self._status in _AT_WORK:
             early = ConnectionLost("the stream was cut off while the graph was running")
             if not self._can_rejoin():
                 raise early
             await self._reconnect(early)
         elif self._status and self._can_rejoin():
-            await patiently(self._read_on)  # The run may have ended just after the stream did.
+            await retried_read(self._read_on)  # The run may have ended just after the stream did.
         self._raise_if_stopped()
 
     async def cancel(self) -> None:
@@ -72,7 +72,7 @@ class RunStream:
         metadata = self._recorder.result.metadata
         metadata["reconnections"] = 1
         try:
-            while not await patiently(self._rejoin):
+            while not await retried_read(self._rejoin):
                 metadata["reconnections"] += 1
         except AgentFailed as error:
             if not isinstance(error, ConnectionLost | ErrorStatus):
@@ -80,7 +80,7 @@ class RunStream:
             raise AgentFailed(f"{lost}; reconnecting failed: {error}") from None
         self._raise_if_stopped()
         if self._status:  # Kept events expire, and some share an id, so the replay may have lacked the last.
-            await patiently(self._read_final_state)
+            await retried_read(self._read_final_state)
 
     async def _rejoin(self) -> bool:
         """Whether the run has now been read to its end. Raises if the attempt brought nothing."""
@@ -117,7 +117,7 @@ class RunStream:
         try:
             return await self._server.fetch("GET", url, self._context)
         except AgentFailed as error:
-            if is_passing(error):
+            if is_transient(error):
                 raise
             return None
 

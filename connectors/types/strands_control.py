@@ -32,7 +32,10 @@ class _Answer:
 
 
 def answers(prompt: str, previous: AgentResult | None) -> Answers:
-    """Empty if no call waits, or if a confirmation gets neither yes nor no: the prompt is then a message."""
+    """Reads the prompt as the answers to the calls that wait.
+
+    Empty if no call waits, or if a confirmation gets neither yes nor no: the prompt is then a message.
+    """
     event = mapping(previous.metadata.get("return_control")) if previous else {}
     waiting = invocations(event)
     given = [_answer(one, reply) for one, reply in zip(waiting, _replies(prompt, waiting), strict=True)]
@@ -64,7 +67,7 @@ def invocations(event: Fields) -> list[Fields]:
 
 
 def action_group_call(call: Fields) -> Step:
-    """A function has its name, and an API operation reads "GET /weather"."""
+    """The call as a step, named for its function, or for an API operation as in "GET /weather"."""
     verb = text_of(call.get("verb") or call.get("httpMethod")).upper()
     name = call.get("function") or f"{verb} {text_of(call.get('apiPath'))}".strip()
     parameters = mappings(call.get("parameters"))

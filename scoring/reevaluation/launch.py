@@ -17,7 +17,7 @@ from . import budget
 from .job import ScoringJob
 from .rescoring import Rescoring
 from .selection import FAILED, Shard, matched
-from .worker_setup import Written
+from .worker_setup import WrittenEvaluators
 
 OnProgress = Callable[[int, int], None]
 OnStart = Callable[[str], None]  # With the job's id, once it is stored.
@@ -44,7 +44,7 @@ async def reevaluate(
     """A dry run stores nothing. Its `scored` and `usage` are what a real one would come to."""
     if not (evaluators := suite.evaluators()):
         raise BadInput(f"{suite.file.path}: there is no evaluator: add `evaluators`")
-    written = Written(suite.evaluator_entries, suite.judge, suite.file.folder, suite.concurrency)
+    written = WrittenEvaluators(suite.evaluator_entries, suite.judge, suite.file.folder, suite.concurrency)
     return await _launch(project, evaluators, written, options, on_progress, on_start)
 
 
@@ -63,7 +63,7 @@ async def diagnose(
     else:
         with settings.located():
             evaluators = create_evaluators([DIAGNOSIS], settings.folder, settings.judge)
-    written = Written(
+    written = WrittenEvaluators(
         [DIAGNOSIS], (suite or settings).judge, settings.folder, (suite or SuiteKeys()).concurrency
     )
     is_narrowed = project.store.parse(options.where) != EVERYTHING
@@ -74,7 +74,7 @@ async def diagnose(
 async def _launch(
     project: Project,
     evaluators: Sequence[Evaluator],
-    written: Written,
+    written: WrittenEvaluators,
     options: Options,
     on_progress: OnProgress,
     on_start: OnStart | None,

@@ -21,7 +21,7 @@ from .budget import Budget
 from .job import ScoringJob
 from .rescoring import Rescoring
 from .tally import Tally
-from .worker_setup import WorkerSetup, Written
+from .worker_setup import WorkerSetup, WrittenEvaluators
 
 _LARGEST_PART = 1000
 _PARTS_A_THREAD = 4
@@ -41,7 +41,13 @@ class _Task:
 
 
 async def score_on_dask(
-    address: str, project: Project, written: Written, job: ScoringJob, ids: Iterable[str], *, dry_run: bool
+    address: str,
+    project: Project,
+    written: WrittenEvaluators,
+    job: ScoringJob,
+    ids: Iterable[str],
+    *,
+    dry_run: bool,
 ) -> None:
     """Dask gives a dead worker's parts to the others."""
     task = _Task(

@@ -79,7 +79,7 @@ class Rescoring:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for batch, writer in zip(batches(ids, _READ), cycle(self._writers)):
-                    works = await asyncio.to_thread(self._patiently, partial(self._read, batch))
+                    works = await asyncio.to_thread(self._retried, partial(self._read, batch))
                     for work in works:
                         await self._window.acquire()
                         tasks.create_task(self._take(work, writer))
@@ -151,13 +151,13 @@ class Rescoring:
     def _write(self, works: list[Work]) -> None:
         if changed := [work for work in works if work.made or work.restored]:
             records = [record for work in changed for record in (*work.made, *work.restored)]
-            self._patiently(partial(self._project.add_scores, records, [work.build for work in changed]))
+            self._retried(partial(self._project.add_scores, records, [work.build for work in changed]))
         with self._counting:
             for work in works:
                 self._tally.count(work.before, work.made, work.restored)
 
-    def _patiently(self, use_store: Callable[[], Value]) -> Value:
-        """Hours of work should outlast a node's restart."""
+    def _retried(self, use_store: Callable[[], Value]) -> Value:
+        """Repeats a call while the store is down, so that hours of work outlast a node's restart."""
         retrying = Retrying(
             retry=retry_if_exception_type(Unreachable),
             wait=wait_exponential(max=30),

@@ -24,7 +24,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(:-[^}]*)?\}")
 
 
-class Written(NamedTuple):
+class WrittenEvaluators(NamedTuple):
     """Evaluators as a file states them, from which a worker makes its own."""
 
     entries: list[Any]
@@ -44,7 +44,7 @@ class WorkerSetup:
     files: dict[Path, bytes]  # By their place in `folder`.
 
     @classmethod
-    def pack(cls, project: Project, written: Written, job: ScoringJob) -> Self:
+    def pack(cls, project: Project, written: WrittenEvaluators, job: ScoringJob) -> Self:
         """Call it once the evaluators are loaded: their imports show which files they need."""
         own, store = project.settings, project.store.settings
         key = SecretStr(redaction_key(own.redaction).decode())

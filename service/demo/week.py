@@ -45,7 +45,7 @@ class _Past(Timeline):
 
 
 def why_not_here(project: Project) -> str | None:
-    """Made-up runs must not enter real figures, call a paid judge or wake anybody."""
+    """Why this store should get no sample week: it would skew real figures, cost money or send alerts."""
     if project.settings.alerts or project.settings.live:
         return "the settings have alerts or live rules"
     real = project.store.parse(f"NOT experiment:* AND NOT connector:* AND NOT ({SAMPLE})")

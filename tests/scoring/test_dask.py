@@ -17,7 +17,7 @@ from spanjudge.project.jobs import list_jobs
 from spanjudge.project.project import open_project
 from spanjudge.project.suite import load_suite
 from spanjudge.scoring.reevaluation.job import ScoringJob
-from spanjudge.scoring.reevaluation.worker_setup import WorkerSetup, Written
+from spanjudge.scoring.reevaluation.worker_setup import WorkerSetup, WrittenEvaluators
 
 CHECK = {"type": "python", "name": "check", "function": "checks:check"}
 CODE = """
@@ -121,7 +121,7 @@ def test_code_and_named_files_travel_to_a_machine_that_lacks_them(tmp_path, monk
         )
         sent = pickle.dumps(
             WorkerSetup.pack(
-                project, Written(suite.evaluator_entries, suite.judge, suite.file.folder, 1), job
+                project, WrittenEvaluators(suite.evaluator_entries, suite.judge, suite.file.folder, 1), job
             )
         )
     folder.rename(tmp_path / "out-of-reach")

@@ -11,7 +11,7 @@ from ...connectors.registry import connector_class, connector_types
 from ...model.errors import BadInput
 from ...model.validation import InvalidValue
 from ...model.values import Json
-from ...service.doctor import Finding, problem
+from ...service.doctor import CheckResult, problem
 from ..access import Refused
 from ..agent_files import AgentFile, agent_files, file_of, files_by_agent
 from ..agent_forms import (
@@ -147,7 +147,7 @@ def remove_agent(site: ThisSite, name: str) -> None:
 
 
 @router.post("/connection-tests", dependencies=_ADMIN)
-async def test_connection(site: ThisSite, test: ConnectionTest) -> Finding:
+async def test_connection(site: ThisSite, test: ConnectionTest) -> CheckResult:
     """Checks an agent's settings. Admin only. An agent that does not work is a finding, not an error."""
     edit = None if test.settings is None else _replacing(test.settings)
     return await _test(site, test.name, test.name or "unsaved", edit, test.prompt)
@@ -166,7 +166,7 @@ def save_form(site: ThisSite, form: FormEdit) -> Saved:
 
 
 @router.post("/ui/agent-form/test", dependencies=_ADMIN, include_in_schema=False)
-async def test_form(site: ThisSite, form: FormEdit) -> Finding:
+async def test_form(site: ThisSite, form: FormEdit) -> CheckResult:
     return await _test(
         site, form.saved_name, form.name, lambda one: with_changes(one, form.changes), form.prompt
     )
@@ -189,7 +189,9 @@ def _as_stored(site: Site, name: str | None) -> tuple[AgentFile, Any]:
     return file, file.agents.entries[name] if name else {}
 
 
-async def _test(site: Site, saved_name: str | None, name: str, edit: _Edit | None, prompt: bool) -> Finding:
+async def _test(
+    site: Site, saved_name: str | None, name: str, edit: _Edit | None, prompt: bool
+) -> CheckResult:
     try:
         file, stored = await asyncio.to_thread(_as_stored, site, saved_name)
         # Only unsaved settings are checked here: a saved agent's fault is told with its line.
@@ -199,7 +201,9 @@ async def _test(site: Site, saved_name: str | None, name: str, edit: _Edit | Non
     except BadInput as error:
         return problem(f"agent {name}", error)
     order = {"file": str(file.path), "name": name, "entry": entry, "prompt": prompt}
-    return Finding.model_validate((await site.tasks.start("connection_test", order).first_event())["finding"])
+    return CheckResult.model_validate(
+        (await site.tasks.start("connection_test", order).first_event())["finding"]
+    )
 
 
 def _save(site: Site, old_name: str | None, name: str, edit: _Edit) -> Saved:

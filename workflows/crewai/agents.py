@@ -74,7 +74,7 @@ def native_llm(model: Model, agent: str = "") -> Any:
 
 
 class Answer(BaseModel):
-    """CrewAI takes a model as final. Text it would search for "Action:", and ask again if it were empty."""
+    """A reply that CrewAI takes as final. It would search plain text for "Action:", and retry if empty."""
 
     text: str
 

@@ -76,7 +76,7 @@ def stop(number: int, frame: object) -> None:
 
 
 def ignore_signals() -> None:
-    """What is left to do is short, and keeps the state and the spans from being lost."""
+    """Ignores further signals, so that the state is still printed and the spans are still sent."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
 

@@ -90,7 +90,7 @@ def is_installed(module: str) -> bool:
 
 
 def is_outage(error: BaseException) -> bool:
-    """Each provider has its own classes for these, and none of them is imported here."""
+    """Whether the model was unreachable or busy. Errors go by name, so that no provider is imported."""
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     busy = isinstance(status, int) and (status == 429 or status >= 500)
     return busy or any(re.search("Connect|Timeout", kind.__name__) for kind in type(error).__mro__)

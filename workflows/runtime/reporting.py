@@ -29,7 +29,7 @@ class OutOfTime(RunError):
 
 
 class Stopped(BaseException):
-    """No Exception, so that no handler on its way can swallow it."""
+    """A signal came. This is not an Exception, so that no handler on its way can swallow it."""
 
     def __init__(self, number: int) -> None:
         super().__init__(f"stopped by {signal.Signals(number).name}")

@@ -56,7 +56,7 @@ def tools_module(source: str) -> ModuleType:
 
 
 def offered_tools(module: ModuleType, tool_class: type[Any]) -> dict[str, Any]:
-    """A function that the module merely imports is not offered: a workflow must not reach `os.system` so."""
+    """The module's tools by name. A function that it only imports, such as `os.system`, is left out."""
     exported = getattr(module, "__all__", None)
     offered = {}
     for name, value in vars(module).items():

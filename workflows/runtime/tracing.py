@@ -120,5 +120,5 @@ def record_reply(current: Any, reply: Reply) -> None:
 
 
 def encodable(text: str) -> str:
-    """Half a surrogate pair would make the exporter drop the whole batch."""
+    """The text without half surrogate pairs, which would make the exporter drop the whole batch."""
     return text.encode(errors="replace").decode()
