@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from ..model.score import standing
 from ..model.values import Time, from_nanos
 from ..store.aggregates import Count, Measure, Statistic
 from ..store.base import Store
-from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not, Range
+from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS, verdict_values
 from ..store.query import both, clause
 from .report import Total
@@ -85,18 +85,13 @@ def list_conversations(
 ) -> ConversationPage:
     """Those with a matching turn, by the newest such turn."""
     matching = AllOf((where, Exists(_ID)))
-    listed_before = AllOf((matching, _up_to(store, after))) if after else None
     found: list[tuple[str, Conversation]] = []
     # On later pages some are passed over, and each batch costs a search.
     for newest in _newest_turns(store, matching, after, limit + 1 + limit // 4 * bool(after)):
-        same_ids = _with_ids(newest)
-        shown_already = set(store.run_ids(AllOf((same_ids, listed_before)))) if listed_before else set()
-        whole = {one.key: one for one in conversations_of(_oldest_first(store.find_runs(same_ids)))}
-        found += [
-            (run_id, whole[key])
-            for key, run_id in newest.items()
-            if key in whole and shown_already.isdisjoint(run.id for run in whole[key].turns)
-        ]
+        runs = _oldest_first(store.find_runs(_with_ids(newest)))
+        shown_already = _matching_later(store, matching, newest, runs) if after else set()
+        whole = {one.key: one for one in conversations_of(runs) if one.key not in shown_already}
+        found += [(run_id, whole[key]) for key, run_id in newest.items() if key in whole]
         if len(found) > limit:
             break
     return ConversationPage(
@@ -127,14 +122,19 @@ def _newest_turns(
         yield batch
 
 
-def _up_to(store: Store, run_id: str) -> Condition:
-    """The runs that a list has before this one, and itself."""
-    if not (listing := store.listings([run_id]).get(run_id)):
-        return AnyOf(())
-    same_time = AllOf(
-        (Range(_TIME, (("gte", listing.time_ms),)), Range(RUN_FIELDS["id"], (("gte", run_id),)))
-    )
-    return AnyOf((Range(_TIME, (("gt", listing.time_ms),)), same_time))
+def _matching_later(
+    store: Store, where: Condition, found: Mapping[ConversationKey, str], oldest_first: Sequence[Run]
+) -> set[ConversationKey]:
+    """The conversations with a matching turn after the one that was found. An earlier page has them."""
+    passed: set[ConversationKey] = set()
+    later: dict[str, ConversationKey] = {}
+    for run in oldest_first:
+        if (key := conversation_of(run)) in passed:
+            later[run.id] = key
+        elif found.get(key) == run.id:
+            passed.add(key)
+    matches = store.run_ids(AllOf((_with_ids(later.values()), where))) if later else ()
+    return {later[run_id] for run_id in matches if run_id in later}
 
 
 def _with_ids(keys: Iterable[ConversationKey]) -> Condition:

@@ -24,6 +24,12 @@ def has_score(name: str, status: str | None = None) -> str:
     return both(clause(f"scores.{name}.status", status) if status else exists, current)
 
 
+def has_verdict(name: str) -> str:
+    """The query for runs whose score of that name is a current pass or fail."""
+    decided = " OR ".join(clause(f"scores.{name}.status", status) for status in VERDICTS)
+    return both(decided, f"NOT {clause(f'scores.{name}.stale', True)}")
+
+
 def lacks_label(name: str) -> str:
     return f"NOT ({has_score(name)})"
 
@@ -77,10 +83,10 @@ def rubric_sample(store: Store, where: str | None, score: str, label: str, size:
         return [runs[place] for place in range(size) for runs in (one, other) if place < len(runs)]
 
     def candidates() -> Iterator[Run]:
-        false_passes = newest(has_score(score, "pass"), has_score(label, "fail"))
-        yield from in_turn(false_passes, newest(has_score(score, "fail"), has_score(label, "pass")))[
-            : size // 2
-        ]
+        # The label comes first, since few runs have one, and SQLite tests conditions in order.
+        false_passes = newest(has_score(label, "fail"), has_score(score, "pass"))
+        false_fails = newest(has_score(label, "pass"), has_score(score, "fail"))
+        yield from in_turn(false_passes, false_fails)[: size // 2]
         for name in (label, score):
             yield from in_turn(newest(has_score(name, "fail")), newest(has_score(name, "pass")))
         yield from newest()

@@ -20,6 +20,7 @@ import psutil
 from playwright.sync_api import Page
 from servers import Server, scratch_prefix, spanjudge
 
+from spanjudge.analysis.findings.updating import Updater
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import Run
 from spanjudge.model.telemetry import Span
@@ -181,7 +182,8 @@ def measure(url: str | None, runs: int, page: Page) -> None:
     ):
         fill(project, runs)
         label_some(project, runs)
-        print(f"{'OpenSearch' if url else 'SQLite'}, {runs:,} runs. The list (target: 200 ms):")
+        Updater(project).catch_up()  # Or the server would group the failures while it is timed.
+        print(f"{'OpenSearch' if url else 'SQLite'}, {runs:,} runs. The lists (target: 200 ms):")
         lists(server, project)
         print("Opening a run, with nothing cached (target: 2 s):")
         opening(server, project, page)

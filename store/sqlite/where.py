@@ -45,9 +45,11 @@ def _on_field(condition: FieldCondition, parameters: list[Any]) -> str:
     field = condition.field
     if field.kind == "text":
         return f"has_{field.name}"
-    if field.score is not None and isinstance(condition, Equals) and re.fullmatch(SCORE_NAME, field.score):
-        parameters.append(f'$."{field.score}".{field.name}')  # Twice as fast as the general way below.
-        return _test("json_extract(score_values, ?)", condition, parameters)
+    if field.score is not None and not isinstance(condition, Range) and re.fullmatch(SCORE_NAME, field.score):
+        # Faster than the general way below, and runs that lack the score are passed over unparsed.
+        parameters += (json_text(field.score), f'$."{field.score}".{field.name}')
+        test = _test("json_extract(score_values, ?)", condition, parameters)
+        return f"(instr(score_values, ?) AND {test})"
     if field.score is not None:
         parameters.append(field.score)
         test = _test(f"json_extract(value, '$.{field.name}')", condition, parameters)

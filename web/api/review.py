@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StrictBool
 
 from ...analysis.calibration import Calibration, calibrate
-from ...analysis.review import VERDICTS, check_calibration, has_score
+from ...analysis.review import VERDICTS, check_calibration, has_verdict
 from ...model.run import Run
 from ...model.score import LABEL, Score
 from ...model.score_kinds import ScoreKind
@@ -94,7 +94,7 @@ def list_scores(site: ThisSite, where: str = "") -> list[str]:
 @router.post("/review/next")
 def take_next(site: ThisSite, request: Request, queue: Queue) -> Next:
     store, run = site.project.store, request.app.state.review_queues.take(queue)
-    decided = queue.calibrate and " OR ".join(f"({has_score(queue.calibrate, one)})" for one in VERDICTS)
+    decided = queue.calibrate and has_verdict(queue.calibrate)
     return Next(run_id=run and run.id, left=store.count_runs(store.parse(both(queue.owed, decided))))
 
 
@@ -105,8 +105,8 @@ def read_agreement(
     """As `calibrate` has it. Only the pass rates need the unlabelled runs, which are read if `corrected`."""
     store = site.project.store
     check_calibration(store, where, score, name)
-    decided = (" OR ".join(f"({has_score(one, verdict)})" for verdict in VERDICTS) for one in (score, name))
-    if not store.count_runs(store.parse(labelled := both(where, *decided))):
+    labelled = both(where, has_verdict(name), has_verdict(score))
+    if not any(store.find_runs(store.parse(labelled), limit=1)):
         return None
     found = calibrate(site.project, score, name, where=where if corrected else labelled)
     found.disagreements = found.disagreements[:_MOST_DISAGREEMENTS]
