@@ -88,9 +88,11 @@ def drawn(page):
 
 
 def fits(page):
-    """On a phone, and on a laptop."""
+    """On a phone, and on a laptop: nothing is too wide, and the menu stays in its bar."""
     excess = []
     for width in (390, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         excess.append(page.evaluate("document.documentElement.scrollWidth - innerWidth"))
+        bar, menu = (page.locator(part).bounding_box()["height"] for part in (".top", ".top nav"))
+        excess.append(menu - bar)
     return max(excess) <= 0

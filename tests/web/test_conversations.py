@@ -22,7 +22,14 @@ def test_from_the_list_to_a_chat_its_steps_and_its_users_totals(api, store, page
     put_runs(
         store,
         turn("a/1", 90, verdict="pass", input="Where is <b>7</b>?", output="In **Lyon**", **paid),
-        turn("a/1", 80, verdict="fail", input="Refund it", output="No", steps=called("refund", failed=True)),
+        turn(
+            "a/1",
+            80,
+            verdict="fail",
+            input="Refund it",
+            output="No",
+            steps=called("refund_the_whole_order", failed=True, agent="the_billing_desk"),
+        ),
         *(turn("a/1", 70 - n, input=f"Again {n}", output="Still no", **paid) for n in range(20)),
         turn("a/1", 30, "bo", "pass", input="Mine has the same id"),
         turn("a/1", 20, "bo", status="error", error="boom"),

@@ -95,6 +95,19 @@ def test_from_a_finding_to_labels_a_new_rubric_and_the_flipped_verdicts(serve, p
     assert calibrate(api.project, "judge", "human").agreement == 1
 
 
+def test_a_rubric_agrees_or_differs_only_where_it_gave_a_verdict(serve, page, tmp_path):
+    api = serve('judge: {model: "openai:gpt-4o-mini"}')
+    (tmp_path / "suite.yaml").write_text(SUITE)
+    for run in put_runs(api.store, judged(True, input="Hi"), {"input": "Ho"}):
+        label(api, run.id, "Ada")
+    figures = page.get_by_role("region", name="Results").locator(".figure")
+
+    visit(page, api, "/rubrics")
+    expect(figures).to_have_text(["Runs2", "Now it agrees with1 of 1 labelno verdict on 1 more"])
+    page.get_by_label("Rubric", exact=True).select_option("A new rubric")
+    expect(figures).to_have_text(["Runs2"])
+
+
 def test_calibration_hides_the_verdict_until_the_label_and_agrees_with_the_command(serve, page, cli):
     api = serve()
     put_runs(

@@ -42,11 +42,7 @@ function ofSuite({ cases, trials, agent_cost_usd: agents, judge_cost_usd: judges
     figure("Cost of judging", price(judges)),
   );
   const basis = last
-    ? [
-        "Going by ",
-        h("a", { href: path`/experiments/${last}` }, "the last launch"),
-        ". What that does not show is unknown.",
-      ]
+    ? ["The costs are estimated from ", h("a", { href: path`/experiments/${last}` }, "the last launch"), "."]
     : "This suite has not run yet, so nothing shows what its models cost.";
   return { content: [figures, h("p.muted", basis)], hasWork: true };
 }

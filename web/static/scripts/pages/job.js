@@ -17,6 +17,7 @@ const ENDINGS = {
   interrupted: "Its process was stopped. What it had finished is stored.",
   lost: "Its process has stopped answering. What it had finished is stored.",
 };
+const FOLLOWS_VERDICTS = /\b(finding:|verdict:|scores\.)/;
 const DIAGNOSED = { fail: "diagnosed", skipped: "cause unknown", error: "error" };
 
 export default async function jobPage({ id, signal }) {
@@ -109,6 +110,12 @@ function changes({ changes: found, is_diagnosis: isDiagnosis, job, where }) {
   return [
     h(".scrolls", table("changes", ["Score", "Verdict", "Runs>", "Examples"], found.map(row))),
     isDiagnosis && h(".card-foot", causes),
+    !isDiagnosis &&
+      FOLLOWS_VERDICTS.test(where) &&
+      h(
+        "p.hint",
+        "The query depends on verdicts, so a run that flipped may have left it. Its link under Examples still works.",
+      ),
   ];
 }
 
@@ -133,7 +140,7 @@ function sinceLastLaunch({ baseline, candidate, scores }) {
         "td",
         h(
           ".wrap",
-          found.flipped.length ? found.flipped.slice(0, MOST_FLIPS).map(flip) : h("span.faint", "none"),
+          found.flipped.length ? found.flipped.slice(0, MOST_FLIPS).map(flip) : h("span.faint", "No case flipped"),
           rest > 0 && h("span.muted", `and ${counted(rest, "other case")}`),
         ),
       ),

@@ -132,6 +132,7 @@ export default async function rubricsPage({ query, signal }) {
       sessionStorage.removeItem(draftKey());
       saved = written;
       naming.remove();
+      picker.selectedOptions[0].text = `${saved.name}, in ${saved.file}`;
       const asked = { where: where.value.trim(), file: saved.file };
       history.replaceState(history.state, "", withQuery("/rubrics", { ...asked, name: saved.name }));
       const next = h("a", { href: withQuery("/launch", { ...asked, kind: "reevaluate" }) }, "Re-evaluate these runs");
@@ -154,10 +155,11 @@ export default async function rubricsPage({ query, signal }) {
     );
   };
   const choices = [...rubrics.map((one, n) => [n, `${one.name}, in ${one.file}`]), ["new", "A new rubric"]];
+  const picker = select(choices, { value: saved.name ? place : "new", onchange: choose });
   const form = h(
     "form.card.padded.stack",
     { onsubmit: tryIt },
-    field("Rubric", select(choices, { value: saved.name ? place : "new", onchange: choose })),
+    field("Rubric", picker),
     naming,
     caution(saved),
     h("div", { oninput: edited }, criteria.element),

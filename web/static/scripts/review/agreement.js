@@ -11,6 +11,7 @@ export async function agreement(asked, signal) {
   const found = await get("/ui/review/agreement", asked, signal);
   if (!found) return h("p.hint", "Agreement appears with the first label.");
   const { confusion, score, against, between_people: people } = found;
+  const unlisted = confusion.false_pass + confusion.false_fail - found.disagreements.length;
   const row = (status, passed, failed) => h("tr", h("td", `${score} ${status}`), passed, failed);
   const cell = (runs, words) =>
     h(
@@ -55,6 +56,7 @@ export async function agreement(asked, signal) {
         ".wrap",
         h("span.muted", "They differ on"),
         found.disagreements.map(({ run_id: id }) => h("a.mono", { href: path`/runs/${id}` }, id.slice(0, 8))),
+        unlisted > 0 && h("span.muted", `and ${count(unlisted)} more`),
       ),
     rates,
   );

@@ -33,7 +33,10 @@ export function criteriaForm({ criteria, threshold }) {
   const share = h("input", { type: "number", min: 0.01, max: 1, step: "any", required: true, value: threshold ?? 0.7 });
   const mark = h("div");
   const drawMark = () =>
-    fill(mark, rule.value && field("Pass mark", share, "A met criterion is 1, and a partly met one less."));
+    fill(
+      mark,
+      rule.value && field("Pass mark", share, "A met criterion counts 1, and a partly met one 0.5 by default."),
+    );
   const rule = select(
     [
       ["", "Every criterion is met"],

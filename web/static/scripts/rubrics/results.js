@@ -2,7 +2,7 @@
 
 import { path } from "../api.js";
 import { h } from "../dom.js";
-import { count } from "../format.js";
+import { count, counted } from "../format.js";
 import { figure, table, unknown, verdict } from "../parts.js";
 
 const isDecided = (found) => ["pass", "fail"].includes(found?.status);
@@ -32,8 +32,11 @@ export function results(runs, drafts, isRunning) {
   };
   const labelled = runs.filter((run) => isDecided(run.label));
   const agreeing = (name, of) => {
-    const same = labelled.filter((run) => of(run)?.status === run.label.status).length;
-    return labelled.length > 0 && figure(name, `${count(same)} of ${count(labelled.length)} labels`);
+    const judged = labelled.filter((run) => isDecided(of(run)));
+    const same = judged.filter((run) => of(run).status === run.label.status).length;
+    const rest = labelled.length - judged.length;
+    const unjudged = rest > 0 && h(".sub", `no verdict on ${count(rest)} more`);
+    return judged.length > 0 && figure(name, [`${count(same)} of ${counted(judged.length, "label")}`, unjudged]);
   };
   const flips = runs.filter(
     (run) => run.current && drafts?.get(run.id) && drafts.get(run.id).status !== run.current.status,
@@ -46,7 +49,7 @@ export function results(runs, drafts, isRunning) {
       drafts &&
         !isRunning && [
           agreeing("The draft agrees with", (run) => drafts.get(run.id)),
-          figure("Verdicts that change", count(flips.length)),
+          runs.some((run) => run.current) && figure("Verdicts that change", count(flips.length)),
         ],
     ),
     table("tried", ["Run", "Label", "Now", "With this draft"], runs.map(row)),

@@ -73,7 +73,10 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         run.findings.length > 0 &&
           figure(
             "Findings",
-            run.findings.map((id) => [h("a.mono", { href: path`/findings/${id}` }, id), " "]),
+            h(
+              ".wrap",
+              run.findings.map((id) => h("a.mono", { href: path`/findings/${id}` }, id)),
+            ),
           ),
       ),
       label,
