@@ -18,6 +18,13 @@ def turn(conversation, age, user="ada", verdict=None, **fields):
 def test_from_the_list_to_a_chat_its_steps_and_its_users_totals(api, store, page):
     visit(page, api, "/conversations")
     expect(page.get_by_role("heading", name="No conversations")).to_be_visible()
+    waiting = {
+        "type": "approval",
+        "tool_name": "refund",
+        "source": "capture",
+        "state": "pending",
+        "duration_ms": 1234,
+    }
     paid = {"usage": {"cost_usd": 0.25}}
     put_runs(
         store,
@@ -28,7 +35,7 @@ def test_from_the_list_to_a_chat_its_steps_and_its_users_totals(api, store, page
             verdict="fail",
             input="Refund it",
             output="No",
-            steps=called("refund_the_whole_order", failed=True, agent="the_billing_desk"),
+            steps=[*called("refund", failed=True), waiting],
         ),
         *(turn("a/1", 70 - n, input=f"Again {n}", output="Still no", **paid) for n in range(20)),
         turn("a/1", 30, "bo", "pass", input="Mine has the same id"),
@@ -45,7 +52,7 @@ def test_from_the_list_to_a_chat_its_steps_and_its_users_totals(api, store, page
     expect(page.locator(".from-agent strong")).to_have_text("Lyon")
     second = page.get_by_role("article", name="Turn 1", exact=True)
     expect(second).to_contain_text("fail: judge")
-    second.get_by_text("2 steps, 1 tool call").click()
+    second.get_by_text("3 steps, 1 tool call").click()
     expect(second.get_by_role("article", name="Step 0")).to_contain_text("refund")
     press(page, "Show later turns (2)")
     expect(page.locator(".from-user").last).to_have_text("Again 19")

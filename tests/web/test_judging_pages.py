@@ -172,6 +172,21 @@ def test_two_people_get_different_runs_and_can_then_check_each_other(api, store)
     assert api.read("/ui/review/agreement", score="judge")["between_people"]["agreement"] == 0
 
 
+def test_a_label_that_is_saved_after_the_reviewer_went_on_is_counted(serve, page):
+    api, held = serve(), []
+    put_runs(api.store, {"input": "Hi"}, {"input": "Ho"})
+    visit(page, api, "/review")
+    start_review(page, "Ada")
+    page.route("**/label", lambda route: held.append(route), times=1)
+
+    page.keyboard.type("p]")
+    expect(page).to_have_url(re.compile("run=next"))
+    page.evaluate("fetch('/api/session').then(() => {})")  # By now the next page has begun to load.
+    held[0].continue_()
+
+    expect(page.get_by_text("1 labelled · 1 left")).to_be_visible()
+
+
 def test_a_queue_has_no_end_but_its_last_run_and_calibration_draws_evenly(serve):
     api = serve()
     runs = put_runs(api.store, *(judged(n >= 40, started_at=ago(n)) for n in range(400)))

@@ -27,6 +27,7 @@ export default async function reviewPage({ query, signal }) {
       go(withQuery("/review", { ...chosen, run: "next" }));
     });
   }
+  await labelsSaved(); // Each one changes what the tab keeps of the queue.
   const queue = queueOf(query);
   const id = query.run === "next" ? await queue.take() : query.run;
   if (signal.aborted) return h("div");
@@ -42,7 +43,6 @@ function queueOf({ where, name, calibrate, second }) {
   const state = { seen: [], labelled: [], left: null, ...JSON.parse(sessionStorage.getItem(key) ?? "{}") };
   const keep = () => sessionStorage.setItem(key, JSON.stringify(state));
   async function take() {
-    await labelsSaved();
     const asked = {
       where,
       name,
