@@ -22,7 +22,7 @@ def test_from_the_list_to_a_chat_its_steps_and_its_users_totals(api, store, page
         "type": "approval",
         "tool_name": "refund",
         "source": "capture",
-        "state": "pending",
+        "outcome": "pending",
         "duration_ms": 1234,
     }
     paid = {"usage": {"cost_usd": 0.25}}

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 from sites import called, follow, press, refusal, visit
 from suites import python_agent
@@ -63,6 +64,7 @@ def test_a_failure_that_nothing_checks_is_replayed_and_does_not_pass(serve, page
     assert "need a model" in refusal(api.post("/api/quick-runs", json=unjudgeable), 400)
 
 
+@pytest.mark.own_process  # The browser's event loop holds this thread.
 def test_a_case_is_judged_by_the_check_that_its_run_failed_and_by_no_namesake(serve, tmp_path, cli):
     api = serve_agent(serve, tmp_path)
     (run,) = put_runs(api.store, {"input": "Go away", "output": "Go away"})
