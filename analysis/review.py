@@ -1,7 +1,5 @@
 """Which runs are still to be labelled, and which to try a rubric on."""
 
-import heapq
-import random
 from collections.abc import Iterator
 
 from ..model.errors import BadInput
@@ -63,11 +61,6 @@ def newest_first(store: Store, where: str) -> Iterator[Run]:
     while runs := list(store.find_runs(condition, limit=_RUNS_AT_ONCE, after=after)):
         yield from runs
         after = runs[-1].id
-
-
-def random_ids(store: Store, where: str, most: int) -> list[str]:
-    """In random order. Each matching run is as likely as any other, whatever its id or time."""
-    return heapq.nsmallest(most, store.run_ids(store.parse(where)), key=lambda _: random.random())
 
 
 def rubric_sample(store: Store, where: str | None, score: str, label: str, size: int) -> list[Run]:

@@ -1,6 +1,8 @@
 """The interface of both stores. Each method raises Unreachable while its store is down."""
 
+import heapq
 import logging
+import random
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -121,6 +123,10 @@ class Store(ABC):
     @abstractmethod
     def run_ids(self, where: Condition = EVERYTHING) -> Iterator[str]:
         """Those that match when reading begins, in order of id. They may change while this is read."""
+
+    def random_run_ids(self, where: Condition, most: int) -> list[str]:
+        """In random order. Each matching run is as likely as any other, whatever its id or time."""
+        return heapq.nsmallest(most, self.run_ids(where), key=lambda _: random.random())
 
     @abstractmethod
     def count_runs(self, where: Condition = EVERYTHING) -> int: ...

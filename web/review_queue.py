@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from ..analysis.calibration import decided
-from ..analysis.review import VERDICTS, check_calibration, has_score, lacks_label, newest_first, random_ids
+from ..analysis.review import VERDICTS, check_calibration, has_score, lacks_label, newest_first
 from ..model.run import Run, labels_of
 from ..project.project import Project
 from ..scoring.labels import DEFAULT_NAME, own_label
 from ..store.query import both
 
 _HOLD_SECONDS = 600
-_DRAWN = 500  # Under each verdict. Drawing reads every matching id, so one draw serves many requests.
+_DRAWN = 500  # Under each verdict. A draw goes through every matching run, so one draw serves many requests.
 _DRAW_SECONDS = 600  # After this, runs that have come since get their chance.
 
 
@@ -98,10 +98,9 @@ class ReviewQueues:
         store = self._project.store
         for is_new in (False, True):
             if is_new:
-                unfree = (
-                    store.count_runs(store.parse(where)) if queue.second_opinion else len(queue.passed_over)
-                )
+                matching = store.parse(where)
+                unfree = store.count_runs(matching) if queue.second_opinion else len(queue.passed_over)
                 until = self._project.clock.monotonic() + _DRAW_SECONDS
-                self._draws[where] = _Draw(random_ids(store, where, _DRAWN + unfree), until)
+                self._draws[where] = _Draw(store.random_run_ids(matching, _DRAWN + unfree), until)
             while (draw := self._draws.get(where)) and draw.ids:
                 yield draw.ids.pop()

@@ -1,5 +1,6 @@
 """The store's interface on OpenSearch."""
 
+import random
 import re
 import threading
 import time
@@ -60,6 +61,7 @@ _SPAN_TEXT = (
     "tool.call.result",
 )
 _MOST_TERMS = 10_000
+_MOST_HITS = 10_000  # That one search may return.
 _PART_BYTES = 3 * 2**20
 
 
@@ -402,6 +404,14 @@ class OpenSearchStore(Store):
     def run_ids(self, where: Condition = EVERYTHING) -> Iterator[str]:
         body = {"query": visible_runs(where), "sort": _ascending("id"), "stored_fields": "_none_"}
         return (hit["sort"][0] for hit in hits_at_once(self.cluster, self.indices.runs, body))
+
+    def random_run_ids(self, where: Condition, most: int) -> list[str]:
+        if most > _MOST_HITS:
+            return super().random_run_ids(where, most)
+        chance = {"seed": random.getrandbits(31), "field": "_seq_no"}
+        query = {"query": visible_runs(where), "random_score": chance, "boost_mode": "replace"}
+        body = {"query": {"function_score": query}, "size": most, "_source": False}
+        return [hit["_id"] for hit in self.cluster.search(self.indices.runs, body)["hits"]["hits"]]
 
     def count_runs(self, where: Condition = EVERYTHING) -> int:
         return self.cluster.count(self.indices.runs, visible_runs(where))

@@ -120,6 +120,15 @@ def test_runs_read_back_whole_newest_first_and_in_pages(store):
     assert list(store.run_ids()) == sorted(run.id for run in runs)
 
 
+def test_a_random_draw_reaches_every_matching_run_and_no_other(store):
+    runs = put_runs(store, *({"agent": "ab"[n % 2]} for n in range(20)))
+    where, matching = store.parse("agent:a"), {run.id for run in runs if run.agent == "a"}
+    draws = [store.random_run_ids(where, 5) for _ in range(40)]  # One is missed once in 10^11 times.
+    assert {len(set(draw)) for draw in draws} == {5} and set().union(*draws) == matching
+    assert len({draw[0] for draw in draws}) > 3
+    assert sorted(store.random_run_ids(where, 20_000)) == sorted(matching)
+
+
 def test_a_run_is_found_by_the_start_of_any_of_its_trace_ids(store):
     one, _ = put_runs(store, {"id": "ab" * 16, "trace_ids": ["ab" * 16, "cd" * 16]}, {"id": "ac" * 16})
     assert store.get_run("ABAB") == store.get_run("cd" * 16) == one
