@@ -66,6 +66,8 @@ def _in_this_process(arguments, folder, env, input):
         stack.callback(logger.setLevel, logger.level)
         stack.callback(gc.set_threshold, *gc.get_threshold())
         stack.callback(gc.unfreeze)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.getsignal(number))
         stack.callback(_forget_modules, folder, set(sys.modules))
         with (
             chdir(folder),
