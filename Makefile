@@ -8,6 +8,9 @@ WORKFLOW_TARGETS := .venv/autogen/.installed .venv/crewai/.installed
 NODE_BIN := .venv/node/node_modules/.bin
 NPM_INSTALL := npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier
 
+# Many container images set it. Each of the tests' hundreds of processes would then compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: lint lint-style lint-types lint-imports lint-scripts lint-script-types linked
 .PHONY: demo test test-quick test-frameworks format surface samples constraints real-agent-constraints
 
