@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 
 import aws_events
-import psutil
 import pytest
 from calling import TRACEPARENT, call, using
 from loopback import Response, refusing, serving, sse
+from processes import have_ended
 
 from spanjudge.connectors import Context
 
@@ -159,17 +159,7 @@ class ProgramAgent:
         return (self.folder / "calls").read_text().splitlines()
 
     def was_ended(self):
-        deadline, pids = time.monotonic() + 10, (self.folder / "pids").read_text().split()
-        while any(map(is_running, pids)) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        return not any(map(is_running, pids))
-
-
-def is_running(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+        return have_ended((self.folder / "pids").read_text().split())
 
 
 @pytest.fixture

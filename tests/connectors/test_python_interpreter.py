@@ -3,10 +3,10 @@
 import venv
 from pathlib import Path
 
-import psutil
 import pytest
 import real_agents
 from calling import call, check, converse, outline
+from processes import have_ended
 from scripted_model import ANSWER, QUESTION, scripted_model
 from suites import python_agent
 
@@ -67,7 +67,7 @@ def test_a_time_out_ends_the_agent_and_its_children(tmp_path, bare):
     result = call(python_agent(tmp_path, source, python=bare, timeout=3), folder=tmp_path)
     processes = [int(pid) for pid in result.output.split()]
     assert (result.status, len(processes)) == ("timeout", 2)
-    assert not [p for p in processes if psutil.pid_exists(p) and psutil.Process(p).status() != "zombie"]
+    assert have_ended(processes)
 
 
 FRAMEWORKS = {

@@ -39,6 +39,21 @@ def eventually(find, seconds=60):
     return found
 
 
+def have_ended(pids):
+    """Waits a little, since a killed process is gone only once the system has scheduled it."""
+    deadline = time.monotonic() + 10
+    while any(map(_is_running, pids)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not any(map(_is_running, pids))
+
+
+def _is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def _in_own_process(arguments, folder, env, input):
     command = [*PROGRAM, *arguments]
     return subprocess.run(

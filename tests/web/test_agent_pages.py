@@ -3,10 +3,9 @@
 import json
 import time
 
-import psutil
 from loopback import Response, serving
 from playwright.sync_api import expect
-from processes import eventually
+from processes import eventually, have_ended
 from sites import follow, press, visit
 from suites import python_agent
 from traces import put_runs
@@ -174,14 +173,12 @@ def test_a_slow_import_holds_up_no_page_and_cancelling_ends_what_the_agent_start
     page.route("**/api/quick-runs", lambda route: streams.append(route))  # Six would use up the connections.
     press(page, "Run")
     expect(page.get_by_text("The agent is working")).to_be_visible()
-    child = psutil.Process(
-        int(eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text()))
-    )
+    child = eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
     press(page, "Cancel")
 
     expect(page.locator(".run .page-head")).to_contain_text("cancelled")
     expect(page.locator(".run .page-head")).not_to_contain_text("crashed")
-    assert not streams and (not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    assert not streams and have_ended([child])
 
 
 def test_a_run_that_has_answered_is_judged_when_its_wait_is_cancelled(serve, page):
