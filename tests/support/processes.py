@@ -41,10 +41,7 @@ def eventually(find, seconds=60):
 
 def have_ended(pids):
     """Waits a little, since a killed process is gone only once the system has scheduled it."""
-    deadline = time.monotonic() + 10
-    while any(map(_is_running, pids)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return not any(map(_is_running, pids))
+    return eventually(lambda: not any(map(_is_running, pids)), seconds=10)
 
 
 def _is_running(pid):
