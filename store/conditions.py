@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from ..model.run import Run
 from .fields import RUN_FIELDS, Field
 from .records import FORMAT_VERSION
 
@@ -66,3 +67,27 @@ Condition = FieldCondition | Phrase | Not | AllOf | AnyOf
 
 EVERYTHING = AllOf(())
 OF_EARLIER_FORMAT = Not(Equals(RUN_FIELDS["format"], FORMAT_VERSION))
+
+# What spanjudge did not start itself. While a connector's call lasts, its run has only the gap.
+PRODUCTION = Not(AnyOf((Exists(RUN_FIELDS["connector"]), Equals(RUN_FIELDS["gaps"], "capture"))))
+# To name one of these is to ask for launches and quick runs too.
+OF_LAUNCHES = frozenset(
+    RUN_FIELDS[name]
+    for name in ("experiment", "experiment_id", "connector", "case_id", "trial", "labels", "id", "trace_ids")
+)
+
+
+def is_production(run: Run) -> bool:
+    return run.connector is None and run.gap("capture") is None
+
+
+def asks_for_launches(condition: Condition, *, negated: bool = False) -> bool:
+    if isinstance(condition, AllOf | AnyOf):
+        return any(asks_for_launches(part, negated=negated) for part in condition.parts)
+    if isinstance(condition, Not):
+        return asks_for_launches(condition.part, negated=not negated)
+    return not negated and not isinstance(condition, Phrase) and condition.field in OF_LAUNCHES
+
+
+def production_unless_asked(condition: Condition) -> Condition:
+    return condition if asks_for_launches(condition) else AllOf((condition, PRODUCTION))

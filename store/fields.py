@@ -19,6 +19,7 @@ Kind = Literal["keyword", "number", "time", "boolean", "text"]
 
 # Longer values are filtered by their first 256 characters.
 KEYWORD_LENGTH = 256
+_LAST_MS = 2**63 // 10**6  # A reported duration may be of any size.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +47,14 @@ RUN_FIELDS = {
     **_fields("number", "trial turn duration_ms span_count step_count tool_call_count failed_tool_count"),
     **_fields("number", "disagreement_count usage.total_tokens format"),
     **_fields("number", " ".join(f"usage.{name}" for name in _USAGE.split())),
-    **_fields("time", "time started_at received_at"),
+    **_fields("time", "time started_at ended_at received_at"),
     **_fields("boolean", "labelled"),
     **_fields("keyword", "finding", many=True),
 }
 # Both stores keep these too, and no query names them.
 INNER_FIELDS = {
     **_fields("boolean", "grouped"),
-    **_fields("keyword", "score_categories", many=True),
+    **_fields("keyword", "score_categories score_versions", many=True),
     **_fields("number", "model_count"),
     **_fields("keyword", " ".join(f"{place}.name" for place in SHARE_PLACES)),
     **_fields("number", " ".join(f"{place}.{name}" for place in SHARE_PLACES for name in SHARED)),
@@ -61,6 +62,8 @@ INNER_FIELDS = {
 STORED_FIELDS = RUN_FIELDS | INNER_FIELDS
 # Only to group by. Its values read "NAME: STATUS", "NAME: crashed" or "NAME: stale".
 SCORE_OUTCOMES = Field("score_outcomes", "keyword", many=True)
+# Its values read "NAME=FINGERPRINT". People's labels have no version.
+SCORE_VERSIONS = INNER_FIELDS["score_versions"]
 TEXT_FIELDS = _fields("text", "input output error text")
 SCORE_PARTS: dict[str, Kind] = {"status": "keyword", "value": "number", "stale": "boolean"}
 
@@ -91,6 +94,7 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
     made = {action: result for action, result in calls.items() if not steps[action].state}
     failed = [action for action, result in made.items() if result is not None and steps[result].failed]
     started = to_nanos(run.started_at) // 10**6 if run.started_at else None
+    ended = None if started is None or run.duration_ms is None else started + int(run.duration_ms)
     tokens = [count for count in (usage.input_tokens, usage.output_tokens) if count is not None]
     return {
         **{name: (value := getattr(run, name)) and value[:KEYWORD_LENGTH] for name in _NAME_LIST},
@@ -120,9 +124,10 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         "tool_call_count": len(made),
         "failed_tool_count": len(failed),
         "disagreement_count": len(run.disagreements),
-        "usage.total_tokens": min(sum(tokens), 2**63 - 1) if tokens else None,
+        "usage.total_tokens": min(sum(tokens), 2**63 - 1) if len(tokens) == 2 else None,
         "time": received_ns // 10**6 if started is None else started,
         "started_at": started,
+        "ended_at": ended if ended is not None and ended < _LAST_MS else None,
         "received_at": received_ns // 10**6,
     }
 
@@ -135,6 +140,9 @@ def verdict_values(scores: Mapping[str, Score]) -> dict[str, Any]:
         "labelled": any(score.evaluator == LABEL for score in scores.values()),
         "score_categories": _keywords(
             pair_prefix(name) + score.category for name, score in scores.items() if score.category
+        ),
+        "score_versions": _keywords(
+            f"{name}={score.fingerprint}" for name, score in scores.items() if score.evaluator != LABEL
         ),
     }
 

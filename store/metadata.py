@@ -9,7 +9,7 @@ from ..model.values import as_text
 
 MOST_PAIRS = 200
 _MOST_VISITED = 10 * MOST_PAIRS
-_NOT_INDEXED = "system_prompt"
+NOT_INDEXED = "system_prompt"
 
 
 def pair_prefix(key: str) -> str:
@@ -22,7 +22,7 @@ def metadata_pairs(metadata: Mapping[str, Any]) -> list[str]:
 
 
 def _pairs(metadata: Mapping[str, Any]) -> Iterator[str]:
-    waiting = deque(item for item in metadata.items() if item[0] != _NOT_INDEXED)
+    waiting = deque(item for item in metadata.items() if item[0] != NOT_INDEXED)
     for _ in range(_MOST_VISITED):
         if not waiting:
             return

@@ -18,6 +18,7 @@ from ..model.validation import choices
 from ..model.values import clean_text
 from .conditions import (
     EVERYTHING,
+    PRODUCTION,
     AllOf,
     AnyOf,
     Condition,
@@ -28,6 +29,7 @@ from .conditions import (
     Phrase,
     Range,
     Wildcard,
+    asks_for_launches,
 )
 from .fields import (
     KEYWORD_LENGTH,
@@ -40,6 +42,7 @@ from .fields import (
     category_field,
     metadata_field,
 )
+from .metadata import NOT_INDEXED
 from .query_values import boolean, number, period
 from .words import words
 
@@ -61,10 +64,12 @@ _ALIASES = {
     **{name.removeprefix("usage."): name for name in RUN_FIELDS if name.startswith("usage.")},
 }
 _OPERATORS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "[": "gte", "{": "gt", "]": "lte", "}": "lt"}
-_SINCE_FORMAT_2 = {"agents", "models", "stop_reason", "tags", "metadata"}
+_NOT_IN_EARLIER_FORMATS = {"agents", "models", "stop_reason", "tags", "metadata", "ended_at"}
 # A run's own agent and model took part in it. So earlier runs, which lack the lists, are found too.
 _ALSO = {RUN_FIELDS["agents"]: RUN_FIELDS["agent"], RUN_FIELDS["models"]: RUN_FIELDS["model"]}
 _EXISTS = Field("_exists_", "keyword")
+_PRODUCTION = Field("production", "boolean")  # Not stored: it follows from other fields.
+_OTHER_FIELDS = {**TEXT_FIELDS, _EXISTS.name: _EXISTS, _PRODUCTION.name: _PRODUCTION}
 
 _log = logging.getLogger("spanjudge.query")
 
@@ -97,9 +102,26 @@ def parse_query(
         raise BadInput(f"bad query: {error}") from None
 
 
-def named_field(name: str, attributes: Attributes = dict) -> Field:
+def named_field(
+    name: str, attributes: Attributes = dict, on_new_field: Callable[[str], None] = lambda name: None
+) -> Field:
     """The field that a query knows by this name. Raises BadInput, with advice, for any other name."""
-    return _Reader(attributes, lambda name: None).field(name)
+    field = _Reader(attributes, on_new_field).field(name)
+    if field in (_EXISTS, _PRODUCTION):
+        raise BadInput(
+            f"{name} works only in a query; `connector` tells launches and quick runs from the rest"
+        )
+    if field.name in _NOT_IN_EARLIER_FORMATS and not field.attribute:
+        on_new_field(field.name)
+    return field
+
+
+def of_production(query: str | None, attributes: Attributes = dict) -> str:
+    """The query without launches and quick runs, unless it asks for them."""
+    condition = parse_query(query, attributes) if query and query.strip() else EVERYTHING
+    parts = condition.parts if isinstance(condition, AllOf) else (condition,)
+    is_settled = asks_for_launches(condition) or PRODUCTION in parts
+    return both(query) if is_settled else both(query, "production:true")
 
 
 def clause(name: str, value: object) -> str:
@@ -149,16 +171,16 @@ class _Reader:
             raise BadInput(f"it has more than {MAX_CLAUSES} clauses")
         if field is _EXISTS:
             field, node = self.field(_literal(parts[0])), Tree("word", [Token("WORD", "*")])
-        if field.name in _SINCE_FORMAT_2 and not field.attribute:
+        if field is _PRODUCTION:
+            return _production(_clause(node, field))
+        if field.name in _NOT_IN_EARLIER_FORMATS and not field.attribute:
             self._on_new_field(field.name)
         if also := _ALSO.get(field):
             return AnyOf((_clause(node, field), _clause(node, also)))
         return _with_prefix(_clause(node, field), field) if field.prefix else _clause(node, field)
 
     def field(self, name: str) -> Field:
-        if name == _EXISTS.name:
-            return _EXISTS
-        if known := RUN_FIELDS.get(_ALIASES.get(name, name)) or TEXT_FIELDS.get(name):
+        if known := RUN_FIELDS.get(_ALIASES.get(name, name)) or _OTHER_FIELDS.get(name):
             return known
         group, _, key = name.partition(".")
         if group == "scores" and key:
@@ -170,16 +192,22 @@ class _Reader:
             if part not in SCORE_PARTS:
                 raise BadInput(f"a score has no {part!r}; {choices(part, [*SCORE_PARTS, 'category'])}")
             return Field(part, SCORE_PARTS[part], score=score)
+        if group == "metadata" and key.partition(".")[0] == NOT_INDEXED:
+            raise BadInput(f"metadata.{NOT_INDEXED} is too long to be indexed; `runs show` has it")
         if group == "metadata" and key:
             return metadata_field(key)
         if group == "attributes" and key:
             if kind := self._attributes().get(key):
                 return attribute_field(key, kind)
             raise BadInput(f"{key!r} is not listed under `attributes` in the settings")
-        advice = choices(
-            name, [*RUN_FIELDS, *TEXT_FIELDS, "scores.NAME.status", "scores.NAME.value", "metadata.KEY"]
-        )
-        raise BadInput(f"unknown field {name!r}; {advice}")
+        others = (_PRODUCTION.name, "scores.NAME.status", "scores.NAME.value", "metadata.KEY")
+        raise BadInput(f"unknown field {name!r}; {choices(name, [*RUN_FIELDS, *TEXT_FIELDS, *others])}")
+
+
+def _production(asked: Condition) -> Condition:
+    if isinstance(asked, Equals):
+        return PRODUCTION if asked.value else Not(PRODUCTION)
+    return AnyOf((PRODUCTION, Not(PRODUCTION)))  # All runs, in a form that asks for launches.
 
 
 def _clause(node: Tree[Token], field: Field) -> Condition:

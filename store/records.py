@@ -11,7 +11,7 @@ from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.telemetry import Log, Span
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # What a conditional write compares. Each store has its own kind.
 Version = tuple[int, ...]

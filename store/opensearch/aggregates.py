@@ -10,6 +10,8 @@ from .cluster import Cluster, Json
 from .dsl import field_path, to_dsl, visible_runs
 
 PAGE = 2000
+# The default digest can put p95 far into the gap between fast and slow runs. This one is ten times its size.
+_FINE_DIGEST = {"compression": 1000}
 _WITH_PREFIX = """def found = new ArrayList();
 for (value in doc[params.field]) {
   if (value.startsWith(params.prefix)) found.add(value.substring(params.prefix.length()));
@@ -27,14 +29,15 @@ def aggregate(
         answer = cluster.search(index, {**search, "aggs": asked})
         yield Group((), answer["hits"]["total"]["value"], _values(answer.get("aggregations"), measures))
         return
-    page: Json = {"size": PAGE, "sources": [{str(n): _source(grouping)} for n, grouping in enumerate(by)]}
+    size = min(PAGE, 200) if any("percentiles" in one for one in asked.values()) else PAGE
+    page: Json = {"size": size, "sources": [{str(n): _source(grouping)} for n, grouping in enumerate(by)]}
     while True:
         answer = cluster.search(index, {**search, "aggs": {"groups": {"composite": page, "aggs": asked}}})
         found = answer.get("aggregations", {}).get("groups", {"buckets": []})
         for bucket in found["buckets"]:
             key = tuple(bucket["key"][str(place)] for place in range(len(by)))
             yield Group(key, bucket["doc_count"], _values(bucket, measures))
-        if len(found["buckets"]) < PAGE:
+        if len(found["buckets"]) < size:
             return
         page["after"] = found["after_key"]
 
@@ -63,7 +66,7 @@ def _aggregation(measure: Measure) -> Json:
         return {"filter": to_dsl(measure.where)}
     field = {"field": field_path(measure.field)}
     if measure.kind in PERCENTILES:
-        return {"percentiles": {**field, "percents": list(PERCENTILES.values())}}
+        return {"percentiles": {**field, "percents": list(PERCENTILES.values()), "tdigest": _FINE_DIGEST}}
     return {"stats": field}  # Unlike `sum`, it tells no values from values of zero.
 
 

@@ -39,6 +39,9 @@ _STEPS: dict[str, dict[str, Json]] = {
             },
         }
     },
+    "ends of runs and versions of scores": {
+        "runs": {"ended_at": {"type": "date"}, "score_versions": _KEYWORD}
+    },
 }
 _TYPED_SEARCH = "words as people type them"
 STEP_NAMES = [*_STEPS, _TYPED_SEARCH]

@@ -44,6 +44,20 @@ _STEPS = {
         "CREATE INDEX runs_by_conversation ON runs (conversation_id) WHERE conversation_id IS NOT NULL",
         "CREATE INDEX runs_by_user ON runs (user_id, usage_cost_usd, verdict) WHERE user_id IS NOT NULL",
     ),
+    "ends of runs and versions of scores": (
+        "ALTER TABLE runs ADD COLUMN ended_at INTEGER",
+        "ALTER TABLE runs ADD COLUMN score_versions TEXT DEFAULT '[]'",
+        """UPDATE runs SET
+            ended_at = started_at + CAST(duration_ms AS INTEGER),
+            usage_total_tokens = CASE WHEN usage_input_tokens + usage_output_tokens IS NOT NULL
+                THEN usage_total_tokens END,
+            score_versions = (
+                SELECT json_group_array(key || '=' || ifnull(json_extract(value, '$.fingerprint'), ''))
+                FROM run_texts, json_each(run_texts.scores)
+                WHERE run_texts.number = runs.number AND key != '@diagnosis'
+                    AND json_extract(value, '$.evaluator') IS NOT 'label'
+            )""",
+    ),
 }
 
 

@@ -8,11 +8,8 @@ from sample_stores import SAMPLES, as_before, contents, restore, unpacked
 from traces import chat, stored
 
 from spanjudge.jobs import api
-from spanjudge.store.records import FORMAT_VERSION
 
-pytestmark = pytest.mark.parametrize(
-    "sample", [SAMPLES / f"format-{n}" for n in range(1, FORMAT_VERSION + 1)], ids=lambda path: path.name
-)
+pytestmark = pytest.mark.parametrize("sample", sorted(SAMPLES.glob("format-*")), ids=lambda path: path.name)
 
 
 def test_a_store_opens_whole_and_goes_on_working(sample, store_location, request):

@@ -183,3 +183,12 @@ def test_what_cannot_be_grouped_or_summed_is_refused(store):
             store.aggregate(EVERYTHING, [field], [])
     with pytest.raises(BadInput, match="agent is not a number"):
         store.aggregate(EVERYTHING, [], [Statistic("sum", RUN_FIELDS["agent"])])
+
+
+def test_a_percentile_does_not_fall_between_fast_and_slow_runs(store):
+    chance = random.Random(1)
+    durations = [chance.uniform(29_000, 31_000) if n < 203 else chance.uniform(20, 220) for n in range(4600)]
+    chance.shuffle(durations)
+    put_runs(store, *({"duration_ms": took} for took in durations))
+    (whole,) = store.aggregate(EVERYTHING, (), [Statistic("p95", RUN_FIELDS["duration_ms"])])
+    assert whole.values[0] == pytest.approx(sorted(durations)[4370], rel=0.01)

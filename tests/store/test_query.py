@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from traces import put_runs
 
 from spanjudge.model import BadInput, Case, Score, Step, Usage
-from spanjudge.store.query import parse_query
+from spanjudge.store.query import of_production, parse_query
 from spanjudge.store.words import spaced_words, words
 
 RUNS = {
@@ -180,3 +180,36 @@ def test_the_fast_split_of_ascii_gives_the_same_words(text):
 def test_a_value_that_no_run_can_have_is_pointed_out(cli):
     said = cli("runs", "list", "--where", "status:failed OR scores.a.status:ok OR verdict:stale").stderr
     assert "status is never 'failed', but one of ok, error, timeout" in said and said.count("is never") == 2
+
+
+def test_production_is_what_spanjudge_did_not_start(store):
+    put_runs(
+        store,
+        {"agent": "live"},
+        {"agent": "imported", "experiment": "bench"},
+        {"agent": "launched", "experiment": "suite", "connector": "python"},
+        {"agent": "quick", "connector": "python"},
+        {"agent": "playing", "gaps": ["capture: not stored yet"]},
+    )
+
+    def found(query):
+        return {run.agent for run in store.find_runs(store.parse(of_production(query)))}
+
+    assert found(None) == found("production:true") == {"live", "imported"}
+    assert found("NOT experiment:bench") == found("agent:(live OR quick)") == {"live"}
+    assert found("experiment:suite") == {"launched"}
+    assert found("production:false") == {"launched", "quick", "playing"}
+    assert len(found("production:*")) == 5
+    assert of_production(of_production("agent:live")) == "agent:live AND production:true"
+
+
+def test_a_total_with_an_unknown_half_is_unknown_and_a_run_has_an_end(store):
+    started = datetime(2026, 3, 1, 23, tzinfo=UTC)
+    put_runs(store, {"usage": Usage(input_tokens=9), "started_at": started, "duration_ms": 7_200_000})
+    counts = [store.count_runs(store.parse(query)) for query in ("total_tokens:*", "ended_at:2026-03-02")]
+    assert counts == [0, 1]
+
+
+def test_the_system_prompt_is_refused_and_not_silently_unmatched():
+    with pytest.raises(BadInput, match="too long to be indexed"):
+        parse_query("metadata.system_prompt:*")
