@@ -15,7 +15,6 @@ from ..store.fields import verdict_values
 from .pictures import picture_marks
 from .shown import Shown, preview, shown, shown_values
 
-_CANCELLED = "the run was cancelled"  # A connector's error for it.
 _FACTS = (
     *("id", "trace_ids", "agent", "service", "version", "model", "connector", "conversation_id", "user_id"),
     *("experiment", "experiment_id", "case_id", "trial", "turn", "span_count", "log_count"),
@@ -91,7 +90,7 @@ def ending(run: Run) -> str | None:
     """In a word or two, why a run has no answer of its own."""
     if run.status == "ok" or run.stop_reason == "cancelled":
         return run.stop_reason
-    return "timed out" if run.status == "timeout" else "cancelled" if run.error == _CANCELLED else "crashed"
+    return "timed out" if run.status == "timeout" else "crashed"
 
 
 def run_rows(store: Store, runs: Sequence[Run]) -> list[RunRow]:

@@ -51,10 +51,11 @@ class Connector(ABC, Generic[Settings]):
     delivers: frozenset[Part] = frozenset()
     # What to change so that a model can be chosen, where something can.
     model_advice = ""
-    # The tools whose calls it answers from `recorded_tools`: all, or those that the case offers.
+    # Whether `recorded_tools` answer its calls: always, since it has no real tools, or if `replay` says so.
     # One that replays can also go on from the middle of a turn.
-    replays: Literal["all", "offered"] | None = None
+    replays: Literal["always", "if_stated"] | None = None
     replay_advice = "an `openai`, `python` or `ag-ui` agent can"
+    replay_promise = "it leaves every tool call to the recordings"
 
     def __init__(self, name: str, settings: Settings, folder: Path) -> None:
         """Set up the agent of a file in `folder`. Raise InvalidValue for a bad setting."""
@@ -103,6 +104,11 @@ class Connector(ABC, Generic[Settings]):
 
     def refusal(self, *, recorded_tools: bool, continues: bool) -> str | None:
         """Why it cannot play such a case. Running it anyway would touch real tools."""
+        if recorded_tools and self.replays == "if_stated" and not self.settings.replay:
+            return (
+                f"the {self.type} agent {self.name!r} could run its real tools in a replay. "
+                f"If {self.replay_promise}, give the agent the setting `replay: context`"
+            )
         if self.replays or not (recorded_tools or continues):
             return None
         what = "be given `recorded_tools`" if recorded_tools else "go on from a tool's result in `history`"
@@ -130,7 +136,9 @@ class Connector(ABC, Generic[Settings]):
                     deadline.reschedule(asyncio.get_running_loop().time() + self.settings.timeout)
                     await self.call(prompt, context, recorder)
         except asyncio.CancelledError:
-            result.status, result.error = "error", "the run was cancelled"
+            result.stop_reason = "cancelled"
+            if context.recorded_tools:
+                note_replay(result, context.recorded_tools)
             if context.on_cancel:
                 context.on_cancel(recorder.finish())
             raise
@@ -142,9 +150,7 @@ class Connector(ABC, Generic[Settings]):
                 result.status, result.error = "error", describe(error)
         result.model = result.model or context.model
         if context.recorded_tools:
-            # After a pause, some agents hand back the calls from before it again.
-            is_resumed = bool(context.previous and context.previous.stop_reason == "paused")
-            note_replay(result, context.recorded_tools, other_calls=is_resumed or self.replays != "all")
+            note_replay(result, context.recorded_tools)
         return recorder.finish()
 
     async def fetch_spans(self, trace_id: str) -> Evidence:

@@ -142,7 +142,7 @@ class Recorder:
             result.trajectory = resumed(result.trajectory, previous.trajectory or [])
         if result.trajectory is not None:
             _name_results(result.trajectory)
-            if result.status == "ok":
+            if result.status == "ok" and result.stop_reason != "cancelled":
                 _end_with_response(result, result.trajectory)
         result.metadata = result.metadata  # Assigning validates what was changed in place.
         self._end_text()

@@ -18,6 +18,9 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+# `{"wrapped": name}`, or a call: its `name` and `arguments`, and its recording's `place` or its `refusal`.
+Event = dict[str, Any]
+
 
 class NoRecording(Exception):
     """The case has no answer for a call. The run has diverged, whatever the agent does next."""
@@ -30,11 +33,16 @@ class RecordedFailure(Exception):
 class RecordedTools:
     """One conversation's recordings. Each answers one call, with its name and arguments, in order."""
 
-    def __init__(self, recordings: Iterable[Mapping[str, Any]]) -> None:
-        self._unused = list(recordings)
+    def __init__(
+        self, recordings: Iterable[Mapping[str, Any]], report: Callable[[Event], None] | None = None
+    ) -> None:
+        """`report` gets each event at once, for a process that may be ended in the middle of a turn."""
+        self._recordings = list(recordings)
+        self._unused = dict(enumerate(self._recordings))
         self._lock = threading.Lock()
-        # This turn's calls, up to the first that has neither a `result` nor an `error`.
-        self._asked: list[dict[str, Any]] = []
+        self._events: list[Event] = []
+        self._report = report or self._events.append
+        self._turn_start = 0
         self._has_diverged = False
 
     def call(self, name: str, arguments: Any = None) -> Any:
@@ -43,6 +51,7 @@ class RecordedTools:
 
     def wrap(self, tool: Callable[..., Any], name: str | None = None) -> Callable[..., Any]:
         """A function with the name, parameters and docstring of `tool`, which never calls it."""
+        self._report({"wrapped": name or tool.__name__})
         signature = inspect.signature(tool)
         parameters = signature.parameters.values()
         defaults = _as_data({one.name: one.default for one in parameters if one.default is not one.empty})
@@ -61,45 +70,43 @@ class RecordedTools:
     def _answer(self, name: str, arguments: Any, defaults: dict[str, Any]) -> Any:
         asked = {"name": name, "arguments": _parsed(arguments)}
         with self._lock:
-            recording = None if self._has_diverged else self._take(name, asked["arguments"], defaults)
-            if not self._has_diverged:
-                self._asked.append(asked)
-            if recording is None:
-                self._has_diverged = True
-                raise NoRecording(f"the case has no recording of this call of {name}")
-            if recording.get("error") is not None:
-                asked["error"] = recording["error"]
-                raise RecordedFailure(recording["error"])
-            asked["result"] = recording.get("result")
-            return json.loads(json.dumps(asked["result"]))  # A copy, which the agent may change.
+            place = None if self._has_diverged else self._find(name, asked["arguments"], defaults)
+            if place is None:
+                self._has_diverged, refusal = True, f"the case has no recording of this call of {name}"
+                self._report(asked | {"refusal": refusal})
+                raise NoRecording(refusal)
+            recording = self._unused.pop(place)
+            self._report(asked | {"place": place})
+        if recording.get("error") is not None:
+            raise RecordedFailure(recording["error"])
+        return json.loads(json.dumps(recording.get("result")))  # A copy, which the agent may change.
 
-    def _take(self, name: str, arguments: Any, defaults: dict[str, Any]) -> Mapping[str, Any] | None:
+    def _find(self, name: str, arguments: Any, defaults: dict[str, Any]) -> int | None:
         """A recording that states its arguments goes before one that takes any."""
 
         def whole(given: Any) -> Any:
             return _comparable({**defaults, **given} if isinstance(given, dict) else given)
 
-        named = [(at, one.get("arguments")) for at, one in enumerate(self._unused) if one["name"] == name]
+        named = [(at, one.get("arguments")) for at, one in self._unused.items() if one["name"] == name]
         wanted = whole(arguments)
         exact = (at for at, stated in named if stated is not None and whole(_parsed(stated)) == wanted)
-        place = next(exact, next((at for at, stated in named if stated is None), None))
-        return None if place is None else self._unused.pop(place)
+        return next(exact, next((at for at, stated in named if stated is None), None))
 
 
-def turn_calls(tools: RecordedTools) -> list[dict[str, Any]]:
-    """The calls since it was last asked, each with its `result` or `error`. One with neither diverged."""
+def end_turn(tools: RecordedTools) -> tuple[list[Event], list[Event]]:
+    """The events of the earlier turns, and those of this one."""
     with tools._lock:
-        asked, tools._asked = tools._asked, []
-    return asked
+        start, tools._turn_start = tools._turn_start, len(tools._events)
+        return tools._events[:start], tools._events[start:]
 
 
-def add_calls(tools: RecordedTools, calls: Iterable[dict[str, Any]]) -> None:
-    """Note the calls that another process answered from its copy of the recordings."""
-    tools._asked.extend(calls)
+def add_event(tools: RecordedTools, event: Event) -> None:
+    """Note what another process did with its copy of the recordings."""
+    tools._events.append(event)
 
 
-def unused_recordings(tools: RecordedTools) -> list[Mapping[str, Any]]:
-    return list(tools._unused)
+def all_recordings(tools: RecordedTools) -> list[Mapping[str, Any]]:
+    return tools._recordings
 
 
 def _parsed(arguments: Any) -> Any:

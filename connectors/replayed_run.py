@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..model.divergence import DIVERGED, Divergence
-from ..model.step import Step, tool_calls
+from ..model.divergence import DIVERGED, RECORDINGS_USED, Divergence, RecordingsUsed
+from ..model.step import Step
 from ..model.values import as_text
 from .chat import action, tool_result
-from .replay import RecordedFailure, RecordedTools, turn_calls
+from .replay import Event, RecordedFailure, RecordedTools, all_recordings, end_turn
 from .result import AgentResult
 
 
@@ -26,34 +26,37 @@ def after_history(steps: list[Step], history: list[dict[str, Any]]) -> list[Step
     return steps[next(given, -1) + 1 :] if last else steps
 
 
-def note_replay(result: AgentResult, tools: RecordedTools, *, other_calls: bool) -> None:
-    """Marks a divergence, which is no failure of the agent even if it raised because of it.
+def note_replay(result: AgentResult, tools: RecordedTools) -> None:
+    """Notes what the agent used of the recordings, for enrichment to hold against the calls of its run.
 
-    Unless `other_calls` are to be expected, an agent that ignored the recordings is an error.
+    It marks a divergence too, which is no failure of the agent even if it raised because of it.
     """
+    earlier, now = end_turn(tools)
+    refused = [event for event in now if "refusal" in event]
+    result.metadata[RECORDINGS_USED] = RecordingsUsed(
+        now=[event["place"] for event in now if "place" in event],
+        earlier=[event["place"] for event in earlier if "place" in event],
+        refused={event["name"]: event["refusal"] for event in refused},
+        wrapped=any("wrapped" in event for event in earlier + now),
+    ).model_dump(mode="json", exclude_defaults=True)
     result.metadata.pop(DIVERGED, None)
-    if not (calls := turn_calls(tools)):
-        made = tool_calls(result.trajectory or [])
-        ran = [call.name for call in made if call.state == "done" and not call.kind]
-        if ran and not other_calls and result.status == "ok":
-            result.status = "error"
-            result.error = f"the agent ran its own {ran[0]}: pass its calls to `context.recorded_tools`"
+    if not refused:
         return
-    *answered, last = calls
-    if "result" in last or "error" in last:
-        return
+    last, answered = refused[0], [event for event in now if "place" in event]
     repeats = sum((call["name"], call["arguments"]) == (last["name"], last["arguments"]) for call in answered)
     divergence = Divergence(tool=last["name"], arguments=last["arguments"], repeats=repeats)
     result.metadata[DIVERGED] = divergence.model_dump(mode="json", exclude_defaults=True)
     result.metadata.pop("traceback", None)
     result.status, result.error = "ok", None
-    if sum(step.type == "action" for step in result.trajectory or ()) < len(calls):
+    if sum(step.type == "action" for step in result.trajectory or ()) <= len(answered):
         # The agent was stopped before it could tell its steps.
-        result.trajectory = [step for call in calls for step in _steps(call)]
+        result.trajectory = [step for call in (*answered, last) for step in _steps(call, tools)]
 
 
-def _steps(call: dict[str, Any]) -> list[Step]:
+def _steps(call: Event, tools: RecordedTools) -> list[Step]:
     asked = action(call["name"], None, call["arguments"])
-    if "error" in call:
-        return [asked, tool_result(None, call["error"], True, call["name"])]
-    return [asked, tool_result(None, call["result"], False, call["name"])] if "result" in call else [asked]
+    if "place" not in call:
+        return [asked]
+    recording = all_recordings(tools)[call["place"]]
+    failed = recording.get("error") is not None
+    return [asked, tool_result(None, recording.get("error" if failed else "result"), failed, call["name"])]

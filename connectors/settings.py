@@ -124,5 +124,7 @@ class AgentSettings(_Written):
     """Megabytes that one call may send back."""
     models: list[str] = Field(default_factory=list)
     """The models that a run may choose from."""
+    replay: Literal["context"] | None = None
+    """`context` states that the agent leaves every tool call of a replay to the case's recordings."""
     trace_source: TraceSource | None = Field(default_factory=_default_trace_source)
     """Where to fetch spans that were sent elsewhere."""

@@ -18,6 +18,7 @@ from .identity import run_identity
 from .merge import merge_steps
 from .metering import Metering, add_capture, meter
 from .observation import Observation
+from .replay import check_replay
 from .scores import carried_scores
 from .settings import EnrichSettings
 from .teams import mark_handoffs, name_agents
@@ -37,7 +38,7 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     None if there is no capture and nothing about GenAI, and while feedback is all that has arrived.
     """
     spans, logs = distinct_spans(evidence.spans), distinct_logs(evidence.logs)
-    captures = distinct_captures(evidence.captures)
+    captures = distinct_captures(map(_as_cancelled, evidence.captures))
     tree = build_tree(spans, logs)
     nodes = [seen for seen in tree.nodes if seen.span.scope.name != RUNNER_SCOPE]
     if not captures and not any(seen.kind for seen in nodes):
@@ -85,7 +86,7 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
 
     records: list[Span | Log | Capture] = [*spans, *logs, *captures]
     joined = {record.trace_id for record in records} - {run_id, ""}
-    return Run.model_validate(
+    run = Run.model_validate(
         fields
         | {
             "id": run_id,
@@ -103,6 +104,15 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
             "scores": carried_scores(spans, logs, captures, settings.scores),
         }
     )
+    check_replay(run)
+    return run
+
+
+def _as_cancelled(capture: Capture) -> Capture:
+    """A stored capture may tell of its connector's cancellation by this error, and no `stop_reason`."""
+    if (capture.origin, capture.error) != ("connector", "the run was cancelled"):
+        return capture
+    return capture.model_copy(update={"status": "ok", "error": None, "stop_reason": "cancelled"})
 
 
 def _distinct(names: list[str | None]) -> list[str]:

@@ -36,8 +36,8 @@ async def ask(
         async with Runner(project) as runner:
             *_, run = await ask(project, runner, configured_agents(project.settings).agent("prod"), "Hello")
 
-    Without `evaluators`, it has those that the case's expectations imply. Unless `patient`, it does not
-    wait for the spans of an agent that sent none last time.
+    Without `evaluators`, it has those that the case's expectations imply. Unless `patient`, or in a
+    replay, it does not wait for the spans of an agent that sent none last time.
     """
     settings = project.settings
     case = Case(input=case) if isinstance(case, str) else case
@@ -51,7 +51,8 @@ async def ask(
         with settings.located():
             entries = implied_evaluators([case], settings.judge)
             evaluators = create_evaluators(entries, settings.folder, settings.judge, settings.scores)
-    if not patient and await asyncio.to_thread(_sent_no_spans_last_time, project, agent):
+    is_replay = case.recorded_tools is not None
+    if not (patient or is_replay) and await asyncio.to_thread(_sent_no_spans_last_time, project, agent):
         runner.spans.silent_agents.add(agent.name)
     async with aclosing(Scorer(project, list(evaluators))) as scorer, aclosing(users):
         player = users.player(case.user)

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from ..model.batches import batches
 from ..model.case import Case, case_content
 from ..model.claim import CLOCK_SKEW_NS
 from ..model.conversation import conversations_of, user_failure
+from ..model.divergence import REPLAY_GAP
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.values import digest
@@ -29,6 +30,7 @@ from ..scoring.scorer import Scorer
 from ..store.conditions import Equals
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
 from .calls import Place
+from .replay_guard import ReplayGuard
 from .runner import Listener, Runner, check_playable
 from .users import Users
 
@@ -96,15 +98,18 @@ async def run_experiment(
             if on_progress:
                 on_progress(job.progress.done, len(trials))
 
-        async def play_and_judge() -> None:
+        async def play_and_judge() -> list[Run]:
             async with aclosing(Scorer(project, evaluators)) as scorer, aclosing(users):
                 owed = await asyncio.to_thread(_still_owed, project, launch, trials) if earlier else trials
                 advance(len(trials) - len(owed))
                 concurrency = options.concurrency or suite.concurrency
-                await _play(runner, scorer, users, suite, launch, owed, concurrency, advance)
+                guard = ReplayGuard(project.store, launch.id)
+                await _play(runner, scorer, users, suite, launch, owed, concurrency, guard, advance)
                 await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
+                guard.check(runs := await asyncio.to_thread(_runs, project, launch))
+                return runs
 
-        await run_as_job(project, job, play_and_judge())
+        runs = await run_as_job(project, job, play_and_judge())
         launch.state = "done"
     cases = {case.id: place for place, case in enumerate(suite.cases)}
     names = {agent: place for place, agent in enumerate(launch.agents)}
@@ -112,7 +117,7 @@ async def run_experiment(
     def order(run: Run) -> tuple[int, ...]:
         return cases.get(run.case_id or "", -1), names.get(run.agent or "", -1), run.trial or 0, run.turn or 0
 
-    return Experiment(launch, sorted(_runs(project, launch), key=order))
+    return Experiment(launch, sorted(runs, key=order))
 
 
 def _prepare(
@@ -176,13 +181,15 @@ def _runs(project: Project, launch: Launch) -> list[Run]:
 def _still_owed(project: Project, launch: Launch, trials: list[_Trial]) -> list[_Trial]:
     """Half a conversation cannot go on, and a workspace is gone, so such a trial's runs are replaced.
 
-    So are those of a trial whose simulated user failed, which said nothing about the agent.
+    So are those of a trial whose simulated user failed, and of a replay that reached a real tool.
     """
     played: defaultdict[object, list[Run]] = defaultdict(list)
     for run in _runs(project, launch):
         played[run.agent, run.case_id, run.trial].append(run)
 
     def is_finished(trial: _Trial) -> bool:
+        if any(run.gap(REPLAY_GAP) for run in played[trial.key]):
+            return False
         needs_scores = trial.case.workspace and launch.evaluators
         ends = [attempt.turns[-1] for attempt in conversations_of(played[trial.key]) if attempt.is_over]
         return any(not user_failure(last) and (last.scores or not needs_scores) for last in ends)
@@ -200,6 +207,7 @@ async def _play(
     launch: Launch,
     trials: list[_Trial],
     concurrency: int,
+    guard: ReplayGuard,
     advance: Callable[[], None],
 ) -> None:
     slots, backlog = asyncio.Semaphore(concurrency), asyncio.Semaphore(concurrency + _BACKLOG)
@@ -213,11 +221,24 @@ async def _play(
                 has_slot = False
                 slots.release()
 
-        place, listener = Place(launch.name, launch.id, trial.number), Listener(on_played=free_slot)
-        player, folder = users.player(trial.case.user), suite.cases_folder
-        await runner.play(
-            trial.agent, trial.case, scorer, place=place, folder=folder, listener=listener, player=player
-        )
+        async def on_built(runs: list[Run]) -> None:
+            guard.note(trial.agent, runs)
+            await until_built.aclose()
+            if is_replay:
+                free_slot()
+
+        # A replay keeps its slot until its spans have shown that no real tool ran.
+        is_replay = trial.case.recorded_tools is not None
+        listener = Listener(on_played=None if is_replay else free_slot, on_built=on_built)
+        place, player = Place(launch.name, launch.id, trial.number), users.player(trial.case.user)
+        async with AsyncExitStack() as until_built:
+            if not await guard.admit(trial.agent, trial.case, until_built):
+                return  # Its slot stays taken. The trial that broke the replay ends the launch.
+            agent, case, folder = trial.agent, trial.case, suite.cases_folder
+            runs = await runner.play(
+                agent, case, scorer, place=place, folder=folder, listener=listener, player=player
+            )
+        guard.check(runs)
         free_slot()
         backlog.release()
         advance()

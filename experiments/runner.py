@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from ..connectors.result import AgentResult
 from ..connectors.workspace import fresh_workspace
 from ..evaluators.base import Evaluator
 from ..model.case import Case, is_conversation, starts_mid_turn
+from ..model.divergence import REPLAY_GAP
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.evidence import Evidence
 from ..model.run import Run
@@ -41,6 +42,7 @@ class Listener:
     on_text: Callable[[str], None] | None = None
     on_step: Callable[[Step], None] | None = None
     on_played: Callable[[], None] | None = None  # The agent and its workspace are no longer busy.
+    on_built: Callable[[list[Run]], Awaitable[None]] | None = None  # The runs have their spans, and no score.
 
 
 NO_LISTENER = Listener()
@@ -138,6 +140,8 @@ class Runner:
                     listener.on_played()
                 await asyncio.gather(*writes)
                 runs = await asyncio.gather(*map(self.spans.run_of, calls))
+                if listener.on_built:
+                    await listener.on_built(runs)
             return [await self.judge(run, scorer, workspace) for run in runs]
 
     async def judge(
@@ -192,7 +196,7 @@ class Runner:
                 following = await dialogue.after(prompt, result) if isinstance(opening, str) else None
             finally:
                 writes.append(self._evidence.add(call.closed(result)))
-            if following is None:
+            if following is None or await self._has_left_recordings(call, writes[-1]):
                 return calls, writes
             said = [
                 {"role": "user", "content": prompt},
@@ -200,6 +204,13 @@ class Runner:
             ]
             context = dataclasses.replace(context, history=[*context.history, *said], previous=result)
             prompt = following
+
+    async def _has_left_recordings(self, call: Call, written: "asyncio.Future[None]") -> bool:
+        """Whether a real tool may have run in this turn of a replay. Only its spans may show that."""
+        if not call.context.recorded_tools or call.agent.connector.replays == "always":
+            return False
+        await written
+        return bool((await self.spans.run_of(call)).gap(REPLAY_GAP))
 
     async def _call(self, call: Call) -> AgentResult:
         def keep_partial(result: AgentResult) -> None:

@@ -1,14 +1,31 @@
-"""Where a replayed run left its recording: at a call that has no recorded answer."""
+"""What a replayed run took from its recordings, and where it left them."""
 
 from contextlib import suppress
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from .run import Run
 from .values import Json, Text, as_text
 from .wording import brief
 
-DIVERGED = "diverged"  # A key of a run's metadata.
+DIVERGED, RECORDINGS_USED = "diverged", "recordings_used"  # Keys of a run's metadata.
+REPLAY_GAP = "recordings"  # The gap of a replay in which a real tool may have run.
+
+
+class RecordingsUsed(BaseModel):
+    """`now` and `earlier` are places in the case's `recorded_tools`: of this turn, and of those before."""
+
+    now: list[int] = Field(default_factory=list)
+    earlier: list[int] = Field(default_factory=list)
+    refused: dict[Text, Text] = Field(default_factory=dict)  # What the agent was told, by the tool's name.
+    wrapped: bool = False  # Whether the agent wrapped a tool, though it may not have called it.
+
+
+def recordings_used(run: Run) -> RecordingsUsed | None:
+    if run.case and run.case.recorded_tools is not None and RECORDINGS_USED in run.metadata:
+        with suppress(ValidationError):  # An imported file may hold anything.
+            return RecordingsUsed.model_validate(run.metadata[RECORDINGS_USED])
+    return None
 
 
 class Divergence(BaseModel):

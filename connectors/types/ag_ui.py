@@ -34,7 +34,8 @@ class AgUiConnector(WebConnector[AgUiSettings]):
     type = "ag-ui"
     settings_model = AgUiSettings
     model_advice = 'put "{model}" in its `forwarded_props`, under the key that the agent reads'
-    replays = "offered"
+    replays = "if_stated"
+    replay_promise = "its server runs no tool, and leaves every call to the front end"
 
     def __init__(self, name: str, settings: AgUiSettings, folder: Path) -> None:
         super().__init__(name, settings, folder)

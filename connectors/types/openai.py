@@ -57,7 +57,7 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
     type = "openai"
     settings_model = OpenAISettings
     delivers = frozenset({"history", "items", "tools", "model", "system"})
-    replays = "all"
+    replays = "always"
 
     def headers(self, context: Context, accept: str = "application/json") -> httpx.Headers:
         headers = super().headers(context, accept)

@@ -48,6 +48,7 @@ class PythonConnector(Connector[PythonSettings]):
     settings_model = PythonSettings
     model_advice = "let its function take (prompt, context), and read context.model"
     replay_advice = "let its function take (prompt, context), and use context.recorded_tools"
+    replay_promise = "its function passes every tool call to `context.recorded_tools`"
 
     def __init__(self, name: str, settings: PythonSettings, folder: Path) -> None:
         super().__init__(name, settings, folder)
@@ -68,7 +69,7 @@ class PythonConnector(Connector[PythonSettings]):
             except (BadInput, TypeError) as error:
                 raise InvalidValue(str(error), ["function"]) from None
         if self._with_context or settings.python:
-            self.delivers, self.replays = ALL_PARTS | {"system"}, "all"
+            self.delivers, self.replays = ALL_PARTS | {"system"}, "if_stated"
 
     async def check(self) -> str:
         if self.settings.python:
@@ -78,7 +79,7 @@ class PythonConnector(Connector[PythonSettings]):
     def refusal(self, *, recorded_tools: bool, continues: bool) -> str | None:
         if self.settings.python and (recorded_tools or continues):
             try:
-                self.replays = "all" if self._takes_context else None
+                self.replays = "if_stated" if self._takes_context else None
             except AgentFailed as error:
                 return str(error)
         return super().refusal(recorded_tools=recorded_tools, continues=continues)

@@ -1,7 +1,7 @@
 """Calls an agent's function in the agent's own interpreter, for one conversation.
 
 It runs where spanjudge is not installed, on Python 3.9 or later, so it imports only the standard library.
-Each line of its input is a call. Each line of its output is `{"text"}`, `{"step"}` or the call's end.
+Each line of its input is a call. Each line of its output is `{"text"}`, `{"step"}`, `{"replay"}` or its end.
 """
 
 from __future__ import annotations
@@ -118,15 +118,16 @@ class _Agent:
 
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
         if request["recordings"] is not None and not self._tools:
-            self._tools = self._replay["RecordedTools"](request["recordings"])
+            self._tools = self._replay["RecordedTools"](
+                request["recordings"], lambda event: self._send({"replay": event})
+            )
         try:
             if not self.with_context and request["needs_context"]:
                 raise TypeError(f"to be given {request['needs_context']}, it must take (prompt, context)")
             with _in_trace(request["context"]["traceparent"]):
-                end = {"returned": _portable(self._invoke(request), request["attributes"])}
+                return {"returned": _portable(self._invoke(request), request["attributes"])}
         except Exception as error:
-            end = _failure(error)
-        return end | {"calls": self._replay["turn_calls"](self._tools) if self._tools else []}
+            return _failure(error)
 
     def _invoke(self, request: dict[str, Any]) -> Any:
         prompt = request["prompt"]

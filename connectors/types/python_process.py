@@ -13,7 +13,7 @@ from ...model.values import plain_json
 from ..context import Context
 from ..frameworks import READ_ATTRIBUTES
 from ..recorder import Recorder
-from ..replay import add_calls, unused_recordings
+from ..replay import add_event, all_recordings
 from ..result import AgentFailed
 from ..transport.process import Exit, run_program
 from . import python_child
@@ -87,9 +87,9 @@ class AgentProcess:
                 recorder.step(Step.model_validate(reply["step"]))
             elif "takes_context" in reply:
                 self.takes_context = reply["takes_context"]
+            elif "replay" in reply and context.recorded_tools:
+                add_event(context.recorded_tools, reply["replay"])
             elif reply:
-                if context.recorded_tools:
-                    add_calls(context.recorded_tools, reply.get("calls", ()))
                 if "error" in reply:
                     recorder.result.metadata["traceback"] = reply["traceback"]
                     raise AgentFailed(reply["error"])
@@ -127,7 +127,7 @@ def _request(prompt: str, context: Context) -> dict[str, Any]:
     return {
         "prompt": prompt,
         "context": plain_json(fields | {"previous": previous}),
-        "recordings": unused_recordings(context.recorded_tools) if context.recorded_tools else None,
+        "recordings": all_recordings(context.recorded_tools) if context.recorded_tools else None,
         "needs_context": next((name for name, value in needs.items() if value), None),
         "attributes": READ_ATTRIBUTES,
     }

@@ -5,6 +5,7 @@ agents:
     type: python
     function: agent:answer
     python: ${AGENT_PYTHON:-python}  # The interpreter that has LangChain.
+    replay: context  # In a replay, `answer` wraps every tool.
 simulator:
   model: openai:gpt-4o-mini
 cases:

@@ -3,10 +3,12 @@ agents:
   v1:
     type: python
     function: spanjudge.service.demo.agent:v1
+    replay: context
     description: A sample shop's team, on a scripted model
   v2:
     type: python
     function: spanjudge.service.demo.agent:v2
+    replay: context
     description: The same team, told never to send a customer away unhappy
 cases:
   - id: track-parcel

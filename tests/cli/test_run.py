@@ -246,8 +246,9 @@ def test_resume_plays_only_what_had_not_ended(cli, store_location, stop):
         said = first.stderr.read()
     if stop != signal.SIGKILL:
         assert first.returncode == 130 and "--resume" in said and "Traceback" not in said
-        (partial,) = whole_runs(cli, "status:error")
-        assert (partial.error, partial.experiment) == ("the run was cancelled", None)
+        (partial,) = whole_runs(cli, "status:error OR stop_reason:cancelled")
+        assert (partial.status, partial.stop_reason, partial.experiment) == ("ok", "cancelled", None)
+        assert (partial.error, partial.scores) == (None, {})
     (cli.folder / "go").touch()
     summary = cli.json("run", suite, "--resume")
     assert calls.read_text().split() == ["one", "hello", "stall", "hello", "stall", "three"]

@@ -225,7 +225,7 @@ def test_cancelling_ends_the_agent_and_hands_over_what_it_did(agent):
 
     using(agent.sending(agent.protocol.start, "hang"), cancel)
     (result,) = partial
-    assert (result.status, result.error) == ("error", "the run was cancelled")
+    assert (result.status, result.error, result.stop_reason) == ("ok", None, "cancelled")
     assert_kept_the_call(agent, result)
     assert agent.was_ended()
 

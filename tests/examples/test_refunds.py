@@ -103,7 +103,7 @@ def test_a_failure_in_production_becomes_a_case_that_only_the_better_prompt_pass
     cases = [case | {"expected_tools": right} for case in cases]
     assert [message["role"] for message in cases[1]["history"]] == ["user", "assistant", "tool"]
 
-    graph = {"type": "python", "function": "agent:answer", "python": str(PYTHON)}
+    graph = {"type": "python", "function": "agent:answer", "python": str(PYTHON), "replay": "context"}
     bare = {"type": "openai", "url": environment["OPENAI_BASE_URL"], "model": "gpt-4o-mini"}
     agents = {
         "old": graph,

@@ -131,26 +131,16 @@ def test_what_a_python_agent_does_after_diverging_is_not_judged(cli, python):
         "expected_contains": "fine",
         "expected_tools": ["wipe"],
     }
-    cli("run", write_suite(cli.folder, {"a": python_agent(cli.folder, source, python=python)}, [case]))
+    agent = python_agent(cli.folder, source, python=python, replay="context")
+    cli("run", write_suite(cli.folder, {"a": agent}, [case]))
     (run,) = whole_runs(cli)
     assert [call.state for call in run.tool_calls] == ["failed", "done", "unknown"]
     assert statuses(run) == {"contains": "skipped", "trajectory": "fail"}
 
 
-def test_an_agent_that_ran_its_own_tool_is_an_error(cli):
-    source = """
-    def answer(prompt, context):
-        steps = [{"type": "action", "tool_name": "get"}, {"type": "tool_result", "result": 1}]
-        return {"output": "Fine", "trajectory": steps}
-    """
-    case = {"input": "Hi", "recorded_tools": RECORDED}
-    cli("run", write_suite(cli.folder, {"a": python_agent(cli.folder, source)}, [case]))
-    assert "ran its own get" in whole_runs(cli)[0].error
-
-
 @pytest.mark.parametrize("kind", ["command", "here", "own interpreter"])
 def test_an_agent_that_cannot_replay_is_refused_before_anything_runs(cli, kind):
-    agent = python_agent(cli.folder, "def answer(prompt): open('ran', 'w').close()")
+    agent = python_agent(cli.folder, "def answer(prompt): open('ran', 'w').close()", replay="context")
     agent = {
         "command": {"type": "command", "command": ["touch", "ran"]},
         "here": agent,
@@ -178,7 +168,10 @@ def test_an_ag_ui_agent_s_front_end_tools_are_answered(cli):
 
     with serving(respond) as server:
         case = {"input": "Hi", "tools": [{"name": "get"}], "recorded_tools": RECORDED}
-        cli("run", write_suite(cli.folder, {"a": {"type": "ag-ui", "url": server.url}}, [case]))
+        cli(
+            "run",
+            write_suite(cli.folder, {"a": {"type": "ag-ui", "url": server.url, "replay": "context"}}, [case]),
+        )
     (run,) = whole_runs(cli)
     assert json.loads(run.output) == ["busy", '{"state": "shipped"}']
     assert [call.state for call in run.tool_calls] == ["failed", "done"]

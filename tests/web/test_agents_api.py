@@ -223,7 +223,7 @@ def test_cancelling_ends_the_agent_and_keeps_the_partial_run(serve, tmp_path, ho
             assert last["event"] == "cancelled" and api.store.get_run(last["id"])
 
     (run,) = eventually(lambda: list(api.store.find_runs()))
-    assert (run.input, run.error) == ("Hi", "the run was cancelled") and not process.is_running()
+    assert (run.input, run.status, run.stop_reason) == ("Hi", "ok", "cancelled") and not process.is_running()
 
 
 @pytest.mark.slow

@@ -238,7 +238,7 @@ def test_a_quick_run_streams_can_be_cancelled_and_ends_judged(serve, page, tmp_p
         expect(progress).to_contain_text("large says <b>")
         expect(progress.get_by_role("timer")).to_have_text(re.compile(r"\d+\.\d s"))
         press(page, "Cancel")
-        expect(page.get_by_role("tabpanel", name="Transcript")).to_contain_text("the run was cancelled")
+        expect(page.locator(".run .page-head")).to_contain_text("cancelled")
 
         go_on.release()
         page.go_back()

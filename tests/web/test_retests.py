@@ -20,7 +20,9 @@ POLITE = "evaluators: [{type: regex, name: polite, pattern: %s}]"
 
 
 def serve_agent(serve, folder):
-    return serve(json.dumps({"agents": {"bot": python_agent(folder, AGENT)}, "span_wait": 0}))
+    return serve(
+        json.dumps({"agents": {"bot": python_agent(folder, AGENT, replay="context")}, "span_wait": 0})
+    )
 
 
 def scores_of_quick_run(api, **request):
