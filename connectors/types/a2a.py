@@ -40,6 +40,8 @@ class A2aSettings(WebSettings):
     """Whether to stream, if the card offers it. Otherwise the task is polled."""
     metadata: Template = None
     """Sent as each request's metadata, such as {"model": "{model}"}."""
+    send_context_id: bool = False
+    """Whether the first message has the conversation's id as its context id. Default: the agent makes one."""
 
 
 class A2aConnector(WebConnector[A2aSettings]):
@@ -66,7 +68,8 @@ class A2aConnector(WebConnector[A2aSettings]):
         agent = self._endpoint = self._endpoint or await self._discover(context)
         earlier: TaskTurn | None = context.previous.carry if context.previous else None
         waiting = earlier if earlier and earlier.state == "input-required" else None
-        turn = TaskTurn(recorder, earlier.context_id if earlier else context.conversation_id, waiting)
+        ours = context.conversation_id if self.settings.send_context_id else None
+        turn = TaskTurn(recorder, earlier.context_id if earlier else ours, waiting)
         recorder.result.carry = turn
         parts = waiting.answer(prompt) if waiting else [{"text": prompt}]
         params = {"message": agent.message(parts, turn.context_id, turn.task_id)}

@@ -17,7 +17,7 @@ Fields = dict[str, Any]
 Operation = Literal["send", "stream", "get", "cancel"]
 
 CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
-# A binding, and whether its version is before 1.0. The first that a card offers is taken.
+# A binding, and whether its version is before 1.0. The first in the card's order is taken.
 _SPOKEN = (("JSONRPC", False), ("HTTP+JSON", False), ("JSONRPC", True))
 _METHODS = {"send": "SendMessage", "stream": "SendStreamingMessage", "get": "GetTask", "cancel": "CancelTask"}
 _OLD_METHODS = {
@@ -58,9 +58,9 @@ class Endpoint:
         url = below(str(self.url), path)
         return ("GET", url, None) if operation == "get" else ("POST", url, params)
 
-    def message(self, parts: list[Fields], context_id: str, task_id: str | None) -> Fields:
-        message = {"messageId": str(uuid.uuid4()), "contextId": context_id}
-        message |= {"taskId": task_id} if task_id else {}
+    def message(self, parts: list[Fields], context_id: str | None, task_id: str | None) -> Fields:
+        message = {"messageId": str(uuid.uuid4())}
+        message |= {key: value for key, value in (("contextId", context_id), ("taskId", task_id)) if value}
         if self.is_old:
             parts = [{"kind": "text" if "text" in part else "data", **part} for part in parts]
             return {**message, "kind": "message", "role": "user", "parts": parts}
@@ -79,17 +79,16 @@ def agent_address(url: str) -> httpx.URL:
 def read_card(card: Any, address: httpx.URL) -> Endpoint:
     if not (offered := _interfaces(card)):
         raise AgentFailed(f"the agent card names no address to call: {brief(card, 200)}")
-    for binding, is_old in _SPOKEN:
-        for interface in offered:
-            if (interface["binding"], interface["version"].startswith("0")) == (binding, is_old):
-                return Endpoint(
-                    name=string(card.get("name")) or "an agent",
-                    url=_on_our_server(interface["url"], address),
-                    binding=binding,
-                    is_old=is_old,
-                    tenant=interface["tenant"],
-                    streams=mapping(card.get("capabilities")).get("streaming") is True,
-                )
+    for interface in offered:
+        if (interface["binding"], is_old := interface["version"].startswith("0")) in _SPOKEN:
+            return Endpoint(
+                name=string(card.get("name")) or "an agent",
+                url=_on_our_server(interface["url"], address),
+                binding=interface["binding"],
+                is_old=is_old,
+                tenant=interface["tenant"],
+                streams=mapping(card.get("capabilities")).get("streaming") is True,
+            )
     listed = ", ".join(f"{one['binding']} {one['version']}" for one in offered)
     raise AgentFailed(f"the agent offers only {brief(listed)}; spanjudge speaks JSONRPC, and HTTP+JSON 1.0")
 

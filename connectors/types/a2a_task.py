@@ -45,7 +45,7 @@ def unwrapped(reply: Any) -> Fields:
 class TaskTurn:
     """One turn of a task. `earlier` is the turn that left it waiting for input, if any."""
 
-    def __init__(self, recorder: Recorder, context_id: str, earlier: "TaskTurn | None") -> None:
+    def __init__(self, recorder: Recorder, context_id: str | None, earlier: "TaskTurn | None") -> None:
         self._recorder = recorder
         self.context_id = context_id
         self.task_id: str | None = earlier.task_id if earlier else None

@@ -15,10 +15,11 @@ from ..replayed_run import recorded_answer
 from ..result import AgentFailed
 from ..templates import Template, fill, parts_delivered, template_values
 from ..tokens import total
-from ..transport.decoding import answer_to_interrupt, mapping, mappings
+from ..transport.decoding import mapping, mappings
 from ..transport.web import read_events
 from ..web_connector import WebConnector, WebSettings
 from .ag_ui_events import AgUiRun
+from .ag_ui_interrupts import interrupt_payload
 
 
 class AgUiSettings(WebSettings):
@@ -54,7 +55,11 @@ class AgUiConnector(WebConnector[AgUiSettings]):
         }
         # After an interrupt, the prompt is its answer and no message.
         resume = [
-            {"interruptId": asked.get("id"), "status": "resolved", "payload": answer_to_interrupt(prompt)}
+            {
+                "interruptId": asked.get("id"),
+                "status": "resolved",
+                "payload": interrupt_payload(prompt, asked.get("responseSchema")),
+            }
             for asked in earlier.get("interrupts", ())
         ]
         said = [] if resume or context.continues else [_in_protocol({"role": "user", "content": prompt})]

@@ -1,36 +1,26 @@
 """Any chat-completions endpoint."""
 
 import os
-import secrets
+from pathlib import Path
 from typing import Any
 
 import httpx
 from pydantic import Field
 
-from ...model.messages import message_steps
-from ...model.step import Step
 from ...model.usage import Usage
 from ...model.values import Json
-from ...model.wording import brief
-from ..chat import Message, text_of
+from ..chat import Message
 from ..context import Context, chat_messages, function_schemas
 from ..recorder import Recorder
 from ..replayed_run import recorded_answer
 from ..result import AgentFailed
 from ..settings import HeaderValue, Url
-from ..tokens import read_usage, total
-from ..transport.decoding import decode_json, mapping, mappings, string
-from ..transport.web import (
-    ErrorStatus,
-    StreamEnded,
-    below,
-    error_message,
-    is_event_stream,
-    read_events,
-    read_json,
-    shown,
-)
+from ..tokens import total
+from ..transport.web import ErrorStatus, below, is_event_stream, read_events, read_json, shown
 from ..web_connector import WebConnector, WebSettings
+from .openai_completion import Completion
+from .openai_names import ToolNames
+from .openai_responses import ResponsesCompletion, as_responses_request
 
 _OPENAI = "https://api.openai.com/v1"
 _ROUTE = "/chat/completions"
@@ -58,6 +48,10 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
     settings_model = OpenAISettings
     delivers = frozenset({"history", "items", "tools", "model", "system"})
     replays = "always"
+
+    def __init__(self, name: str, settings: OpenAISettings, folder: Path) -> None:
+        super().__init__(name, settings, folder)
+        self._sent_to_responses: set[tuple[str, bool]] = set()  # A model, and whether it was offered tools.
 
     def headers(self, context: Context, accept: str = "application/json") -> httpx.Headers:
         headers = super().headers(context, accept)
@@ -110,117 +104,43 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
         finally:
             recorder.result.usage, recorder.result.carry = total(usages, llm_calls=len(usages)), messages
 
-    async def _complete(self, messages: list[Message], context: Context, recorder: Recorder) -> "Completion":
-        settings = self.settings
-        request = {
+    async def _complete(self, messages: list[Message], context: Context, recorder: Recorder) -> Completion:
+        settings, tools = self.settings, function_schemas(context)
+        names = ToolNames(tools, messages)
+        request: dict[str, Any] = {
             "model": context.model or settings.model or next(iter(settings.models), None),
-            "messages": messages,
-            "tools": [{"type": "function", "function": tool} for tool in function_schemas(context)] or None,
+            "messages": [*map(names.in_message, messages)],
+            "tools": [{"type": "function", "function": names.in_function(tool)} for tool in tools] or None,
             "stream": settings.stream,
             "stream_options": {"include_usage": True} if settings.stream else None,
         }
         request |= settings.parameters | ({"model": context.model} if context.model else {})
         request = {key: value for key, value in request.items() if value is not None}
-        completion = Completion(
-            recorder, offered_tools="tools" in request, names_calls=bool(context.recorded_tools)
-        )
+        reading = (recorder, names, "tools" in request, bool(context.recorded_tools))
+        if (asked := (str(request.get("model")), "tools" in request)) not in self._sent_to_responses:
+            try:
+                return await self._ask(_ROUTE, request, Completion(*reading), context, recorder)
+            except ErrorStatus as refused:
+                # Some models reason with tools only there, and their refusal says so.
+                if refused.status not in (400, 404) or "v1/responses" not in str(refused):
+                    raise
+                self._sent_to_responses.add(asked)
+        request = as_responses_request(request)
+        return await self._ask("/responses", request, ResponsesCompletion(*reading), context, recorder)
+
+    async def _ask(
+        self, route: str, request: Any, completion: Completion, context: Context, recorder: Recorder
+    ) -> Completion:
         try:
-            async with self.post(self._address(_ROUTE), request, context, stream=settings.stream) as response:
-                if is_event_stream(response):
-                    await read_events(response, recorder, completion.event)
+            async with self.post(
+                self._address(route), request, context, stream=self.settings.stream
+            ) as reply:
+                if is_event_stream(reply):
+                    await read_events(reply, recorder, completion.event)
                     if not completion.finished:
                         raise AgentFailed("the stream was cut off before the completion finished")
                 else:
-                    completion.whole(await read_json(response, recorder))
+                    completion.whole(await read_json(reply, recorder))
         finally:
             completion.record()
         return completion
-
-
-class Completion:
-    """Gathers the first choice of a completion from its chunks."""
-
-    def __init__(self, recorder: Recorder, offered_tools: bool, names_calls: bool = False) -> None:
-        """With `names_calls`, a call that came with no id gets one, which its result will need."""
-        self._recorder, self._offered_tools, self._names_calls = recorder, offered_tools, names_calls
-        self.message: Message = {}  # As a later request repeats it.
-        self.actions: list[Step] = []
-        self._thinking: list[str] = []
-        self._calls: list[dict[str, Any]] = []
-        self._call_at: dict[str, dict[str, Any]] = {}
-        self._has_choice = False
-        self.finished = False
-
-    def event(self, name: str, data: str) -> None:
-        if data.strip() == "[DONE]":
-            if not self._has_choice:
-                raise AgentFailed("the stream ended without a completion")
-            self.finished = True
-            raise StreamEnded
-        self._read(mapping(decode_json(data, "a chunk of the stream")), "delta")
-
-    def whole(self, reply: Any) -> None:
-        self._read(mapping(reply), "message")
-        if not mappings(mapping(reply).get("choices")):
-            raise AgentFailed(f"the answer is no chat completion: {brief(str(reply), 200)}")
-        self.finished = True
-
-    def _read(self, chunk: dict[str, Any], key: str) -> None:
-        result = self._recorder.result
-        if chunk.get("error"):
-            raise AgentFailed(error_message(chunk["error"]))
-        self._recorder.join_by(run_id=chunk.get("id"))
-        result.model = string(chunk.get("model")) or result.model
-        result.usage = read_usage(chunk.get("usage")) or result.usage
-        for choice in mappings(chunk.get("choices")):
-            if choice.get("index"):
-                continue
-            self._has_choice, part = True, mapping(choice.get(key))
-            self._thinking.append(text_of(part.get("reasoning_content") or part.get("reasoning")))
-            self._recorder.text(text_of(part.get("content") or part.get("refusal")))
-            for call in mappings(part.get("tool_calls")):
-                self._add_to_call(call, whole=key == "message")
-            if legacy := mapping(part.get("function_call")):
-                self._add_to_call({"function": legacy}, whole=key == "message")
-            if reason := string(choice.get("finish_reason")):
-                result.metadata["finish_reason"], self.finished = reason, True
-                result.stop_reason = "blocked" if reason == "content_filter" else None
-
-    def _add_to_call(self, piece: dict[str, Any], whole: bool) -> None:
-        """Some servers give every call index 0, or none, and tell them apart by id alone."""
-        index, function = str(piece.get("index")), mapping(piece.get("function"))
-        call = self._call_at.get(index)
-        if whole or not call or (piece.get("id") and call["id"] and piece["id"] != call["id"]):
-            call = self._call_at[index] = {"id": None, "name": None, "pieces": []}
-            self._calls.append(call)
-        call["id"], call["name"] = call["id"] or piece.get("id"), call["name"] or function.get("name")
-        call["pieces"].append(text_of(function.get("arguments")))
-
-    def record(self) -> None:
-        text = self._recorder.unfinished_text
-        calls = [call | {"arguments": "".join(call["pieces"])} for call in self._calls]
-        for call in calls if self._names_calls else ():
-            call["id"] = call["id"] or f"call_{secrets.token_hex(8)}"
-        message = {
-            "role": "assistant",
-            "reasoning": "".join(self._thinking),
-            "content": text,
-            "tool_calls": calls,
-        }
-        steps: list[Step] = message_steps(message)
-        self.actions = [step for step in steps if step.type == "action"]
-        asked = [
-            {
-                "id": c["id"],
-                "type": "function",
-                "function": {"name": c["name"], "arguments": c["arguments"] or "{}"},
-            }
-            for c in calls
-        ]
-        self.message = {"role": "assistant", "content": text or (None if asked else "")}
-        self.message |= {"tool_calls": asked} if asked else {}
-        # An agent behind this API may use tools unseen, so bare text proves nothing about them.
-        if self._offered_tools or any(step.type != "assistant" for step in steps):
-            self._recorder.trajectory(steps)
-        if self.finished and not calls:
-            self._recorder.result.output = text

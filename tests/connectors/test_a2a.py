@@ -72,6 +72,20 @@ def test_a_card_that_cannot_be_used_is_named(card, cause):
         assert cause in call({"type": "a2a", "url": server.url}).error
 
 
+@pytest.mark.parametrize(("settings", "sent"), [({}, "none"), ({"send_context_id": True}, "ours")])
+def test_the_first_message_leaves_the_context_id_to_the_agent(settings, sent):
+    with agent(FINE) as server:
+        call({"type": "a2a", "url": server.url, **settings}, conversation_id="ours")
+    assert server.requests[-1].json["params"]["message"].get("contextId", "none") == sent
+
+
+def test_the_first_binding_of_the_card_that_is_spoken_is_taken():
+    offered = [{"url": f"/{name}", "protocolBinding": name} for name in ("GRPC", "HTTP+JSON", "JSONRPC")]
+    with agent(FINE, {"supportedInterfaces": offered}) as server:
+        call({"type": "a2a", "url": server.url})
+    assert server.requests[-1].path.endswith("JSON/message:send")
+
+
 def test_the_servers_own_context_id_is_used_from_then_on():
     with agent(task("completed", {"text": "Fine."})) as server:
         first, _ = converse({"type": "a2a", "url": server.url}, ["a", "b"])

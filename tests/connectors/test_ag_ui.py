@@ -191,6 +191,35 @@ def test_the_turn_after_an_interrupt_is_its_answer(turn, payload):
     assert "resume" not in third
 
 
+FLAG, TEXT = {"type": "boolean"}, {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "turn", "payload"),
+    [
+        (
+            {"properties": {"approved": FLAG, "reason": TEXT}, "required": ["approved"]},
+            "yes",
+            {"approved": True},
+        ),
+        ({"properties": {"reason": TEXT, "approved": FLAG}}, "No, too late", {"approved": False}),
+        ({"properties": {"approved": FLAG}}, '{"approved": true, "more": 1}', {"approved": True, "more": 1}),
+        ({"properties": {"approved": FLAG}}, "Which order?", "Which order?"),
+        ({"properties": {"cancel": FLAG}}, "yes", "yes"),
+        ({"properties": {"action": {"enum": ["accept", "decline"]}}}, "no", {"action": "decline"}),
+        ({"properties": {"city": TEXT}}, "Paris", {"city": "Paris"}),
+        (FLAG, "no", False),
+        ({"type": "integer"}, "42", 42),
+        ({"required": [{}], "properties": 1}, "yes", "yes"),
+    ],
+)
+def test_the_answer_to_an_interrupt_takes_the_form_of_its_schema(schema, turn, payload):
+    asked = {"type": "interrupt", "interrupts": [{"id": "i1", "responseSchema": schema}]}
+    with serving(lambda _: event_stream([sse(FINISHED | {"outcome": asked})])) as server:
+        converse({"type": "ag-ui", "url": server.url}, ["Refund it", turn])
+    assert server.requests[1].json["resume"][0]["payload"] == payload
+
+
 def test_history_with_content_parts_is_sent_as_the_protocol_has_it():
     words = {"type": "text", "text": "Look"}
     pictures = [

@@ -154,9 +154,10 @@ def test_langgraph_answers_parallel_interrupts_with_data(graph, stream):
     assert [text for _, text in outline(done)[1:]] == ["One: True", "Two: True"], done.error
 
 
-def test_ag_ui_answers_an_interrupt_with_the_next_turn(ag_ui):
+@pytest.mark.parametrize("reply", ['{"approved": true}', "yes"])
+def test_ag_ui_answers_an_interrupt_with_the_next_turn(ag_ui, reply):
     careful = ag_ui | {"url": ag_ui["url"] + "?careful"}
-    asked, done = converse(careful, ["Approve.", '{"approved": true}'])
+    asked, done = converse(careful, ["Approve.", reply])
     assert asked.metadata["interrupts"] and "confirm" in asked.output
     assert (done.error, done.output) == (None, "Approved.")
     assert [step.result for step in done.trajectory if step.type == "tool_result"] == ["confirmed it"]
