@@ -28,6 +28,8 @@ Action = Literal["say", "approve", "deny", "goal_met", "hopeless"]
 _ATTEMPTS = 2
 _TEMPERATURE = 0.7  # Trials of one case should not all be the same conversation.
 _TEXT = {"type": "string"}
+MOVE_SCHEMA = record(action=_TEXT | {"enum": [*get_args(Action)]}, text=_TEXT)
+REVIEW_SCHEMA = record(reason=_TEXT, left_script={"type": "boolean"}, quote=_TEXT)
 
 _PLAY = """\
 You play a person who talks to an assistant, in a test of that assistant. You get a JSON object. Its \
@@ -98,8 +100,7 @@ class ModelPlayer:
 
         asked = self._situation(seen) | {"waiting_for_approval": bool(questions)}
         stated = self._client.settings.temperature
-        schema = record(action=_TEXT | {"enum": get_args(Action)}, text=_TEXT)
-        return await self._ask(_PLAY, asked, schema, _TEMPERATURE if stated is None else stated, read)
+        return await self._ask(_PLAY, asked, MOVE_SCHEMA, _TEMPERATURE if stated is None else stated, read)
 
     async def departure(self, seen: list[Said], last: Move) -> str | None:
         situation = self._situation(seen)
@@ -116,8 +117,7 @@ class ModelPlayer:
                 raise BadInput("its check of the script quotes words that were not said")
             return f'{review.reason} ("{brief(review.quote or "", 200)}")'.strip()
 
-        schema = record(reason=_TEXT, left_script={"type": "boolean"}, quote=_TEXT)
-        return await self._ask(_REVIEW, asked, schema, self._client.settings.temperature or 0.0, read)
+        return await self._ask(_REVIEW, asked, REVIEW_SCHEMA, self._client.settings.temperature or 0.0, read)
 
     def _situation(self, seen: list[Said]) -> dict[str, Any]:
         conversation = [

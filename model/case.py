@@ -24,6 +24,8 @@ class _Written(BaseModel):
 class ExpectedTool(_Written):
     name: Text
     arguments: Json = None
+    # Whether a call that failed meets it too. Stored stamps hash the case, so it is written only when set.
+    may_fail: bool = Field(False, exclude_if=lambda is_set: not is_set)
 
     @model_validator(mode="before")
     @classmethod

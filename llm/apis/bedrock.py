@@ -64,8 +64,6 @@ class Bedrock(Api):
         except exceptions.ClientError as error:
             head, message = error.response["ResponseMetadata"], error.response.get("Error", {}).get("Message")
             raise FailedRequest(head["HTTPStatusCode"], message or error, head.get("HTTPHeaders")) from None
-        except exceptions.ParamValidationError as error:  # An older boto3 does not know `strict`.
-            raise FailedRequest(400, error) from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
             raise FailedRequest(None, error) from None
         blocks, usage = answer["output"].get("message", {}).get("content", []), answer.get("usage", {})

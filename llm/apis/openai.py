@@ -3,9 +3,13 @@
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl
 
+from ...model.messages import message_text
 from ...model.usage import Tokens
 from ..question import FailedRequest, Reply
 from .base import NO_KEY, Api, Request, ended, failure_of, unbounded
+
+# Some reasoning models give a 400 in place of a reply that ends with `length`.
+_OUT_OF_ROOM = "max_tokens or model output limit was reached"
 
 
 class OpenAi(Api):
@@ -57,6 +61,8 @@ class OpenAi(Api):
         try:  # The typed method would spend more CPU on its types than on the request.
             answer = await self._client.post("/chat/completions", body=body, cast_to=object)
         except openai.APIError as error:
+            if _OUT_OF_ROOM in str(error):
+                return ended("", Tokens(), "length")
             raise failure_of(error) from None
         if isinstance(error_body := answer.get("error"), dict):  # A gateway's, under a 200.
             code = error_body.get("code")
@@ -67,5 +73,5 @@ class OpenAi(Api):
             output_tokens=usage.get("completion_tokens"),
             cache_read_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
         )
-        text = choice["message"].get("content") or choice["message"].get("refusal") or ""
+        text = message_text(choice["message"].get("content")) or choice["message"].get("refusal") or ""
         return ended(text, tokens, choice.get("finish_reason"))

@@ -5,16 +5,21 @@ import json
 import threading
 from contextlib import aclosing
 from itertools import pairwise
+from typing import get_args
 
 import pytest
 from clocks import SkippingClock
 from loopback import Response
 from scripted_judge import MODELS, refusal, scripted_judge, settings
 
+from spanjudge.analysis.findings import titles
 from spanjudge.evaluators import Context
+from spanjudge.evaluators.judge import proposal
+from spanjudge.evaluators.judge.reply import Listing, reply_schema
+from spanjudge.experiments.model_user import MOVE_SCHEMA, REVIEW_SCHEMA
 from spanjudge.llm.client import ModelClient
 from spanjudge.llm.question import Message, Question, TooLong
-from spanjudge.model.errors import BadInput, Unreachable
+from spanjudge.model.errors import BadInput, SpanjudgeError, Unreachable
 
 pytestmark = pytest.mark.usefixtures("dummy_credentials")
 
@@ -219,6 +224,34 @@ def test_a_model_that_thinks_long_gets_more_room_unless_the_limit_is_stated():
     assert [(reply.cut_off, reply.usage.output_tokens) for reply in replies] == [(False, 200), (False, 100)]
     assert asked(HELLO, thinker, max_tokens=4096)[0].cut_off
     assert asked(HELLO, thinker, refusal(400, "max_tokens is too large"))[0].cut_off
+
+
+def test_running_out_of_room_may_be_a_refusal():
+    full = refusal(400, "Could not finish the message because max_tokens or model output limit was reached.")
+    reply, requests = asked(HELLO, full, "Hello")
+    assert (reply.text, [request.json["max_tokens"] for request in requests]) == ("Hello", [4096, 16384])
+    assert asked(HELLO, full)[0].cut_off
+
+
+def test_content_may_be_a_list_of_thinking_and_text():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    message = {"content": [thinking, {"type": "text", "text": "Hello"}]}
+    assert asked(HELLO, Response({"choices": [{"message": message}]}))[0].text == "Hello"
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_schema_of_ours_passes_each_sdk(model):
+    verdicts = [reply_schema(2, lists) for lists in (None, *get_args(Listing))]
+    for schema in (*verdicts, proposal._SCHEMA, titles._SCHEMA, MOVE_SCHEMA, REVIEW_SCHEMA):
+        reply, (request,) = asked(HELLO._replace(schema=schema), {"fine": True}, model=model)
+        assert json.loads(reply.text) == {"fine": True}
+        assert all(f'"{key}"'.encode() in request.body for key in schema["properties"])
+
+
+def test_a_request_that_boto3_refuses_is_not_called_bedrocks_answer():
+    with pytest.raises(SpanjudgeError, match="Parameter validation failed") as raised:
+        asked(HELLO._replace(schema={"enum": ("a",)}), "Hello", model=BEDROCK)
+    assert "answered" not in str(raised.value)
 
 
 @pytest.mark.parametrize("model", MODELS)
