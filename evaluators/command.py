@@ -25,6 +25,8 @@ class Command(Evaluator):
     """A program and its arguments, or a line for `sh`."""
     timeout: Seconds = 600
     """Taking longer is a failure, since the agent's code may hang."""
+    pass_env: list[str] = Field(default_factory=list)
+    """The names of variables that it gets although they hold credentials."""
 
     async def evaluate(self, run: Run, context: Context) -> Score | None:
         if not context.workspace:

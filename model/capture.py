@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
+import msgspec
 from pydantic import BaseModel, Field
 
 from .case import Case
+from .redaction.placeholders import without_hashes
 from .run import RunStatus, StopReason
 from .score import Score
 from .step import Step
@@ -54,7 +56,8 @@ class Capture(BaseModel):
 
     @property
     def id(self) -> str:
-        return digest(self.model_dump(mode="json", exclude_defaults=True))
+        encoded = msgspec.json.encode(self.model_dump(mode="json", exclude_defaults=True), order="sorted")
+        return digest(msgspec.Raw(without_hashes(encoded)))
 
 
 _BESIDE_FEEDBACK = {"trace_id", "origin", "scores", "agent", "conversation_id", "user_id", "tags", "metadata"}

@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from .redaction.placeholders import without_hashes
+
 # Values are str, bool, int, float, bytes, None, or lists and dicts of them.
 Attributes = dict[str, Any]
 
@@ -111,7 +113,7 @@ class Log(_Record):
     @property
     def id(self) -> str:
         """A hash of the whole record, with resource and scope: many logs share one span and time."""
-        return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()[:32]
+        return hashlib.sha256(without_hashes(msgspec.msgpack.encode(self, order="sorted"))).hexdigest()[:32]
 
     @property
     def timestamp_ns(self) -> int:

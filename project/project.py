@@ -1,13 +1,14 @@
 """Settings and their store, with the one way in and the way from evidence to runs."""
 
+import logging
 import os
 import secrets
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import platformdirs
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from .assembler import Assembler
     from .assembly import Assembled
 
+_KEY_OF_THIS_PROCESS = secrets.token_hex(32).encode()
+
 
 class Project:
     """Safe to share between threads. Making one does not touch the store."""
@@ -39,7 +42,8 @@ class Project:
         self.settings, self.clock = settings, clock
         self.store = open_store(settings.for_store())
         self.shaping = Shaping(self.store, settings)
-        self.redactor = _redactor(settings)
+        self.redactor = _redactor(settings.redaction)
+        self.mask_secrets_of(settings.judge, *settings.agents.values())
         spool_bytes = int(settings.limits.max_spool_mb * MEBIBYTE)
         self.intake = Ingest(self.store, self.redactor, self._spool_folder(), spool_bytes)
 
@@ -54,6 +58,14 @@ class Project:
         from .assembler import Assembler
 
         return Assembler(self.store, self.shaping, self.settings.limits, self.intake.memory)
+
+    def mask_secrets_of(self, *entries: Any) -> None:
+        """Masks the keys in the settings of an agent or a model, as written, in all that is stored."""
+        for entry in filter(None, entries):
+            from ..formats.yaml_file import expanded
+
+            with suppress(InvalidValue):  # A variable is not set, so this process never makes that call.
+                self.redactor.mask(secrets_in(expanded(entry)))
 
     def ingest(self, evidence: Evidence) -> list[Refusal]:
         """Redacts it, and stores or spools it. Gives what the store refused for good."""
@@ -91,35 +103,34 @@ def open_project(store: str | Path | None = None, config: str | Path | None = No
     return Project(load_settings(config, store))
 
 
-def _redactor(settings: Settings) -> Redactor:
-    """It applies the rules, and masks the secrets of the agents that the settings name."""
+def _redactor(rules: RedactionSettings) -> Redactor:
     id_keys = None
-    if settings.redaction.has_rules:
+    if rules.has_rules:
         from ..enrich.identity import joining_keys
 
         id_keys = joining_keys()
-    redactor = Redactor(settings.redaction, redaction_key(settings.redaction), id_keys)
-    if settings.agents:
-        from ..formats.yaml_file import expanded
-
-        for entry in settings.agents.values():
-            with suppress(InvalidValue):  # A variable is not set, so this process never calls that agent.
-                redactor.mask(secrets_in(expanded(entry)))
-    return redactor
+    return Redactor(rules, partial(redaction_key, rules), id_keys)
 
 
 def redaction_key(rules: RedactionSettings) -> bytes:
     """Unless one is given, this user's own. It lies apart from the store, so that a copy reveals nothing."""
     if rules.key and rules.key.get_secret_value():
         return rules.key.get_secret_value().encode()
-    if not rules.has_rules:
-        return b""
     path = platformdirs.user_config_path("spanjudge") / "redaction.key"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as new, suppress(FileExistsError):
-            new.write(secrets.token_hex(32))
-            new.flush()
-            os.fsync(new.fileno())
-            os.link(new.name, path)
-    return path.read_bytes().strip()
+    try:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as new, suppress(FileExistsError):
+                new.write(secrets.token_hex(32))
+                new.flush()
+                os.fsync(new.fileno())
+                os.link(new.name, path)
+        return path.read_bytes().strip()
+    except OSError as error:  # A read-only home must not stop evidence, nor let it in unredacted.
+        logging.getLogger("spanjudge.redaction").warning(
+            "cannot keep a key in %s (%s), so placeholders hold for this process only; "
+            "set SPANJUDGE_REDACTION_KEY",
+            path,
+            error.strerror,
+        )
+        return _KEY_OF_THIS_PROCESS

@@ -10,7 +10,7 @@ _LONGEST_KEY = 128
 _KEY_START = re.compile(r"[\w.-]*\Z")
 _KEY_END = re.compile(rf"[\w.-]{{0,{_LONGEST_KEY}}}")
 # "key": value, key = value, **key:** value, ['key'] => value, ('key', value) and <key>value.
-_SEPARATOR = re.compile(
+SEPARATOR = re.compile(
     r"""(?P<quoted>\\*+["'`]\]?)?(?:\*\*)?[ \t]*+(?P<sign>=>|:=|==?|:(?!//)(?:\*\*(?!\*))?|>|,)[ \t]*+"""
 )
 _LINE_START = re.compile(r"(?:^|\n)([ \t]*)(?:[-*>] |\*\*|export )*\Z")
@@ -70,7 +70,7 @@ def _value_after(text: str, key_start: int, key_end: int) -> tuple[int, int] | N
     before = text[max(0, key_start - 40) : key_start]
     if text.startswith("--", key_start) and text.startswith(" ", key_end):
         return _value_at(text, key_end + 1, _WORD)
-    if not (separator := _SEPARATOR.match(text, key_end)):
+    if not (separator := SEPARATOR.match(text, key_end)):
         return None
     sign, start = separator["sign"], separator.end()
     if sign == ">":
@@ -80,17 +80,23 @@ def _value_after(text: str, key_start: int, key_end: int) -> tuple[int, int] | N
     if separator["quoted"]:
         return _value_at(text, _matched(_SPACE.match(text, start)).end(), _SCALAR)
     line = _LINE_START.search(before if key_start <= 40 else f"x{before}")
-    if line and sign == ":" and (mark := _BLOCK_MARK.match(text, start)):
-        deeper = re.compile(rf"(?:\n{line[1]}(?:[ \t]|- )[^\n]*)+").match(text, mark.end())
-        return deeper and (_matched(_SPACE.match(text, deeper.start())).end(), deeper.end())
+    if line and sign == ":" and _BLOCK_MARK.match(text, start):
+        return indented_block(text, start, line[1])
     # A line of YAML, of a settings file or of HTTP headers has one value, but a log's `a=1 b=2` has several.
     has_one_value = line and (sign != "=" or separator[0] != "=")
     return _value_at(text, start, _REST_OF_LINE if has_one_value else _WORD)
 
 
+def indented_block(text: str, start: int, indent: str) -> tuple[int, int] | None:
+    """The value of a YAML key that stands in the lines below it."""
+    mark = _BLOCK_MARK.match(text, start)
+    deeper = mark and re.compile(rf"(?:\n{indent}(?:[ \t]|- )[^\n]*)+").match(text, mark.end())
+    return deeper and (_matched(_SPACE.match(text, deeper.start())).end(), deeper.end())
+
+
 def _value_at(text: str, start: int, bare: re.Pattern[str]) -> tuple[int, int] | None:
     if quote := _OPENING_QUOTE.match(text, start):
-        return quote.end(), _string_end(text, quote.end(), quote[1], quote[2])
+        return quote.end(), string_end(text, quote.end(), quote[1], quote[2])
     if text.startswith(("[", "{", "("), start):
         return start, _brackets_end(text, start)
     return _span(bare.match(text, start))
@@ -100,7 +106,7 @@ def _span(match: re.Match[str] | None) -> tuple[int, int] | None:
     return match and match.span()
 
 
-def _string_end(text: str, start: int, backslashes: str, quote: str) -> int:
+def string_end(text: str, start: int, backslashes: str, quote: str) -> int:
     """Each level of nesting doubles the backslashes, so only some quotes close a string of this level."""
     level = len(backslashes)
     for found in _QUOTE.finditer(text, start):
@@ -116,7 +122,7 @@ def _brackets_end(text: str, start: int) -> int:
     while found := _QUOTE_OR_BRACKET.search(text, place):
         place = found.end()
         if found[2]:
-            place = _string_end(text, place, found[1], found[2]) + len(found[0])
+            place = string_end(text, place, found[1], found[2]) + len(found[0])
         elif not (depth := depth + (1 if found[0] in "[{(" else -1)):
             return place
     return len(text)

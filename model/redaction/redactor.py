@@ -3,8 +3,8 @@
 import hmac
 import json
 import re
-from collections.abc import Collection, Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -15,25 +15,35 @@ from ..capture import Capture
 from ..evidence import Evidence
 from ..telemetry import Attributes, Log, Resource, Scope, Span
 from ..values import MAX_JSON_DEPTH, as_text, parse_json
+from ..wording import counted
+from .credential_names import is_credential, kind_of_name
+from .credentials import SIGNS, named_credentials, shaped_credentials
 from .finders import PRESETS, Finder, Found, Preset, find_secrets, matches_of
 from .keyed_values import SecretKeys, is_count
-from .known_secrets import MASK, repeats_of, telltale
+from .known_secrets import repeats_of, telltales
+from .placeholders import CREDENTIAL, MASK, PLACEHOLDER
+from .screen import Screen, sign_of
 
 Record = TypeVar("Record", bound=BaseModel)
 
-_PLACEHOLDER = re.compile(r"\[(?:redacted|api_key|email|card):[0-9a-f]{12}\]")
-_NEVER_IDS = ("api_key", "email", MASK)
+_NEVER_IDS = ("api_key", "email", CREDENTIAL, MASK)
 _CALL_ID = re.compile(r"(?:call|toolu|srvtoolu|tooluse|fc)[_-][\w-]{1,128}")
 _TRACE_KEY = re.compile(r"(?i)(?:^|\.)(?:(?:trace|span|parent_span|run)[._]?id|traceparent)$")
 _TRACE_ID = re.compile(r"[0-9a-f]{16}|[0-9a-f]{32}|00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 # The fields of records that spanjudge fills in itself.
 _OWN_FIELDS = ("trace_id", "span_id", "experiment_id", "connector", "evaluator", "fingerprint", "judged")
 _LONG_NUMBER = 10**8
+_SHORTEST_PIN = 1000
+_FLAG = re.compile(r"--[\w-]{1,64}")
+_VALUE_KEYS = ("value", "Value", "ParameterValue")
+_NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class RedactionSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
+    credentials: bool = True  # The rules below add to this.
     presets: list[Preset] = Field(default_factory=list)
     keys: list[str] = Field(default_factory=list)  # Globs, for a whole key or its last dotted part.
     patterns: list[str] = Field(default_factory=list)
@@ -53,16 +63,30 @@ class RedactionSettings(BaseModel):
     def has_rules(self) -> bool:
         return bool(self.presets or self.keys or self.patterns)
 
+    def summary(self) -> str:
+        """What is redacted, in words."""
+        parts = ["credentials"] * self.credentials + [preset.replace("_", " ") for preset in self.presets]
+        parts += [
+            counted(len(own), noun) for noun, own in (("key", self.keys), ("pattern", self.patterns)) if own
+        ]
+        said = ", ".join(parts) or "nothing"
+        return said if self.credentials else f"{said} (`redaction.credentials` is off)"
+
 
 class Redactor:
     """Replaces what the rules find. Redacting twice changes nothing, and what is passed in stays as it was.
 
     `id_keys` are the attributes that hold a conversation's or a run's id, each with the keys of such ids
     within it if it is a mapping. Traces join by these, so only an address or a key in them is replaced.
+    A function as `key` is called when the first placeholder is made. With an empty one, no credential is
+    sought: its placeholder would let anyone test guesses.
     """
 
     def __init__(
-        self, rules: RedactionSettings, key: bytes, id_keys: Mapping[str, Collection[str]] | None = None
+        self,
+        rules: RedactionSettings,
+        key: bytes | Callable[[], bytes],
+        id_keys: Mapping[str, Collection[str]] | None = None,
     ) -> None:
         self._has_rules, self._key, self._id_keys = rules.has_rules, key, id_keys or {}
         self._secret_keys = SecretKeys(rules.keys)
@@ -70,7 +94,10 @@ class Redactor:
         self._finders += [("redacted", matches_of(re.compile(pattern))) for pattern in rules.patterns]
         if rules.keys:
             self._finders.append(("redacted", self._secret_keys.values_in))
-        self._known: frozenset[str] = frozenset()
+        self._finds_credentials = rules.credentials and bool(key)
+        if self._finds_credentials:
+            self._finders += [(CREDENTIAL, shaped_credentials), (CREDENTIAL, named_credentials)]
+        self.known: frozenset[str] = frozenset()
         self._cached_key = lru_cache(maxsize=4096)(self._read_key)
 
     @property
@@ -79,20 +106,24 @@ class Redactor:
 
     def mask(self, secrets: Collection[str]) -> None:
         """From now on, replace these secrets too, wherever they stand."""
-        if not self._known.issuperset(secrets):
-            self._known = self._known.union(secrets)
+        if not self.known.issuperset(secrets):
+            self.known = self.known.union(secrets)
             others = [finder for finder in self._finders if finder[0] != MASK]
-            self._finders = [*others, (MASK, repeats_of(self._known))]
+            self._finders = [*others, (MASK, repeats_of(self.known))]
+            vars(self).pop("_screen", None)
             self._cached_key.cache_clear()
+
+    @cached_property
+    def key_mark(self) -> str:
+        """Equal for redactors that give equal placeholders. It reveals nothing of the key."""
+        return self._placeholder("key", "")
 
     def evidence(self, evidence: Evidence) -> Evidence:
         if not self.is_active:
             return evidence
-        spans, logs = evidence.spans, evidence.logs
-        if self._has_rules or self._may_repeat_known_secret([spans, logs]):
-            origins: dict[int, Any] = {}  # The records of a request share their resource and scope.
-            spans = [self._span(span, origins) for span in spans]
-            logs = [self._log(log, origins) for log in logs]
+        origins: dict[int, Any] = {}  # The records of a request share their resource and scope.
+        spans = [span if self._is_clean(span) else self._span(span, origins) for span in evidence.spans]
+        logs = [log if self._is_clean(log) else self._log(log, origins) for log in evidence.logs]
         captures = [self._capture(capture) for capture in evidence.captures]
         return Evidence(spans, logs, captures, evidence.claims, evidence.received_ns)
 
@@ -109,6 +140,8 @@ class Redactor:
         if not self.is_active:
             return value
         if isinstance(value, str):
+            if self._is_clean(value):
+                return value
             return (
                 self._json_text(value, depth) if value.lstrip()[:1] in ("{", "[", '"') else self._text(value)
             )
@@ -116,10 +149,12 @@ class Redactor:
             return self._text(value.decode("latin-1")).encode("latin-1")
         if isinstance(value, dict | list) and depth > 3 * MAX_JSON_DEPTH:
             return self._placeholder("redacted", as_text(value))
+        if isinstance(value, dict | list) and depth and self._is_clean(value):
+            return value
         if isinstance(value, dict):
-            return dict(self._entry(key, item, depth + 1) for key, item in value.items())
+            return dict(self._entry(key, item, depth + 1) for key, item in self._paired(value).items())
         if isinstance(value, list):
-            return [self.value(item, depth + 1) for item in value]
+            return [self.value(item, depth + 1) for item in self._flagged(value)]
         if isinstance(value, BaseModel):
             return self.record(value)
         if (
@@ -130,10 +165,52 @@ class Redactor:
             return text
         return value
 
-    def _may_repeat_known_secret(self, records: Any) -> bool:
-        """A look at the encoded bytes, which spares a collector with no rules the walk through each span."""
-        encoded = msgspec.msgpack.encode(records)
-        return any(telltale(secret) in encoded for secret in self._known)
+    @cached_property
+    def _screen(self) -> Screen:
+        known = sorted({sign_of(part) for secret in self.known for part in telltales(secret)})
+        return Screen([*(SIGNS if self._finds_credentials else ()), *known])
+
+    def _is_clean(self, data: Any) -> bool:
+        """A look at the encoded bytes, which spares most records and texts the walk and the search."""
+        if self._has_rules:  # A user's pattern may match anything.
+            return False
+        try:
+            return not self._screen.catches(_encode(data))
+        except (TypeError, ValueError, OverflowError, RecursionError):
+            return False
+
+    def _paired(self, data: dict[str, Any]) -> dict[str, Any]:
+        """With the value of a pair such as `{"name": "password", "value": …}` replaced."""
+        for value_key in _VALUE_KEYS:
+            for name in map(data.get, _NAME_KEYS) if data.get(value_key) is not None else ():
+                if isinstance(name, str) and len(name) < 256 and " " not in name:
+                    data = data | {value_key: self._named(name, data[value_key])}
+        return data
+
+    def _flagged(self, words: list[Any]) -> list[Any]:
+        """With the word after a flag such as `--password` replaced."""
+        return [
+            self._named(flag[2:], word) if type(flag) is str and _FLAG.fullmatch(flag) else word
+            for flag, word in zip(["", *words], words, strict=False)
+        ]
+
+    def _named(self, name: str, value: Any) -> Any:
+        """A placeholder if the name makes the value a secret, and else the value."""
+        if value is not None and self._key_is_secret(name) and not (type(value) is int and is_count(name)):
+            text = as_text(value)
+            return text if PLACEHOLDER.fullmatch(text) else self._placeholder("redacted", text)
+        if not self._finds_credentials or len(name) > 256 or not (kind := kind_of_name(name)):
+            return value
+        if isinstance(
+            value, list
+        ):  # A header's values. A mapping is left to its own keys: it may be a schema.
+            return [item if isinstance(item, list) else self._named(name, item) for item in value]
+        is_literal = isinstance(value, str) or (type(value) is int and value >= _SHORTEST_PIN)
+        if not is_literal or not is_credential(name, kind, text := str(value)):
+            return value
+        found = self._text(text, [finder for finder in self._finders if finder[0] != CREDENTIAL])
+        is_whole = found == MASK or PLACEHOLDER.fullmatch(found)  # A rule of the user's names it first.
+        return found if is_whole else self._placeholder(CREDENTIAL, text)
 
     def _capture(self, capture: Capture) -> Capture:
         redacted = self.record(capture)
@@ -198,9 +275,9 @@ class Redactor:
 
     def _entry(self, key: str, value: Any, depth: int, *, is_id: bool = False) -> tuple[str, Any]:
         safe_key, is_secret = self._cached_key(key) if len(key) < 256 else self._read_key(key)
-        if is_secret and value is not None and not (type(value) is int and is_count(key)):
-            text = as_text(value)
-            return safe_key, text if _PLACEHOLDER.fullmatch(text) else self._placeholder("redacted", text)
+        value = self._named(key, value)
+        if is_secret and type(value) is str:
+            return safe_key, value
         if is_id or (type(value) is str and key[-2:].lower() == "id" and _CALL_ID.fullmatch(value)):
             return safe_key, self._id(value)
         return safe_key, self.value(value, depth)
@@ -211,7 +288,7 @@ class Redactor:
         return value if isinstance(value, int) else self.value(value)
 
     def _key_is_secret(self, key: str) -> bool:
-        return self._cached_key(key)[1]
+        return (self._cached_key(key) if len(key) < 256 else self._read_key(key))[1]
 
     def _read_key(self, key: str) -> tuple[str, bool]:
         return self._text(key), self._secret_keys.names_secret(key)
@@ -230,10 +307,10 @@ class Redactor:
     def _text(self, text: str, finders: list[tuple[str, Finder]] | None = None) -> str:
         if not (found := find_secrets(text, self._finders if finders is None else finders)):
             return text
-        kept = [Found(*match.span(), "", "") for match in _PLACEHOLDER.finditer(text)]
+        kept = [Found(*match.span(), "", "") for match in PLACEHOLDER.finditer(text)]
         pieces: list[str] = []
         done = 0
-        for start, end, label, secret in sorted(found + kept, key=lambda f: (f.start, -f.end, f.label)):
+        for start, end, label, secret in sorted(found + kept, key=_precedence):
             if done < end:
                 if start < done:
                     start, secret = done, text[done:end]
@@ -244,7 +321,14 @@ class Redactor:
     def _placeholder(self, label: str, secret: str) -> str:
         if label == MASK:
             return MASK
-        return f"[{label}:{hmac.digest(self._key, secret.encode(), 'sha256').hex()[:12]}]"
+        if callable(self._key):
+            self._key = self._key()
+        return f"[{label}:{hmac.digest(self._key, secret.encode(errors='replace'), 'sha256').hex()[:12]}]"
+
+
+def _precedence(found: Found) -> tuple[int, int, bool, str]:
+    """The first and longest. A user's rule goes before the default, so that its placeholders never change."""
+    return found.start, -found.end, found.label == CREDENTIAL, found.label
 
 
 @cache
