@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 
 from ..model.errors import BadInput
 from ..model.values import to_nanos
+from ..store import fields
 from ..store.base import Store
-from ..store.conditions import Condition, Equals, Exists
-from ..store.fields import RUN_FIELDS
+from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
+from ..store.fields import RUN_FIELDS, STORED_FIELDS
 from ..store.records import Document
 from .lease import Lease
 
@@ -22,6 +23,7 @@ WORDING = "finding-wording"
 
 _RECORD = "finding"
 _MOST = 10_000
+_MOST_FORMER_RUNS = 50
 
 
 class Reopening(BaseModel):
@@ -45,6 +47,7 @@ class FindingRecord(BaseModel):
     is_general: bool = False  # Whether the title has dropped the names of its first message.
     merged: list[str] = Field(default_factory=list)  # The ids of findings that turned out to be this one.
     is_owed_regrouping: bool = False  # Its runs still have an earlier title or id.
+    former_runs: list[str] = Field(default_factory=list)  # The last to leave it, as when a score went stale.
 
     state: State = "open"
     resolved_at: datetime | None = None
@@ -68,6 +71,30 @@ def grouping_lease(store: Store) -> Lease:
 
 def has_finding(finding_id: str) -> Condition:
     return Equals(FINDING_FIELD, finding_id)
+
+
+def has_runs(store: Store, record: FindingRecord) -> bool:
+    """Whether a run has the finding, or had it and awaits the verdict that tells whether it still does."""
+    fails = Equals(RUN_FIELDS["verdict"], "fail")
+    awaited: list[Condition] = [AllOf((fails, Not(Equals(STORED_FIELDS["grouped"], True))))]
+    if record.kind == "diagnosis":
+        may_fail = Not(Equals(RUN_FIELDS["verdict"], "pass"))
+        awaited.append(AllOf((may_fail, Not(Exists(RUN_FIELDS["diagnosis.category"])))))
+    elif record.kind in ("score", "feedback") and record.scope:
+        status = fields.Field("status", "keyword", score=record.scope[0])
+        awaited.append(Equals(fields.Field("stale", "boolean", score=record.scope[0]), True))
+        if record.kind == "score":  # A label that is absent was taken back.
+            awaited.append(Not(AnyOf((Equals(status, "pass"), Equals(status, "fail")))))
+    waiting = AllOf((among_former_runs(record), AnyOf(tuple(awaited))))
+    return bool(store.count_runs(AnyOf((*map(has_finding, [record.id, *record.merged]), waiting))))
+
+
+def with_former_runs(record: FindingRecord, run_ids: Collection[str]) -> list[str]:
+    return list(dict.fromkeys([*run_ids, *record.former_runs]))[:_MOST_FORMER_RUNS]
+
+
+def among_former_runs(record: FindingRecord) -> Condition:
+    return AnyOf(tuple(Equals(RUN_FIELDS["id"], run_id) for run_id in record.former_runs))
 
 
 def read_records(store: Store) -> dict[str, FindingRecord]:
@@ -139,9 +166,22 @@ def forget_empty_findings(store: Store) -> None:
 
 
 def delete_empty_findings(store: Store) -> None:
-    """For the holder of the lease."""
+    """For the holder of the lease.
+
+    A finding stays while its runs await their scores. What a person decided stays while those runs exist.
+    """
     if records := read_records(store):
         in_use = {group.key[0] for group in store.groups(Exists(FINDING_FIELD), [FINDING_FIELD], ())}
         for record in records.values():
-            if in_use.isdisjoint([record.id, *record.merged]):
+            former = set(store.run_ids(among_former_runs(record))) if record.former_runs else set()
+            is_kept = not in_use.isdisjoint([record.id, *record.merged]) or (
+                bool(former) and (record.state != "open" or has_runs(store, record))
+            )
+            if not is_kept:
                 delete_record(store, record.id)
+            elif len(former) < len(record.former_runs):
+                _keep_former_runs(store, record, former)
+
+
+def _keep_former_runs(store: Store, record: FindingRecord, run_ids: Collection[str]) -> None:
+    change_record(store, record.id, lambda now: {"former_runs": [r for r in now.former_runs if r in run_ids]})

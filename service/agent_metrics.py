@@ -1,4 +1,4 @@
-"""The last hour's runs by agent, for Prometheus.
+"""The last hour's production runs by agent, for Prometheus.
 
 They are counted from the store, so a rebuilt run counts once, and every collector gives the same figures.
 """
@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from ..analysis.stats import GroupStats, busiest, time_text
 from ..store.base import Store
+from ..store.query import of_production
 
 OTHERS = "(other)"
 
@@ -18,7 +19,7 @@ _WINDOW_MS = 3_600_000
 _MOST_AGENTS, _MOST_SCORES = 20, 20
 _KEPT_FOR = 20  # Times as long as the counting took, so that scraping costs little however often it is done.
 _GAUGES = {
-    "runs": ("Runs received in the last hour.", ()),
+    "runs": ("Production runs received in the last hour.", ()),
     "errors": ("Of those runs, the ones that crashed or timed out.", ()),
     "scores": ("Their scores.", ("score", "status")),
     "tokens": ("Their tokens, as far as they are known.", ("direction",)),
@@ -52,7 +53,7 @@ class AgentMetrics:
 
     def _groups(self) -> Iterator[tuple[str, GroupStats]]:
         recent = f'received_at:>="{time_text(time.time_ns() // 10**6 - _WINDOW_MS)}"'
-        groups, rest = busiest(self._store, recent, "agent", _MOST_AGENTS)
+        groups, rest = busiest(self._store, of_production(recent), "agent", _MOST_AGENTS)
         yield from ((group.group["agent"] or "", group) for group in groups)
         if rest:
             yield OTHERS, rest

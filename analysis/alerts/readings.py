@@ -1,27 +1,27 @@
 """What the runs in a rule's window say."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from ...model.values import to_nanos
 from ...model.wording import counted
-from ...project.findings import FINDING_FIELD, FindingRecord
 from ...store import fields
 from ...store.aggregates import Count, Statistic
 from ...store.base import Store
-from ...store.conditions import AllOf, Equals, Exists, Not
+from ...store.conditions import Condition, Equals, Exists, Not, Range
 from ...store.fields import RUN_FIELDS
-from ...store.query import both, clause
+from ...store.query import both, clause, of_production
 from ..phrases import percent
-from ..stats import CRASHED, time_text
+from ..report import Rate
+from ..stats import CRASHED, score_rates, time_text
 from .rules import AlertRule
 
 # `near` is within the limit, by less than a tenth.
 Level = Literal["bad", "near", "good", "too_few_runs"]
 
-_LONGEST_RUN_MS = 3_600_000
+_LATEST_ARRIVAL_MS = 3_600_000  # After a run's end. One that comes later still is history, as in an import.
 _MARGIN = 0.1
+_SLOWEST_OF = 20  # The 95th percentile is above a limit if more than one run in this many is.
 
 
 class Reading(NamedTuple):
@@ -30,21 +30,48 @@ class Reading(NamedTuple):
     where: str  # The query for the runs to look at.
 
 
-def window_query(rule: AlertRule, now: datetime) -> str:
-    """By arrival, so that a long run counts. An import of old runs does not."""
-    since = to_nanos(now) // 10**6 - rule.window_ms
-    began = f'time:>="{time_text(since - _LONGEST_RUN_MS)}"' if rule.when != "silence" else None
-    return both(rule.where, f'received_at:>="{time_text(since)}"', began)
+def rule_query(store: Store, rule: AlertRule) -> str:
+    return of_production(rule.where, store.charted_attributes)
+
+
+def window_start_ms(rule: AlertRule, now: datetime) -> int:
+    return to_nanos(now) // 10**6 - rule.window_ms
+
+
+def ended_lately(rule: AlertRule, now: datetime) -> str:
+    """A run whose end is unknown goes by its start."""
+    since = time_text(window_start_ms(rule, now) - _LATEST_ARRIVAL_MS)
+    return f'ended_at:>="{since}" OR time:>="{since}"'
+
+
+def window_query(store: Store, rule: AlertRule, now: datetime) -> str:
+    """The runs that arrived in the window, however long they took. An import of old runs does not count."""
+    arrived = f'received_at:>="{time_text(window_start_ms(rule, now))}"'
+    return both(rule_query(store, rule), arrived, ended_lately(rule, now) if rule.when != "silence" else None)
+
+
+def status_field(score: str | None) -> fields.Field:
+    """Of the score with this name, or else of the run's verdict."""
+    return fields.Field("status", "keyword", score=score) if score else RUN_FIELDS["verdict"]
+
+
+def outcomes(store: Store, where: Condition, score: str | None) -> Rate:
+    """Of the score with this name, by its newest evaluator, or else of the runs' verdicts."""
+    if score:
+        return score_rates(store, where, ()).get((), {}).get(score, Rate())
+    statuses = ("pass", "fail", "error")
+    (found,) = store.aggregate(where, (), [Count(Equals(status_field(None), one)) for one in statuses])
+    return Rate.model_validate(dict(zip(statuses, found.values, strict=True)))
 
 
 def read(store: Store, rule: AlertRule, now: datetime) -> Reading:
-    """For every kind of rule but `finding`."""
-    query = window_query(rule, now)
+    """For every kind of rule but `finding` and `scoring`."""
+    query = window_query(store, rule, now)
     where, during = store.parse(query), f"in the last {rule.window}"
     if rule.when == "silence":
         runs = store.count_runs(where)
         return Reading(
-            "good" if runs else "bad", f"{counted(runs, 'run')} arrived {during}", rule.where or ""
+            "good" if runs else "bad", f"{counted(runs, 'run')} arrived {during}", rule_query(store, rule)
         )
     if rule.when == "spending":
         cost = RUN_FIELDS["usage.cost_usd"]
@@ -54,55 +81,39 @@ def read(store: Store, rule: AlertRule, now: datetime) -> Reading:
         text = f"${spent or 0:,.2f} was spent {during}, and the limit is ${rule.limit:,.2f}"
         text += f"; the cost of {counted(unknown, 'run')} is unknown" if unknown else ""
         return Reading(_level(spent or 0, rule.limit), text, query)
+    errors_note = ""
     if rule.when == "p95_latency":
         took = RUN_FIELDS["duration_ms"]
-        ((_, _, (slow, runs)),) = store.aggregate(where, (), [Statistic("p95", took), Count(Exists(took))])
-        text = f"the p95 latency of {counted(runs, 'run')} {during} is {slow or 0:,.0f} ms"
-        text += f", and the limit is {rule.limit:,.0f} ms"
-        found = Reading(_level(slow or 0, rule.limit), text, both(query, f"duration_ms:>{rule.limit:.0f}"))
-    elif rule.when == "error_rate":
-        ((_, runs, (errors,)),) = store.aggregate(where, (), [Count(CRASHED)])
-        share = errors / max(1, runs)
-        text = f"{errors:,} of {counted(runs, 'run')} ({percent(share)}) crashed or timed out {during}"
+        above = [Count(Range(took, (("gt", limit),))) for limit in (rule.limit, rule.limit * (1 - _MARGIN))]
+        ((_, _, (runs, slow, nearly_slow)),) = store.aggregate(where, (), [Count(Exists(took)), *above])
         found = Reading(
-            _level(share, rule.limit),
-            f"{text}, and the limit is {percent(rule.limit)}",
+            "bad" if slow * _SLOWEST_OF > runs else "near" if nearly_slow * _SLOWEST_OF > runs else "good",
+            f"{_part(slow, runs)} took more than {rule.limit:,.10g} ms {during}, and the limit is 5%",
+            both(query, f"duration_ms:>{rule.limit:.10g}"),
+        )
+    elif rule.when == "error_rate":
+        ((_, runs, (crashes,)),) = store.aggregate(where, (), [Count(CRASHED)])
+        found = Reading(
+            _level(crashes / max(1, runs), rule.limit),
+            f"{_part(crashes, runs)} crashed or timed out {during}, and the limit is {percent(rule.limit)}",
             both(query, "NOT status:ok"),
         )
     else:
-        status = fields.Field("status", "keyword", score=rule.score) if rule.score else RUN_FIELDS["verdict"]
-        stale = Equals(fields.Field("stale", "boolean", score=rule.score), True)
-        current = AllOf((where, Not(stale))) if rule.score else where
-        ((_, _, (passed, failed)),) = store.aggregate(
-            current, (), [Count(Equals(status, s)) for s in ("pass", "fail")]
-        )
-        runs = passed + failed
-        text = f"{passed:,} of {counted(runs, 'run')} ({percent(passed / max(1, runs))}) passed"
-        text += f" {rule.score}" * bool(rule.score) + f" {during}, and the limit is {percent(rule.limit)}"
+        rate = outcomes(store, where, rule.score)
+        runs = rate.passed + rate.failed
+        errors_note = f"; {counted(rate.error, 'run')} could not be scored" if rate.error else ""
+        text = f"{_part(rate.passed, runs)} passed" + f" {rule.score}" * bool(rule.score)
+        text += f" {during}, and the limit is {percent(rule.limit)}{errors_note}"
         failing = clause(f"scores.{rule.score}.status" if rule.score else "verdict", "fail")
-        found = Reading(_level(failed / max(1, runs), 1 - rule.limit), text, both(query, failing))
+        found = Reading(_level(rate.failed / max(1, runs), 1 - rule.limit), text, both(query, failing))
     if runs < rule.enough_runs:
-        return Reading(
-            "too_few_runs", f"{runs:,} of the {counted(rule.enough_runs, 'run')} needed {during}", query
-        )
+        text = f"{runs:,} of the {counted(rule.enough_runs, 'run')} needed {during}{errors_note}"
+        return Reading("too_few_runs", text, query)
     return found
 
 
-def fresh_findings(
-    store: Store, rule: AlertRule, records: dict[str, FindingRecord], now: datetime
-) -> Iterator[tuple[FindingRecord, Reading]]:
-    """The open findings that first appeared, or were reopened, within the window."""
-    since_ms = to_nanos(now) // 10**6 - rule.window_ms
-    recent = AllOf((store.parse(window_query(rule, now)), Exists(FINDING_FIELD)))
-    for (finding_id,), runs, _ in store.aggregate(recent, [FINDING_FIELD], ()):
-        if not (record := records.get(finding_id)) or record.state != "open" or runs < rule.enough_runs:
-            continue
-        own = both(rule.where, clause("finding", finding_id))
-        text = f"{counted(runs, 'run')} in the last {rule.window}"
-        if record.reopened and to_nanos(record.reopened.at) // 10**6 >= since_ms:
-            yield record, Reading("bad", f"it is back after it was resolved: {text}", own)
-        elif not store.count_runs(store.parse(both(own, f'time:<"{time_text(since_ms - _LONGEST_RUN_MS)}"'))):
-            yield record, Reading("bad", f"it is new: {text}", own)
+def _part(some: int, runs: int) -> str:
+    return f"{some:,} of {counted(runs, 'run')} ({percent(some / max(1, runs))})"
 
 
 def _level(value: float, limit: float) -> Level:

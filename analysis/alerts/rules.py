@@ -12,7 +12,7 @@ from ...project.project import Project
 from ...store.query_values import length_ms
 from .delivery import is_deliverable
 
-When = Literal["error_rate", "pass_rate", "p95_latency", "spending", "silence", "finding"]
+When = Literal["error_rate", "pass_rate", "p95_latency", "spending", "silence", "finding", "scoring"]
 
 # Each kind's limit, with an example.
 _LIMITS = {
@@ -22,6 +22,7 @@ _LIMITS = {
     "spending": ("above", "20 for $20"),
 }
 _ENOUGH_FOR_A_RATE = 20
+_ENOUGH_OTHERWISE = {"finding": 1, "scoring": 5}
 
 
 class AlertRule(BaseModel):
@@ -82,7 +83,14 @@ class AlertRule(BaseModel):
 
     @property
     def enough_runs(self) -> int:
-        return self.min_runs or (1 if self.when == "finding" else _ENOUGH_FOR_A_RATE)
+        return self.min_runs or _ENOUGH_OTHERWISE.get(self.when, _ENOUGH_FOR_A_RATE)
+
+
+def built_in_rules(rules: list[AlertRule]) -> list[AlertRule]:
+    """Every address learns that scoring has stopped, unless a rule says who should."""
+    if not rules or any(rule.when == "scoring" for rule in rules):
+        return []
+    return [AlertRule(name="scoring", when="scoring", notify=[url for rule in rules for url in rule.notify])]
 
 
 def load_rules(project: Project) -> list[AlertRule]:

@@ -6,8 +6,10 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
+from ...model.run import Run
 from ...model.values import digest
 from ...project.findings import (
+    FINDING_FIELD,
     FindingRecord,
     Kind,
     Reopening,
@@ -17,6 +19,7 @@ from ...project.findings import (
     read_records,
 )
 from ...project.project import Project
+from ...store.conditions import PRODUCTION, AllOf, Exists, is_production
 from .symptoms import Symptom
 from .templates import BLANK, is_generic
 
@@ -46,14 +49,17 @@ class Catalog:
         self._looked_at: set[str] = set()
         self._ids: dict[str, str] = {}
         self._kinds: Counter[str] = Counter()
+        self._in_production: set[str] | None = None  # Read when a kind is crowded.
+        self._made_for_production: set[str] = set()  # Their runs may not be written yet.
         self._waiting: dict[str, set[str]] = {}
 
     def load(self) -> None:
         self.records = read_records(self._store)
         self._ids = {key: record.id for record in self.records.values() for key in record.keys}
         self._kinds = Counter(record.kind for record in self.records.values())
+        self._in_production = None
 
-    def place(self, symptom: Symptom, run_id: str) -> str:
+    def place(self, symptom: Symptom, run: Run) -> str:
         """The id of its finding, which is made if need be."""
         forms = symptom.template or ()
         keys = _own_keys(symptom)
@@ -62,7 +68,7 @@ class Catalog:
         ):
             self._generalise(self.records[known], symptom, keys[0])
             return known
-        if not self._admits(symptom.kind, keys[-1], run_id):
+        if not self._admits(symptom.kind, keys[-1], run):
             key = digest([symptom.kind])
             others = self._ids.get(key) or self.add(key, symptom.kind, _OTHERS[symptom.kind], keys=[key])
             self.look_once_at(others)
@@ -76,6 +82,8 @@ class Catalog:
             words=forms[1].words if forms else (),
             is_free_text=symptom.is_free_text,
         )
+        if is_production(run):
+            self._made_for_production.add(made)
         return self._merge_family(self.records[made], symptom)
 
     def has_room(self, kind: Kind) -> bool:
@@ -108,18 +116,29 @@ class Catalog:
         if finding_id in self.records and reopen(self.records[finding_id]):
             self.records[finding_id] = change_record(self._store, finding_id, reopen)
 
-    def _admits(self, kind: Kind, key: str, run_id: str) -> bool:
-        if self._kinds[kind] < FREELY:
+    def _admits(self, kind: Kind, key: str, run: Run) -> bool:
+        taken = self._kinds[kind]
+        if taken >= FREELY and is_production(run):
+            taken = self._taken_by_production(kind)
+        if taken < FREELY:
             return True
-        runs = self._waiting.pop(key, set()) | {run_id}
-        if len(runs) >= RECURRING and self.has_room(kind):
-            self.owed_runs |= runs - {run_id}
+        runs = self._waiting.pop(key, set()) | {run.id}
+        if len(runs) >= RECURRING and taken < AT_MOST:
+            self.owed_runs |= runs - {run.id}
             return True
         if len(runs) < RECURRING:
             self._waiting[key] = runs
         if len(self._waiting) > _MOST_WAITING:
             del self._waiting[next(iter(self._waiting))]
         return False
+
+    def _taken_by_production(self, kind: Kind) -> int:
+        """So that the findings of launches cannot crowd out a new problem in production."""
+        if self._in_production is None:
+            groups = self._store.groups(AllOf((PRODUCTION, Exists(FINDING_FIELD))), [FINDING_FIELD], ())
+            self._in_production = {group.key[0] for group in groups}
+        own = self.records.keys() & (self._in_production | self._made_for_production)
+        return sum(self.records[finding_id].kind == kind for finding_id in own)
 
     def _generalise(self, record: FindingRecord, symptom: Symptom, exact_key: str) -> None:
         """A title keeps a name only while every run has it."""

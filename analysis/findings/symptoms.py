@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ...model.run import Run, failed_scores
-from ...model.score import LABEL, Score, is_for_crash
+from ...model.run import Run, failed_scores, is_for_crash
+from ...model.score import LABEL, Score
 from ...model.step import pair_results
 from ...model.values import as_text
 from ...model.wording import brief
@@ -37,11 +37,12 @@ def symptoms(run: Run) -> list[Symptom]:
     """One cause gives one: a crash, a failed check or a diagnosis that only repeats an error is left out."""
     found = list({_identity(one): one for one in reversed(list(_failed_calls(run)))}.values())[::-1]
     has_failed_call = bool(found)
-    if run.status != "ok" and not any(_repeats(run.error or "", one) for one in found):
+    has_crashed = run.status != "ok" and run.stop_reason != "cancelled"
+    if has_crashed and not any(_repeats(run.error or "", one) for one in found):
         found.insert(0, _crash(run))
-    has_error = bool(found)
+    has_error = bool(found) or run.status != "ok"
     for name, score in failed_scores(run).items():
-        if not is_for_crash(score) and not (score.evaluator == "tool_errors" and has_failed_call):
+        if not is_for_crash(score, run) and not (score.evaluator == "tool_errors" and has_failed_call):
             found += _failed_score(run, name, score)
     if (diagnosis := run.diagnosis) and not (has_error and diagnosis.category in _ABOUT_AN_ERROR):
         heading, reason = diagnosis.category.replace("_", " "), brief(diagnosis.reason, _SAID)

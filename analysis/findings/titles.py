@@ -23,7 +23,7 @@ from ...project.findings import (
 from ...project.project import Project
 from ...scoring.reevaluation.budget import Budget
 from ...scoring.scorer import Scorer
-from ...store.conditions import Exists
+from ...store.conditions import PRODUCTION, AllOf, Exists
 from .views import example
 
 _LEAST_RUNS, _SHOWN, _TITLE, _REPLY_TOKENS = 3, 8, 100, 200
@@ -60,7 +60,8 @@ def write_titles(project: Project) -> None:
     store = project.store
     records = {id_: r for id_, r in read_records(store).items() if r.is_free_text and r.state == "open"}
     wordings = read_wordings(store, records)
-    sizes = {key[0]: runs for key, runs, _ in store.groups(Exists(FINDING_FIELD), [FINDING_FIELD], ())}
+    groups = store.groups(AllOf((PRODUCTION, Exists(FINDING_FIELD))), [FINDING_FIELD], ())
+    sizes = {key[0]: runs for key, runs, _ in groups}
     owed = [
         (records[id_], wordings.get(id_))
         for id_ in sorted(records, key=lambda id_: -sizes.get(id_, 0))

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -15,9 +16,10 @@ from ...project.findings import (
     delete_empty_findings,
     grouping_lease,
     has_finding,
+    with_former_runs,
 )
 from ...project.project import Project
-from ...store.conditions import AllOf, AnyOf, Equals, Exists, Not, Range
+from ...store.conditions import AllOf, AnyOf, Equals, Exists, Not, Range, is_production
 from ...store.fields import RUN_FIELDS, STORED_FIELDS
 from ...store.records import Build
 from ..stats import CRASHED
@@ -117,21 +119,27 @@ class Updater:
         found = [(build, build.run, symptoms(build.run)) for build in builds if build.run]
         pairs = [(run, one) for _, run, own in found for one in own]
         by_meaning = self._meanings.place(pairs) if self._meanings else {}
+        leavers: defaultdict[str, list[str]] = defaultdict(list)
         for build, run, own in found:
             ids = []
             for one in own:
-                ids.append(by_meaning.get((run.id, one)) or catalog.place(one, run.id))
+                ids.append(by_meaning.get((run.id, one)) or catalog.place(one, run))
                 if self._meanings and one.is_free_text and one.said and (run.id, one) not in by_meaning:
                     catalog.look_once_at(ids[-1])
-            for joined in set(ids) - set(build.findings):
+            for joined in set(ids) - set(build.findings) if is_production(run) else ():
                 catalog.note_joining(joined, run.started_at or from_nanos(build.received_ns), run.version)
-            self._has_lost_runs |= not set(build.findings) <= set(ids)
+            for left in set(build.findings) - set(ids):
+                leavers[left].append(run.id)
             build.findings = list(dict.fromkeys(ids))
             build.finding_titles = [_charted(catalog.records[id_]) for id_ in ids if id_ in catalog.records]
+        for left, run_ids in leavers.items():
+            self._has_lost_runs = True
+            if (record := catalog.records.get(left)) and record.kind in ("score", "feedback", "diagnosis"):
+                catalog.change(left, former_runs=with_former_runs(record, run_ids))
         self._store.write_findings(builds)
 
     def _regroup(self) -> None:
-        """Does what changes to the findings have made owed."""
+        """Groups again the runs of retitled or merged findings, and those that a new one may fit."""
         catalog, store = self._catalog, self._store
         while True:
             retitled = [record for record in catalog.records.values() if record.is_owed_regrouping]

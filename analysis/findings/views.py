@@ -30,7 +30,7 @@ from ...store.aggregates import Count, Periods, Statistic
 from ...store.base import Store
 from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
 from ...store.fields import RUN_FIELDS
-from ...store.query import both, clause
+from ...store.query import both, clause, of_production
 from ..overview import period_starts, time_range
 from ..stats import moment
 from .catalog import leads_to
@@ -91,15 +91,18 @@ class Finding(BaseModel):
 def list_findings(
     store: Store, where: str | None = None, *, state: State | None = None, limit: int | None = None
 ) -> list[Finding]:
-    """Of the matching runs, as far as they are grouped. Open ones first, and then by their number of runs."""
+    """Of the matching runs, as far as they are grouped. Open ones first, and then by their number of runs.
+
+    Launches and quick runs are left out, unless the query asks for them.
+    """
     records = [record for record in read_records(store).values() if state in (None, record.state)]
-    return _views(store, where, records, limit)
+    return _views(store, of_production(where, store.charted_attributes), records, limit)
 
 
 def get_finding(store: Store, finding_id: str, where: str | None = None) -> Finding:
     """With examples."""
     record = find_record(store, finding_id)
-    if not (found := _views(store, where, [record], None)):
+    if not (found := _views(store, runs_asked_about(store, record.id, where), [record], None)):
         raise BadInput(
             f"no run of finding {record.id} matches" if where else f"finding {record.id} has no runs left"
         )
@@ -109,6 +112,13 @@ def get_finding(store: Store, finding_id: str, where: str | None = None) -> Find
         varied.setdefault(f"{one.said}\n{one.input}", one)
     found[0].examples = list(varied.values())[:_EXAMPLES]
     return found[0]
+
+
+def runs_asked_about(store: Store, finding_id: str, where: str | None) -> str:
+    """The query for production's matching runs, or for all that match if only launches have the finding."""
+    query = of_production(where, store.charted_attributes)
+    is_found = store.count_runs(AllOf((store.parse(query), has_finding(finding_id))))
+    return query if is_found else both(where, "production:*")
 
 
 def set_state(project: Project, finding_id: str, state: State) -> FindingRecord:

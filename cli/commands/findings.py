@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or the start of one.")]
 
 _SHOWN = 30
+_OF_LAUNCHES = " For those of a launch, add --where experiment:NAME."
 
 
 def list_(
@@ -53,7 +54,8 @@ def list_(
         more = "There are more: raise --limit. " if limit and len(findings) > limit else ""
         note(f"{more}`spanjudge findings show {findings[0].id}` shows examples.")
     else:
-        note(f"No findings: no {'matching ' * bool(where)}run in {project.store.name} has gone wrong.")
+        runs, launches = ("matching", "") if where else ("production", _OF_LAUNCHES)
+        note(f"No findings among the {runs} runs in {project.store.name}.{launches}")
 
 
 def show(

@@ -24,7 +24,7 @@ agents:
 #     evaluators: [{type: tool_errors}, {type: judge, rubric: task_completion}]
 #     daily_budget_usd: 5
 
-# `serve` tells you when things get worse.
+# `serve` tells you when production gets worse, and when scoring stops.
 # alerts:
 #   - {name: errors, when: error_rate, above: 0.1, window: 15m, notify: "${SLACK_URL}"}
 #   - {name: new problems, when: finding, notify: "${SLACK_URL}"}
@@ -45,10 +45,10 @@ agents:
 #   hosts: [runs.example.com]          # The names by which browsers reach the pages.
 #   cases: cases.yaml                  # Where "Save as case" writes.
 
-# Applied before anything is written to a disk.
+# Credentials are redacted with no settings. These rules add to that, before anything is written to a disk.
 # redaction:
-#   presets: [api_keys, emails, card_numbers]
-#   keys: [password, "*_secret"]
+#   presets: [emails, card_numbers]
+#   keys: [ssn, "*_pin"]
 #   patterns: ['CUST-\d{6}']
 
 # Counted from receipt. Labelled runs and experiments stay.

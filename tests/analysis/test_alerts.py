@@ -1,21 +1,26 @@
 """Alerts, sent through the real Apprise to servers on loopback."""
 
 import json
+from datetime import timedelta
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
+import httpx
 import pytest
+import requests
 from apprise.plugins.slack import NotifySlack
 from clocks import SkippingClock
 from loopback import Response, refusing, serving
 from traces import new_id
-from troubles import crashed, failing, found
+from troubles import complaint, crashed, failing, found, rescored
 
 from spanjudge.analysis.alerts.watching import Watcher
 from spanjudge.analysis.findings.views import set_state
 from spanjudge.model.run import Run
 from spanjudge.model.values import to_nanos
+from spanjudge.project.findings import Wording, put_wording
 from spanjudge.project.lease import Lease
+from spanjudge.scoring.reevaluation.job import ScoringJob
 from spanjudge.store.records import Build
 
 HOUR = 3600
@@ -35,6 +40,7 @@ def watched(project):
         project.store.write_builds(
             [Build(run.id, run, received_ns=to_nanos(clock.now()) - age) for run in runs]
         )
+        return [run.id for run in runs]
 
     def check():
         server.requests.clear()
@@ -102,7 +108,7 @@ def scored(status, **more):
             {"when": "p95_latency", "above": 500},
             [{"duration_ms": 100}] * 20,
             [{"duration_ms": 900}] * 5,
-            "is 900 ms",
+            "5 of 25 runs (20.0%) took more than 500 ms",
         ),
         (
             {"when": "spending", "above": 5},
@@ -140,7 +146,8 @@ def test_a_new_or_reopened_finding_alerts_and_an_old_one_does_not(project, watch
     )
     new = found(project)["no seats"].id
     ((_, body),) = watched.check()
-    assert '"no seats": it is new' in body and body.endswith(f"/findings/{new}") and watched.check() == []
+    assert "(a call of tool pay fails): it is new: 1 run" in body and f"/findings/{new}" in body
+    assert watched.check() == []
     set_state(project, new, "resolved")
     assert titles(watched.check()) == ["Recovered: watch"]
     for version in ("2", "3"):  # The second time, no check falls between resolving and reopening.
@@ -149,6 +156,205 @@ def test_a_new_or_reopened_finding_alerts_and_an_old_one_does_not(project, watch
         found(project)
         ((_, body),) = watched.check()
         assert "it is back" in body and f"with version {version}" in body
+
+
+def test_no_alert_holds_a_value_from_a_run(project, watched):
+    private = {"user_id": "Maria", "metadata": {"ward": "Maria"}, "tags": ["Maria"], "input": "I am Maria"}
+    unmet = {"ratings": [{"criterion": "Greets Maria", "rating": "not_met", "reason": "Maria was ignored"}]}
+    troubles = [
+        failing("患者 Maria 没有处方", "refill", {"patient": "Maria"}),
+        failing("timed out", "GET /patients/Maria"),
+        crashed("login failed with password='Maria'"),
+        complaint("Maria is upset"),
+        scored("fail", judged="x", evaluator="judge", details=unmet),
+        scored("fail", judged="x", category="about Maria", explanation="Maria"),
+    ]
+    watched.rule(when="finding")
+    said = []
+    for trouble in troubles:
+        ids = watched.arrive(*[trouble | private | {"agent": "clinic", "version": "7"}] * 2)
+        for finding in found(project).values():
+            put_wording(project.store, finding.id, Wording(title="Maria", run_ids=ids, by_model=True))
+        ((_, body),) = watched.check()
+        said.append(body)
+    assert [
+        body.partition("(")[2].partition(", agent clinic, version 7): it is new: 2 runs")[0] for body in said
+    ] == [
+        "a call of tool refill fails",
+        "a call of a tool fails",
+        "the agent crashes",
+        "score thumbs is rated bad",
+        "score polite fails",
+        "score polite fails",
+    ]
+    for finding in found(project).values():
+        set_state(project, finding.id, "resolved")
+    said += [body for _, body in watched.check()]
+    assert len(said) == 12 and "maria" not in "".join(said).lower()
+
+
+@pytest.mark.parametrize("keys", [{"when": "spending", "above": 1}, {"when": "finding"}])
+def test_a_run_counts_when_it_ends_and_a_launch_only_if_asked_for(project, watched, keys):
+    costly = crashed("boom", usage={"cost_usd": 50})
+    long = {"started_at": watched.clock.now() - timedelta(hours=5), "duration_ms": 5 * HOUR * 1000}
+    watched.rule(window="15m", **keys)
+    watched.arrive(costly | {"connector": "python", "experiment": "fix"}, costly | {"connector": "python"})
+    watched.arrive(costly | long | {"error": "history", "duration_ms": 2 * HOUR * 1000})
+    found(project)
+    assert watched.check() == []
+    watched.arrive(costly | long)
+    found(project)
+    ((_, body),) = watched.check()
+    assert "$50.00" in body or "it is new: 1 run" in body
+    watched.rule(name="launches", where="experiment:fix", **keys)
+    assert titles(watched.check()) == ["Firing: launches"]
+
+
+def test_the_p95_is_above_its_limit_when_more_than_one_run_in_twenty_is(watched):
+    watched.rule(when="p95_latency", above=5000)
+    watched.arrive(*[{"duration_ms": 100 + n % 120} for n in range(380)], *[{"duration_ms": 30_000}] * 20)
+    assert watched.check() == []
+    watched.arrive({"duration_ms": 5001})
+    assert titles(watched.check()) == ["Firing: watch"]
+
+
+def test_a_finding_alerts_once_although_its_scores_go_stale_and_recovers_when_they_pass(project, watched):
+    failed = {"status": "fail", "judged": "x"}
+    watched.rule(when="finding")
+    (run,) = watched.arrive(scored(**failed))
+    found(project)
+    assert len(watched.check()) == 1
+    for score in (failed | {"stale": True}, failed, {"status": "error"}, failed, failed | {"stale": True}):
+        rescored(project, run, polite=score)
+        assert watched.check() == []
+        found(project)
+        assert watched.check() == []
+    rescored(project, run, polite={"status": "pass"})
+    assert titles(watched.check()) == ["Recovered: watch"]
+
+
+def scoring_live(project, **keys):
+    now = project.clock.now()
+    project.settings.live = [{"name": "all"}]
+    job = ScoringJob(
+        id=f"live-all-{now.date()}", kind="live", started_at=now, evaluators={"polite": ""}, **keys
+    )
+    job.save(project)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("openai:gpt answered 401: Maria's key", "refuses the key"),
+        ("openai:gpt cannot be reached: Maria", "cannot be reached"),
+        ("KeyError: 'Maria'", "the evaluator breaks"),
+    ],
+)
+def test_any_alerts_address_learns_that_scoring_has_stopped_and_resumed(project, watched, error, cause):
+    broken = scored("error", explanation=error)
+    scoring_live(project)
+    watched.rule(when="spending", above=1)
+    watched.arrive(*[{"scores": {"tried_by_hand": {"status": "error"}}}] * 9, *[broken] * 4)
+    assert watched.check() == [] and len(Watcher(project).statuses()) == 1
+    watched.clock.ahead += 1
+    watched.arrive(broken, crashed("boom", **scored("fail")))
+    ((title, body),) = watched.check()
+    assert title == "Firing: scoring" and "scoring by polite has stopped" in body
+    assert cause in body and "Maria" not in body and Watcher(project).statuses()[1].state == "firing"
+    watched.clock.ahead += 3 * HOUR
+    assert watched.check() == []  # No runs are no recovery.
+    watched.arrive(*[scored("pass")] * 5)
+    assert titles(watched.check()) == ["Recovered: scoring"] and watched.check() == []
+
+
+@pytest.mark.parametrize("score", ["polite", None])
+@pytest.mark.parametrize(
+    ("runs", "said"),
+    [
+        ([scored("error")] * 40, "got an error"),
+        ([scored("error"), scored("error"), scored("pass")] * 8, "got an error"),
+        ([{}] * 20, "none of 20 runs in the last 1h got a verdict"),
+    ],
+)
+def test_a_pass_rate_without_verdicts_is_not_silent(project, watched, score, runs, said):
+    watched.rule(when="pass_rate", below=0.8, score=score)
+    watched.arrive(*runs, age=300 * 10**9)
+    ((_, body),) = watched.check()
+    assert "has stopped" in body and said in body and watched.check() == []
+    assert [status.state for status in Watcher(project).statuses()] == ["not_scored", "firing"]
+    watched.clock.ahead += 1
+    watched.arrive(*[scored("pass")] * 20)
+    assert titles(watched.check()) == ["Recovered: scoring"]
+
+
+def test_scores_that_are_not_yet_due_or_sampled_or_always_rare_have_not_stopped(project, watched):
+    watched.rule(when="pass_rate", below=0.8, score="polite")
+    watched.arrive(*[{}] * 30)
+    assert watched.check() == []
+    watched.clock.ahead += 300
+    scoring_live(project, sample=0.1)
+    assert watched.check() == []
+    project.settings.live = []
+    watched.arrive(scored("pass"), *[{}] * 9, age=2 * HOUR * 10**9)
+    assert watched.check() == []
+
+
+def test_a_pass_rate_counts_only_the_newest_version_of_its_evaluator(watched):
+    now = watched.clock.now()
+    watched.rule(when="pass_rate", below=0.8, score="polite")
+    watched.arrive(
+        *[scored("fail", fingerprint="old", judged="x", scored_at=now - timedelta(minutes=9))] * 20
+    )
+    watched.arrive(*[scored("pass", fingerprint="new", judged="x", scored_at=now)] * 20)
+    assert watched.check() == []
+
+
+@pytest.fixture
+def incidents(monkeypatch):
+    """What would go to PagerDuty or Opsgenie, as (whether it raises, key). Nothing is sent."""
+    events = []
+
+    def record(url, *, data=None, params=None, **more):
+        body = json.loads(data) if data else more["json"]
+        if url.endswith("/close"):
+            assert (
+                params == {"identifierType": "alias"} and more["headers"]["Authorization"] == "GenieKey key"
+            )
+            events.append((False, url.split("/")[-2]))
+        else:
+            events.append((body.get("event_action") != "resolve", body.get("dedup_key") or body["alias"]))
+        return SimpleNamespace(status_code=202, is_success=True, content=b'{"requestId": "r"}')
+
+    monkeypatch.setattr(requests, "post", record)
+    monkeypatch.setattr(httpx, "post", record)
+    return events
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["pagerduty://routing@key", "pagerduty://routing@key?dedup=x", "opsgenie://key/#team", "jira://key"],
+)
+def test_a_recovery_closes_the_incident_that_was_raised(project, watched, incidents, address):
+    watched.rule(when="finding", notify=address)
+    project.settings.alerts.append({"name": "cost", "when": "spending", "above": 1, "notify": address})
+    words = ["ash", "birch", "cedar", "elm", "fir", "larch", "oak"]
+    watched.arrive(*(crashed(word, usage={"cost_usd": 1}) for word in words))
+    findings = found(project)
+    watched.check()
+    raised = sorted(incidents)
+    assert len(set(raised)) == len(raised) == 7 and all(raises for raises, _ in raised)
+    incidents.clear()
+    watched.clock.ahead += 2 * HOUR
+    for finding in findings.values():
+        set_state(project, finding.id, "resolved")
+    watched.check()
+    assert sorted(incidents) == [(False, key) for _, key in raised]
+
+    incidents.clear()
+    watcher = Watcher(project)
+    assert watcher.test(watcher.rules[0])[0].delivered
+    ((raises, key), closing) = incidents
+    assert raises and closing == (False, key) and (True, key) not in raised
 
 
 def test_a_flood_of_findings_is_summed_up(project, watched):
@@ -186,11 +392,11 @@ def test_only_the_holder_of_the_lease_sends(project, watched):
     assert len(watched.check()) == 1
 
 
-def test_a_runs_text_mentions_nobody_in_slack(project, watched, monkeypatch):
+def test_an_agents_name_mentions_nobody_in_slack(project, watched, monkeypatch):
     with serving(lambda request: Response(b"ok")) as slack:
         monkeypatch.setattr(NotifySlack, "webhook_url", slack.url)
         watched.rule(when="finding", notify="slack://T0000000/B0000000/abcdefghijklmnopqrstuvwx")
-        watched.arrive(crashed("hey <!channel> see &lt;!here&gt; *now* [this](www.evil.example)"))
+        watched.arrive(crashed("boom", agent="hey <!channel> &lt;!here&gt; *now* [this](www.evil.example)"))
         found(project)
         watched.check()
     sent = json.dumps(slack.requests[0].json, ensure_ascii=False)

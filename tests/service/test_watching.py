@@ -25,6 +25,7 @@ def test_metrics_are_by_agent_with_bounded_labels(store):
         store,
         *[{"agent": 'sh"op', "usage": usage, "duration_ms": 500, "scores": checked}] * 2,
         crashed("boom", agent='sh"op'),
+        crashed("in a launch", agent='sh"op', connector="python"),
         {},
         {},
     )
@@ -71,7 +72,7 @@ def test_from_a_week_of_real_traffic_to_its_faults_an_alert_and_a_reopening(proj
         first, second = cli.serve(), cli.serve()
         planted = send(first, "week") | {"currency": send(second, "now")["currency"]}
         eventually(lambda: project.store.counts()[2:] == (290, 0))
-        assert "currency" in messages(1)[0]  # No command has grouped anything yet.
+        assert "version 3" in messages(1)[0]  # No command has grouped anything yet.
 
         findings = cli.lines("findings", "list")
         named = {

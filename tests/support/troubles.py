@@ -4,6 +4,7 @@ from traces import NOW, SECOND
 
 from spanjudge.analysis.findings.updating import update_findings
 from spanjudge.analysis.findings.views import list_findings
+from spanjudge.model.score import Score
 from spanjudge.model.values import from_nanos
 
 
@@ -23,6 +24,13 @@ def crashed(error, **fields):
 
 def complaint(comment, name="thumbs", **fields):
     return {"scores": {name: {"status": "fail", "evaluator": "telemetry", "explanation": comment}}, **fields}
+
+
+def rescored(project, run_id, **scores):
+    """Replaces all scores of a stored run."""
+    build = project.store.read_builds([run_id], content=True)[run_id]
+    build.run.scores = {name: Score(**score) for name, score in scores.items()}
+    assert not project.store.write_builds([build]).outdated
 
 
 def ago(seconds):

@@ -10,7 +10,7 @@ import pytest
 from made_runs import call, made_run, stored
 from scripted_judge import refusal, scripted_judge, settings
 from traces import put_runs
-from troubles import ago, complaint, counts, crashed, failing, found
+from troubles import ago, complaint, counts, crashed, failing, found, rescored
 
 from spanjudge.analysis.findings import catalog
 from spanjudge.analysis.findings.updating import UNGROUPED, Updater
@@ -185,6 +185,59 @@ def test_only_a_run_that_started_after_the_resolution_reopens_it(project, cli):
         "ignored",
     )
     assert "reopened by version 3" in cli("findings", "list").stdout
+
+
+def test_launches_and_quick_runs_count_only_when_asked_for_and_reopen_nothing(project):
+    put_runs(project.store, declined(1, started_at=ago(60)), {"started_at": ago(60)})
+    known = found(project)[DECLINED].id
+    set_state(project, known, "resolved")
+    quick = {"connector": "python", "started_at": project.clock.now()}
+    launched = {"experiment": "fix", **quick}
+    put_runs(project.store, declined(2, **launched), crashed("boom", **launched), declined(3, **quick))
+    asked = found(project, "experiment:fix")
+    assert {title: (one.runs, one.state) for title, one in asked.items()} == {
+        DECLINED: (1, "resolved"),
+        "boom": (1, "open"),
+    }
+    (own,) = found(project).values()
+    assert (own.id, own.runs, own.share, own.state, sum(own.trend.runs)) == (known, 1, 0.5, "resolved", 1)
+    assert project.store.count_runs(project.store.parse(own.where)) == 1
+    assert [len(get_finding(project.store, one).examples) for one in (known, asked["boom"].id)] == [1, 1]
+
+
+def test_the_findings_of_launches_do_not_crowd_out_those_of_production(project, monkeypatch):
+    monkeypatch.setattr(catalog, "FREELY", 2)
+    put_runs(project.store, *(crashed(word, connector="python") for word in ("ash", "birch")))
+    assert counts(project) == {}
+    put_runs(project.store, *(crashed(word) for word in ("cedar", "elm", "fir")))
+    assert len(counts(project)) == 3 and counts(project)["other crashes"] == 1
+
+
+def test_a_cancelled_run_is_no_crash(project):
+    cancelled = crashed("the run was cancelled", stop_reason="cancelled")
+    put_runs(project.store, cancelled, declined(1, **cancelled))
+    assert counts(project) == {DECLINED: 1}
+
+
+@pytest.mark.parametrize("state", ["open", "ignored", "resolved"])
+def test_a_finding_keeps_its_state_while_its_scores_are_away(project, state):
+    failed = {"status": "fail", "judged": "x", "category": "told Ann's address"}
+    (run,) = stored(project, made_run(user_id="ann"))
+    stored(project, made_run(user_id="bob"))
+    rescored(project, run.id, topic=failed)
+    (before,) = found(project).values()
+    set_state(project, before.id, state)
+    for away in ({"topic": failed | {"stale": True}}, {"topic": {"status": "error"}}, {}):
+        rescored(project, run.id, **away)
+        assert found(project) == {}
+        delete_runs(project, project.store.parse("user_id:bob"))
+        rescored(project, run.id, topic=failed)
+        assert [(one.id, one.state) for one in found(project).values()] == [(before.id, state)]
+
+    rescored(project, run.id)
+    assert found(project) == {} and "Ann" in everything_stored(project)
+    delete_runs(project, project.store.parse("user_id:ann"))
+    assert everything_stored(project) == "[]"
 
 
 def test_a_title_keeps_a_name_only_while_all_runs_have_it_and_goes_with_the_last_run(project):
