@@ -42,6 +42,11 @@ STANDARD_ATTRIBUTES: dict[str, AttributeType] = {
     "service.name": "keyword",
 }
 
+# Agent Traces takes a run's totals from its root, through the index or PPL, to which `{"a": {"b": 1}}` and
+# `{"a.b": 1}` are the same. Agent Health adds up the flat keys of every span's source, and counts each span
+# with a model as a call. So these are derived as objects, which only the first sees.
+_SUMMED_BY_READERS = ("gen_ai.usage", "gen_ai.request")
+
 _KINDS = {
     number: f"SPAN_KIND_{name}"
     for number, name in enumerate(("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"))
@@ -118,11 +123,12 @@ class DocumentWriter:
                 "durationInNanos": duration,
                 "statusCode": span.status_code,
             }
-        attributes = span.attributes
-        if derived:
-            added = {key: value for key, value in derived.items() if key not in attributes}
-            source["derivedAttributes"], attributes = list(added), attributes | added
-        return self._mapped.write(attributes, source)
+        if not derived:
+            return self._mapped.write(span.attributes, source)
+        flat, nested = _added(derived, span.attributes)
+        self._mapped.write(span.attributes | flat, source)
+        source["derivedAttributes"], source["attributes"] = [*nested, *flat], nested | source["attributes"]
+        return source
 
     def log(self, log: Log) -> Source:
         source = {
@@ -183,6 +189,21 @@ class DocumentWriter:
             "droppedAttributesCount": link.dropped_attributes,
         }
         return self._unmapped.write(link.attributes, source)
+
+
+def _added(derived: Attributes, own: Attributes) -> tuple[Attributes, dict[str, Attributes]]:
+    """The derived attributes that a span lacks: the flat ones, and the objects that hold the others."""
+    flat: Attributes = {}
+    nested: dict[str, Attributes] = {}
+    for key, value in derived.items():
+        parent, _, name = key.rpartition(".")
+        if key in own or parent in own:
+            continue
+        if parent in _SUMMED_BY_READERS:
+            nested.setdefault(parent, {})[name] = value
+        else:
+            flat[key] = value
+    return flat, nested
 
 
 def _schema(origin: Resource | Scope) -> Source:

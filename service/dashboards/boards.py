@@ -25,9 +25,18 @@ CAUSE = Split("Diagnosis", "diagnosis.category")
 EXPERIMENT, LAUNCH = Split("Experiment", "experiment"), Split("Launch", "experiment_id", 10)
 
 _TEXTS = ("input", "output")
-_TRIED, _BROKEN = "experiment:*", "status:error or status:timeout"
+_TRIED, _BROKEN = "experiment:*", "((status:error or status:timeout) and not stop_reason:cancelled)"
+_PRODUCTION = "not connector:* and not gaps:capture"  # `store.conditions.PRODUCTION`, in DQL.
 
-SEARCHES = {
+
+def _in_production(panel: Chart | Search) -> Chart | Search:
+    """Without launches and quick runs. Spans do not tell which they belong to."""
+    if panel.source != "runs":
+        return panel
+    return panel._replace(query=f"({panel.query}) and {_PRODUCTION}" if panel.query else _PRODUCTION)
+
+
+_SEARCHES = {
     "all": Search("Runs", "", ["id", "agent", "status", "verdict", "duration_ms", "usage.cost_usd", *_TEXTS]),
     "failed": Search("Runs that failed a check", "verdict:fail", ["id", "agent", "score_outcomes", *_TEXTS]),
     "cases": Search(
@@ -48,7 +57,7 @@ SEARCHES = {
     ),
 }
 
-BOARDS: dict[str, list[Row]] = {
+_LAYOUTS: dict[str, list[Row]] = {
     "Agent health": [
         [
             tiles("Runs at a glance", RUNS, PASS_RATE, MEDIAN_TIME, COST),
@@ -66,7 +75,7 @@ BOARDS: dict[str, list[Row]] = {
             table("Agents", [AGENT], RUNS, PASS_RATE, MEDIAN_TIME, SLOW_TIME),
             table("Scores by agent", [AGENT, OUTCOME], RUNS),
         ],
-        [SEARCHES["failed"]],
+        [_SEARCHES["failed"]],
     ],
     "Findings": [
         [
@@ -78,7 +87,7 @@ BOARDS: dict[str, list[Row]] = {
             bars("Diagnoses by category", CAUSE, RUNS, AGENT),
         ],
         [table("Cost by model and version", [MODEL, VERSION], COST, COST_EACH, RUNS)],
-        [SEARCHES["found"]],
+        [_SEARCHES["found"]],
     ],
     "Experiments": [
         [
@@ -90,7 +99,7 @@ BOARDS: dict[str, list[Row]] = {
             table("Scores by experiment", [EXPERIMENT, AGENT, OUTCOME], RUNS),
             table("Cases by agent", [Split("Case", "case_id", 200), AGENT], RUNS, PASS_RATE),
         ],
-        [SEARCHES["cases"]],
+        [_SEARCHES["cases"]],
     ],
     "Tools and errors": [
         [
@@ -116,7 +125,7 @@ BOARDS: dict[str, list[Row]] = {
                 source="spans",
             ),
         ],
-        [SEARCHES["broken"]],
+        [_SEARCHES["broken"]],
     ],
     "Cost and tokens": [
         [tiles("Spending", COST, INPUT, OUTPUT, CACHED), tiles("Not in the cost", RUNS, query="gaps:cost")],
@@ -130,7 +139,13 @@ BOARDS: dict[str, list[Row]] = {
         ],
         [
             table("Costliest runs", [Split("Run", "id")], COST, INPUT, OUTPUT, query="usage.cost_usd:*"),
-            SEARCHES["unpriced"],
+            _SEARCHES["unpriced"],
         ],
     ],
 }
+
+BOARDS = {
+    title: rows if title == "Experiments" else [[*map(_in_production, row)] for row in rows]
+    for title, rows in _LAYOUTS.items()
+}
+OTHER_SEARCHES = [_SEARCHES["all"], _SEARCHES["scores"]]  # On no dashboard.

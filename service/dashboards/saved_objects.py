@@ -9,7 +9,7 @@ from ...model.values import digest
 from ...project.project import Project
 from ...store.opensearch.indices import Indices
 from ...store.settings import DEFAULT_PREFIX, checked_prefix
-from .boards import BOARDS, SEARCHES, Row
+from .boards import BOARDS, OTHER_SEARCHES, Row
 from .charts import Chart, Json, Search
 from .index_patterns import IndexPattern, index_patterns
 
@@ -55,10 +55,10 @@ class _Objects:
     ) -> Iterator[Json]:
         patterns = index_patterns(Indices(self._prefix), charted, score_names, web_url)
         yield from (self._index_pattern(kind, pattern) for kind, pattern in patterns.items())
-        yield from (self._search(search, patterns[search.source].time_field) for search in SEARCHES.values())
-        for title, rows in BOARDS.items():
-            yield from (self._chart(panel) for row in rows for panel in row if isinstance(panel, Chart))
-            yield self._dashboard(title, rows)
+        for panel in (*OTHER_SEARCHES, *(panel for rows in BOARDS.values() for row in rows for panel in row)):
+            time_field = patterns[panel.source].time_field
+            yield self._chart(panel) if isinstance(panel, Chart) else self._search(panel, time_field)
+        yield from (self._dashboard(title, rows) for title, rows in BOARDS.items())
 
     def _id(self, kind: str, name: str) -> str:
         return f"{self._owner}-{kind}-{re.sub('[^a-z]+', '-', name.lower())}"

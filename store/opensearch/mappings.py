@@ -177,6 +177,7 @@ def _scores() -> Json:
         "trial": _LONG,
         "explanation": _TEXT,
         "time": _DATE,
+        "@timestamp": {"type": "date_nanos"},  # The same time. Releases of Agent Traces differ in the name.
         **evaluation_event(),
     }
 

@@ -10,8 +10,8 @@ import msgspec
 
 from ...model.attribute_layout import AttributeType
 from ...model.diagnosis import DIAGNOSIS
-from ...model.run import Run
-from ...model.score import ScoreRecord, outcome
+from ...model.run import Run, outcome
+from ...model.score import ScoreRecord
 from ...model.telemetry import Attributes, Span
 from ...model.values import from_nanos
 from ..fields import KEYWORD_LENGTH, RUN_FIELDS, attribute_values, field_values, word_values
@@ -58,7 +58,7 @@ def run_document(build: Build, charted: Mapping[str, AttributeType], score_names
 
 def _chart_fields(run: Run, verdict: str | None) -> Json:
     """What a chart cannot work out for itself. The mean of `passed` is the pass rate."""
-    outcomes = [f"{name}: {outcome(score)}" for name, score in run.scores.items()]
+    outcomes = [f"{name}: {outcome(score, run)}" for name, score in run.scores.items()]
     fields = {
         "passed": {"pass": 1, "fail": 0}.get(verdict or ""),
         "score_outcomes": outcomes or None,
@@ -116,13 +116,14 @@ def score_document(record: ScoreRecord) -> Json:
     score = record.score
     if record.name == DIAGNOSIS:  # It is no verdict, so a search of failed scores must not find it.
         return {"id": record.id, "run_id": record.run_id, "stored": record.model_dump_json()}
+    scored_at = score.scored_at and score.scored_at.isoformat(timespec="milliseconds")
     return {
         **record.model_dump(exclude={"score"}, exclude_none=True),
         **score.model_dump(include={"status", "value", "evaluator", "fingerprint"}, exclude_none=True),
         "id": record.id,
         "name": record.name[:KEYWORD_LENGTH],
         "explanation": score.explanation and score.explanation[:_SHOWN],
-        "time": score.scored_at and score.scored_at.isoformat(timespec="milliseconds"),
+        **dict.fromkeys(("time", "@timestamp"), scored_at),
         "stored": record.model_dump_json(),
         **_as_evaluation_event(record),
     }
@@ -137,6 +138,8 @@ def _as_evaluation_event(record: ScoreRecord) -> Json:
         "gen_ai.evaluation.score.value": score.value,
         "gen_ai.evaluation.explanation": score.explanation and score.explanation[:_PREVIEW],
         "gen_ai.agent.name": record.agent,
+        "gen_ai.agent.version": record.version,
+        "gen_ai.conversation.id": record.conversation_id,
         "opensearch.gen_ai.evaluation.level": "trace",
         "opensearch.gen_ai.evaluation.evaluator.version": score.fingerprint,
         "test.case.id": record.case_id,

@@ -42,6 +42,7 @@ _STEPS: dict[str, dict[str, Json]] = {
     "ends of runs and versions of scores": {
         "runs": {"ended_at": {"type": "date"}, "score_versions": _KEYWORD}
     },
+    "timestamps of scores": {"scores": {"@timestamp": {"type": "date_nanos"}}},
 }
 _TYPED_SEARCH = "words as people type them"
 STEP_NAMES = [*_STEPS, _TYPED_SEARCH]

@@ -328,9 +328,8 @@ def test_18_a_root_may_come_first_late_last_or_never(on_opensearch, root_at):
         run = on_opensearch.run_of(root)
     roots = [source for source in documents(on_opensearch, root) if not source["parentSpanId"]]
     assert (run.usage.input_tokens, bool(run.gap("parent_spans"))) == (300, root_at is None)
-    assert [(r["traceGroup"], r["attributes"][INPUT_TOKENS]) for r in roots] == [("invoke_agent a", 300)] * (
-        root_at is not None
-    )
+    totals = [(root["traceGroup"], root["attributes"]["gen_ai.usage"]["input_tokens"]) for root in roots]
+    assert totals == [("invoke_agent a", 300)] * (root_at is not None)
     assert root_at is None or on_opensearch.stored(root).attributes == AGENT
 
 
@@ -347,8 +346,8 @@ def test_19_an_agent_below_an_http_root_is_listed_once_with_its_tokens(on_opense
     ]
     (hit,) = search(on_opensearch, query={"bool": {"filter": filters}})["hits"]["hits"]
     assert (
-        hit["_source"]["attributes"][INPUT_TOKENS] == 100
-        and INPUT_TOKENS in hit["_source"]["derivedAttributes"]
+        hit["_source"]["attributes"]["gen_ai.usage"]["input_tokens"] == 100
+        and "gen_ai.usage" in hit["_source"]["derivedAttributes"]
     )
     assert (
         on_opensearch.stored(agent).parent_span_id == root.span_id.hex()

@@ -7,7 +7,7 @@ import random
 import re
 import secrets
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from email import message_from_bytes
 from types import SimpleNamespace
 
@@ -54,6 +54,7 @@ def seed(project):
         error = chance.choice([None, None, None, "boom", "lost"])
         failure = {"status_code": 2, "status_message": f"{error}\nat line {number}"} if error else {}
         own = {OPERATION: "invoke_agent", "gen_ai.agent.name": agent}
+        own["gen_ai.conversation.id"] = f"talk{number}"
         own["gen_ai.agent.version"] = version = f"v{number % 2}"
         root = span(attributes=own, name=f"invoke_agent {agent}", start=start, took=took * SECOND, **failure)
         tokens, tool, failed = (
@@ -78,7 +79,9 @@ def seed(project):
             {f"attributes.{key}": value for key, value in called.items()} | {"durationInNanos": took * 10**6}
         )
         place = (
-            {"experiment": f"e{number % 2}", "experiment_id": f"launch{number % 4}"} if number < 24 else {}
+            {"experiment": f"e{number % 2}", "experiment_id": f"launch{number % 4}", "connector": "python"}
+            if number < 16
+            else {}
         )
         if place:
             captures.append(
@@ -107,7 +110,8 @@ def seed(project):
                 "gaps": None if model == "priced" else "cost",
                 "case_id": f"c{number % 3}" if place else None,
                 "verdict": outcome,
-                "score_outcomes": outcome and f"judge: {outcome}",
+                "score_outcomes": outcome
+                and f"judge: {'crashed' if error and outcome == 'fail' else outcome}",
                 "passed": {"pass": 1, "fail": 0}.get(outcome),
             }
         )
@@ -133,12 +137,12 @@ def seed(project):
             truth["diagnosis.category"] = "agent_crash"
     project.add_scores(records)
     update_findings(project)
-    ids = {finding.title: finding.id for finding in list_findings(project.store)}
+    ids = {finding.title: finding.id for finding in list_findings(project.store, "production:*")}
     for truth in runs:
         titles = [truth["error_summary"] and f"{truth['error_summary']}: at line …"]
         titles += [
             truth["failed_tools"] and f"{truth['failed_tools']} fails",
-            truth["verdict"] == "fail" and "judge fails",
+            truth["score_outcomes"] == "judge: fail" and "judge fails",
         ]
         truth["finding"] = truth["finding_titles"] = [
             f"{title} ({ids[title]})" for title in titles if title
@@ -309,16 +313,17 @@ def test_ids_inside_charts_resolve_and_panels_fit_the_grid(seeded):
 
 
 def matches(row, query):
-    """No query mixes `and` with `or`."""
-    clauses = re.findall(r"([\w.]+):(\S+)", query)
-    holds = [
-        row.get(field) is not None if value == "*" else row.get(field) == value for field, value in clauses
-    ]
-    return any(holds) if " or " in query else all(holds)
+    """DQL ranks `not`, `and` and `or` as Python does."""
+
+    def holds(clause):
+        found = row.get(clause[1])
+        return str(found is not None if clause[2] == "*" else found == clause[2])
+
+    return eval(re.sub(r"([\w.]+):([^\s)]+)", holds, query) or "True")
 
 
 def as_dsl(query):
-    lucene = query.replace(" and ", " AND ").replace(" or ", " OR ")
+    lucene = re.sub(r"\b(and|or|not)\b", lambda word: word[0].upper(), query)
     return {"query_string": {"query": lucene or "*"}}
 
 
@@ -384,6 +389,19 @@ def test_every_panel_gives_the_true_numbers(seeded):
         ), saved["id"]
 
 
+def test_the_dashboards_of_production_count_the_runs_that_stats_counts(seeded):
+    store, by_id = seeded.project.store, {saved["id"]: saved for saved in seeded.objects}
+    production = set(store.run_ids(store.parse("production:true")))
+    for board in of_type(seeded, "dashboard"):
+        shown = set()
+        for panel in (by_id[reference["id"]] for reference in board["references"]):
+            if pattern_of(seeded, panel).kind == "runs":
+                query = as_dsl(source_of(panel)["query"]["query"])
+                found = seeded.search(seeded.indices.runs, query=query, size=100, _source=False)
+                shown |= {hit["_id"] for hit in found["hits"]["hits"]}
+        assert len(production) == 24 and (shown == production) != board["id"].endswith("experiments")
+
+
 @pytest.mark.parametrize(
     "query",
     ["agent:support AND scores.judge.status:fail", "usage.input_tokens:>500 AND NOT status:ok", "boom"],
@@ -423,6 +441,29 @@ def test_agent_traces_finds_our_scores_as_evaluations(seeded):
     query = {"bool": {"filter": [result, {"term": {"traceId": run["id"]}}]}}
     found = seeded.search("otel-v1-genai-evaluation*", query=query, aggs=labels)["aggregations"]["labels"]
     assert {label["key"]: label["doc_count"] for label in found["buckets"]} == {"fail": 1, "pass": 1}
+
+
+def test_agent_traces_bounds_scores_by_timestamp_and_groups_them_by_version(seeded):
+    scored = {"range": {"@timestamp": {"gte": from_nanos(NOW - SECOND).isoformat()}}}
+    versions = {"versions": {"terms": {"field": "attributes.gen_ai.agent.version"}}}
+    talks = {"talks": {"cardinality": {"field": "attributes.gen_ai.conversation.id"}}}
+    found = seeded.search(seeded.indices.scores, query=scored, aggs=versions | talks)["aggregations"]
+    judged = [run for run in seeded.truth["runs"] if run["verdict"]]
+    assert {one["key"]: one["doc_count"] for one in found["versions"]["buckets"]} == Counter(
+        run["version"] for run in judged * 2
+    )
+    assert found["talks"]["value"] == len(judged)
+
+
+def test_a_reader_that_adds_up_every_spans_flat_keys_counts_each_call_once(seeded):
+    """As Agent Health does."""
+    hits = seeded.search(seeded.indices.spans, size=200)["hits"]["hits"]
+    spans, runs = [hit["_source"]["attributes"] for hit in hits], seeded.truth["runs"]
+    assert sum("gen_ai.request.model" in one for one in spans) == len(runs)
+    for side in ("input", "output"):
+        assert sum(one.get(f"gen_ai.usage.{side}_tokens", 0) for one in spans) == sum(
+            run[f"usage.{side}_tokens"] for run in runs
+        )
 
 
 @pytest.mark.parametrize("store_location", ["opensearch"], indirect=True)
@@ -518,7 +559,7 @@ def test_a_call_between_services_is_mapped_and_an_agent_stands_in_for_a_missing_
         return [
             (
                 s["name"],
-                s["attributes"]["gen_ai.usage.input_tokens"],
+                s["attributes"]["gen_ai.usage"]["input_tokens"],
                 s["attributes"].get("derived.gen_ai.is_root"),
             )
             for s in found
