@@ -124,7 +124,8 @@ class AgentScope(msgspec.Struct, eq=False):
 class Dialect(NamedTuple):
     """One way to write telemetry. A span is read by every dialect that it has a mark of."""
 
-    marks: frozenset[str]  # Attribute keys, names of instrumentation scopes, and classes of exceptions.
+    # Attribute keys or, ending with a dot, their beginnings; names of scopes; classes of exceptions.
+    marks: frozenset[str]
     read: Callable[[Observation], None] | None = None
     ids: Mapping[str, IdKind] = {}  # Attribute keys. `metadata` is a JSON object that holds ids.
     # Adds to the spans' observations what logs say, and returns observations for what only logs saw.

@@ -11,13 +11,12 @@ import msgspec
 from ..model.telemetry import RUNNER_SCOPE, Log, Span
 from .agents import assign_agents
 from .cuts import length_limit, without_cut_values
-from .dialects import DIALECTS
+from .dialects import DIALECTS, MARKS, marks_among
 from .folding import fold_repeated_calls
 from .observation import Dialect, Observation, read_failure
 from .replies import read_reply
 from .side_tasks import mark_side_tasks
 
-_MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
 _LOG_READERS = [dialect.read_logs for dialect in DIALECTS if dialect.read_logs]
 
 
@@ -56,14 +55,14 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     limit = length_limit(spans)
     if limit:
         spans = [without_cut_values(span, limit) for span in spans]
-    marks = [_MARKS.intersection(span.attributes) for span in spans]
-    if not _MARKS.isdisjoint([span.scope.name for span in spans]):
-        marks = [own | _MARKS.intersection([span.scope.name]) for span, own in zip(spans, marks, strict=True)]
+    marks = [marks_among(span.attributes) for span in spans]
+    if not MARKS.isdisjoint([span.scope.name for span in spans]):
+        marks = [own | MARKS.intersection([span.scope.name]) for span, own in zip(spans, marks, strict=True)]
     observed = list(map(_observe, spans, marks))
     for read_logs in _LOG_READERS:
         observed += read_logs(logs, observed)
     nodes, orphans = _link(observed)
-    raised = _MARKS.intersection([seen.raised for seen in observed])
+    raised = MARKS.intersection([seen.raised for seen in observed])
     for dialect in _dialects_of(raised.union(*marks)):
         if dialect.relate:
             dialect.relate(nodes)
@@ -98,7 +97,7 @@ def _observe(span: Span, marks: frozenset[str]) -> Observation:
     if span.scope.name == RUNNER_SCOPE:  # It only frames the call: the agent below it is no sub-agent.
         return seen
     read_failure(seen)
-    if seen.raised and seen.raised in _MARKS:
+    if seen.raised and seen.raised in MARKS:
         marks |= {seen.raised}
     for dialect in _dialects_of(marks):
         if dialect.read:
