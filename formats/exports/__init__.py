@@ -9,7 +9,7 @@ from .fields import Reader
 # The first to recognise a record reads it. Phoenix's spans are flat ones with more to them.
 _READERS = (mlflow.READER, langsmith.READER, phoenix.READER, flat_spans.READER, langfuse.READER)
 # The keys under which their APIs list records.
-_LISTS = ("data", "traces", "runs", "spans")
+_LISTS = ("data", "traces", "runs", "spans", "items")
 
 
 def read_exported(record: dict[str, Any], max_depth: int) -> Decoded | None:

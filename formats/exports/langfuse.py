@@ -1,16 +1,25 @@
 """Langfuse's traces, observations and scores: its downloads, its table exports and its API's replies."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from ...model.telemetry import STATUS_ERROR, Log, Resource, Scope, Span
 from ...model.values import parse_json
 from ..otlp import Decoded, InvalidRecord
+from ..otlp_json import snake_case
 from . import fields
 from .fields import Object, Reader, get, mapping, objects, text, word
 
 _OWN = "langfuse.observation."
 # Where Langfuse keeps what it has no column for.
 _ORIGIN = ("attributes", "resourceAttributes", "scope")
+# A table's export has a column for each score, with a list of values. These lists are something else.
+_NO_SCORES = (
+    *("input", "output", "metadata", "metadata_names", "metadata_values", "tags", "trace_tags", "user_ids"),
+    *("observations", "scores", "comments", "tool_calls", "tool_call_names", "tool_definitions"),
+    *("experiment_item_expected_output", "experiment_item_metadata_names", "experiment_item_metadata_values"),
+    *("experiment_metadata_names", "experiment_metadata_values"),
+)
 _FRAMES = ("span", "chain", "agent")
 
 
@@ -36,6 +45,7 @@ def _knows(record: Object) -> bool:
 def _read(record: Object, decoded: Decoded, depth: int) -> None:
     if _is_observation(record):
         decoded.evidence.add(_span(record, get(record, "traceId"), depth))
+        decoded.evidence.logs += _column_scores(record, get(record, "traceId"))
         return
     if _is_score(record):
         decoded.evidence.logs += _score(record, None)
@@ -50,12 +60,13 @@ def _read(record: Object, decoded: Decoded, depth: int) -> None:
     decoded.evidence.spans += spans
     if get(trace, "id"):
         _add_trace(trace, spans, decoded, depth)
+        decoded.evidence.logs += _column_scores(trace, get(trace, "id"))
     for score in objects(record, "scores") or objects(trace, "scores"):
         decoded.evidence.logs += _score(score, get(trace, "id"))
 
 
 def _span(observation: Object, trace: Any, depth: int) -> Span:
-    metadata = mapping(observation, "metadata")
+    metadata = _nested(mapping(observation, "metadata"))
     scope, start = mapping(metadata, "scope"), fields.nanos(observation, "startTime")
     failed = word(observation, "level") == "error"
     values = {
@@ -90,7 +101,7 @@ def _add_trace(trace: Object, spans: list[Span], decoded: Decoded, depth: int) -
     values = _identity(trace, "name") | {
         "langfuse.trace.input": _content(trace, "input"),
         "langfuse.trace.output": _content(trace, "output"),
-        "langfuse.trace.metadata": _metadata(mapping(trace, "metadata")),
+        "langfuse.trace.metadata": _metadata(_nested(mapping(trace, "metadata"))),
     }
     about = fields.attributes(values, depth)
     known = {span.span_id for span in spans}
@@ -137,6 +148,16 @@ def _as_sent(value: Any) -> Any:
     return value if is_plain_list else fields.serialized(value)
 
 
+def _nested(metadata: Object) -> Object:
+    """The events table has each value under its whole path, such as `resourceAttributes.service.name`."""
+    nested = metadata | {origin: dict(mapping(metadata, origin)) for origin in _ORIGIN}
+    for path in metadata:
+        origin, _, key = path.partition(".")
+        if key and origin in _ORIGIN:
+            nested[origin][key] = nested.pop(path)
+    return nested
+
+
 def _metadata(metadata: Object) -> Any:
     return fields.serialized({key: value for key, value in metadata.items() if key not in _ORIGIN} or None)
 
@@ -169,6 +190,20 @@ def _score(score: Object, trace: Any) -> list[Log]:
     value = get(score, "stringValue", "value") if kind == "categorical" else get(score, "value")
     at_ns, comment = fields.nanos(score, "timestamp", "createdAt"), get(score, "comment")
     return [fields.score(fields.trace_id(about), text(score, "name"), at_ns, value, explanation=comment)]
+
+
+def _column_scores(row: Object, trace: Any) -> Iterator[Log]:
+    """The values have no times, so none is the newest: numbers give their mean, and words stand together."""
+    for name, values in row.items():
+        if not (isinstance(values, list) and values) or snake_case(name) in _NO_SCORES:
+            continue
+        if all(isinstance(value, str) for value in values):
+            value: Any = ", ".join(sorted(set(values)))
+        elif all(isinstance(value, int | float) and abs(value) < 1e300 for value in values):
+            value = sum(values) / len(values)
+        else:
+            continue
+        yield fields.score(fields.trace_id(trace), name, fields.nanos(row, "timestamp", "startTime"), value)
 
 
 def read_posted_scores(posted: Any, received_ns: int) -> Decoded:

@@ -28,9 +28,10 @@ def _read(record: Object, decoded: Decoded, depth: int) -> None:
 
 
 def _span(run: Object, parent: Span | None, depth: int) -> Span:
-    own, above = get(run, "id", "runId"), get(run, "parentRunId")
+    ancestors = fields.listed(run, "parentRunIds") or [None]  # From the root down.
+    own, above = get(run, "id", "runId"), get(run, "parentRunId") or ancestors[-1]
     # `dotted_order` lists the time and id of each ancestor, from the root down.
-    root = get(run, "traceId") or text(run, "dottedOrder").partition(".")[0][-_UUID_LENGTH:]
+    root = get(run, "traceId") or ancestors[0] or text(run, "dottedOrder").partition(".")[0][-_UUID_LENGTH:]
     if not root and above and not parent:
         raise InvalidRecord("it has a parent, but no trace_id to find it by")
     start, error = fields.nanos(run, "startTime"), text(run, "error")
@@ -51,8 +52,10 @@ def _span(run: Object, parent: Span | None, depth: int) -> Span:
 def _attributes(run: Object) -> Object:
     kind, extra = word(run, "runType"), mapping(run, "extra")
     metadata = mapping(run, "metadata", "customMetadata") | mapping(extra, "metadata")
-    if run.get("status") in ("cancelled", "interrupted"):
-        metadata["ls_run_status"] = run["status"]
+    if (status := word(run, "status")) in ("cancelled", "interrupted"):
+        metadata["ls_run_status"] = status
+    if thread := get(run, "threadId"):
+        metadata.setdefault("thread_id", thread)
     values = {
         "langsmith.span.kind": kind,
         "langsmith.trace.name": text(run, "name"),
@@ -75,7 +78,7 @@ def _request(run: Object, metadata: Object) -> Object:
     places += [mapping(outputs, "usageMetadata"), mapping(metadata, "usageMetadata")]
     # LangSmith writes 0 for a count that it does not know.
     usage = next((place for place in places if get(place, "promptTokens", "inputTokens")), {})
-    read, written = mapping(run, "promptTokenDetails"), mapping(run, "completionTokenDetails")
+    read, written = _details(run, "promptTokenDetails"), _details(run, "completionTokenDetails")
     return {
         "gen_ai.operation.name": "chat" if word(run, "runType") == "llm" else "embeddings",
         "gen_ai.request.model": get(metadata, "lsModelName") or get(asked, "model", "modelName"),
@@ -83,10 +86,15 @@ def _request(run: Object, metadata: Object) -> Object:
         "gen_ai.usage.input_tokens": get(usage, "promptTokens", "inputTokens"),
         "gen_ai.usage.output_tokens": get(usage, "completionTokens", "outputTokens"),
         "gen_ai.usage.cache_read.input_tokens": get(read, "cacheRead"),
-        "gen_ai.usage.cache_creation.input_tokens": get(read, "cacheCreation"),
+        "gen_ai.usage.cache_creation.input_tokens": get(read, "cacheCreation", "cacheWrite"),
         "gen_ai.usage.reasoning.output_tokens": get(written, "reasoning"),
         "gen_ai.usage.cost": get(run, "totalCost") or get(mapping(run, "costs"), "totalCost") or None,
     }
+
+
+def _details(run: Object, key: str) -> Object:
+    """Version 2 of the API has them under `raw`."""
+    return mapping(mapping(run, key), "raw") or mapping(run, key)
 
 
 def _scores(run: Object, span: Span) -> Iterator[Log]:

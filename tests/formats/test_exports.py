@@ -186,6 +186,25 @@ def test_langsmiths_totals_on_a_parent_are_not_counted_again_and_its_feedback_is
     assert scores(run) == {"helpful": ("fail", 0.25), "mood": ("pass", None)}
 
 
+def test_version_2_of_langsmiths_api():
+    runs = real("langsmith-loop/runs.jsonl")
+    before, _ = read(*runs)
+    for run in runs:
+        ancestors = [part[-36:] for part in run.pop("dotted_order").split(".")[:-1]]
+        run |= {"parent_run_id": None, "parent_run_ids": ancestors, "run_type": run["run_type"].upper()}
+        run |= {"thread_id": "t-1", "prompt_token_details": {"raw": {"cache_read": 40, "cache_write": 5}}}
+        run["extra"]["metadata"] = {"ls_model_name": "gpt-4o-mini"}
+        run["prompt_tokens"] = 100
+    after, _ = read(page := {"items": runs, "next_cursor": None})
+    assert [span.parent_span_id for span in after.spans] == [span.parent_span_id for span in before.spans]
+    run = run_of(page)
+    assert (run.conversation_id, run.usage.cache_read_tokens, run.usage.cache_write_tokens) == (
+        "t-1",
+        120,
+        15,
+    )
+
+
 def test_the_lines_of_langsmiths_command_line():
     kept = (
         "trace_id",
@@ -283,17 +302,38 @@ def test_each_of_langfuses_forms_gives_the_whole_run(records):
     assert [step.content for step in run.steps if step.type == "user"] == ["Pay bill 7"]
 
 
-def test_what_another_instrumentation_sent_to_langfuse_is_read_in_its_own_dialect():
+def test_the_score_columns_of_langfuses_tables():
+    columns = {
+        "helpful": [0, 0.5],
+        "mood": ["bad"],
+        "split": ["good", "bad"],
+        "unused": None,
+        "tags": ["web"],
+    }
+    called = OBSERVATIONS[0] | {"exact": [1], "toolCallNames": ["pay"], "comments": [{"content": "Hm"}]}
+    assert scores(run_of(LANGFUSE_TRACE | columns, called, *OBSERVATIONS[1:])) == {
+        "helpful": ("fail", 0.25),
+        "mood": ("fail", None),
+        "split": ("skipped", None),
+        "exact": ("pass", 1),
+    }
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_what_another_instrumentation_sent_to_langfuse_is_read_in_its_own_dialect(flat):
     sent = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "clerk",
         "gen_ai.usage.input_tokens": "100",
     }
-    origin = {"attributes": sent, "resourceAttributes": {"service.name": "shop"}}
+    origin = {"attributes": sent, "resourceAttributes": {"service.name": "shop"}, "scope": {"name": "x"}}
+    if flat:
+        origin = {f"{part}.{key}": value for part, held in origin.items() for key, value in held.items()}
     agent = observation(0, "GENERATION", "invoke_agent", ASKED, "No.", **USED, metadata=json.dumps(origin))
     chat = observation(1, "GENERATION", "chat", ASKED, "No.", **USED, parentObservationId="o0")
     run = run_of({"trace": LANGFUSE_TRACE, "observations": [agent, chat]})
     assert (run.agent, run.service, run.usage.llm_calls, run.usage.input_tokens) == ("clerk", "shop", 1, 100)
+    assert run.metadata == {}
 
 
 def test_a_value_of_the_wrong_type_anywhere_raises_nothing():
