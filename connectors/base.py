@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from ..model.errors import SpanjudgeError
 from ..model.evidence import Evidence
-from ..model.redaction.known_secrets import secrets_in
+from ..model.redaction.known_secrets import inherited_secrets, secrets_in
 from ..model.validation import InvalidValue
 from .context import Context, Part
 from .reading import read_output
@@ -88,8 +89,8 @@ class Connector(ABC, Generic[Settings]):
 
     @cached_property
     def secrets(self) -> set[str]:
-        """The passwords, keys and tokens in its settings. They are masked wherever the agent repeats them."""
-        return secrets_in(self.settings.model_dump())
+        """The passwords and keys in its settings and the environment, masked wherever it repeats them."""
+        return secrets_in(self.settings.model_dump()) | inherited_secrets(os.environ)
 
     def require_model_choice(self) -> None:
         """Raises InvalidValue if the agent lists models, but none could be passed to it."""

@@ -8,18 +8,22 @@ from __future__ import annotations
 import functools
 import inspect
 import json
+import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from itertools import chain
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 # `{"wrapped": name}`, or a call: its `name` and `arguments`, and its recording's `place` or its `refusal`.
 Event = dict[str, Any]
+
+_REDACTED = re.compile(r"\[(?:credential|api_key|redacted):[0-9a-f]{12}\]")
 
 
 class NoRecording(Exception):
@@ -89,8 +93,10 @@ class RecordedTools:
 
         named = [(at, one.get("arguments")) for at, one in self._unused.items() if one["name"] == name]
         wanted = whole(arguments)
-        exact = (at for at, stated in named if stated is not None and whole(_parsed(stated)) == wanted)
-        return next(exact, next((at for at, stated in named if stated is None), None))
+        stating = [(at, whole(_parsed(stated))) for at, stated in named if stated is not None]
+        exact = (at for at, stated in stating if stated == wanted)
+        redacted = (at for at, stated in stating if _fits(stated, wanted))
+        return next(chain(exact, redacted, (at for at, stated in named if stated is None)), None)
 
 
 def end_turn(tools: RecordedTools) -> tuple[list[Event], list[Event]]:
@@ -138,6 +144,17 @@ def _as_data(given: dict[str, Any]) -> dict[str, Any]:
         with suppress(TypeError, ValueError):
             data[key] = json.loads(json.dumps(value, default=plain))
     return data
+
+
+def _fits(stated: Any, given: Any) -> bool:
+    """Where a credential was redacted as the call was recorded, any value may stand."""
+    if isinstance(stated, dict) and isinstance(given, dict):
+        return stated.keys() == given.keys() and all(_fits(stated[key], given[key]) for key in stated)
+    if isinstance(stated, list) and isinstance(given, list):
+        return len(stated) == len(given) and all(map(_fits, stated, given))
+    if isinstance(stated, str) and _REDACTED.search(stated):
+        return bool(re.fullmatch(".+".join(map(re.escape, _REDACTED.split(stated))), str(given), re.DOTALL))
+    return bool(stated == given)
 
 
 def _comparable(value: Any) -> Any:

@@ -14,6 +14,7 @@ from .answer import settle_answer
 from .approvals import begins_with_decision, settle_approvals
 from .captures import captured_steps, combined, distinct_captures
 from .ending import read_ending
+from .failures import mark_reported_failures
 from .identity import run_identity
 from .merge import merge_steps
 from .metering import Metering, add_capture, meter
@@ -126,6 +127,7 @@ def _finish_steps(steps: list[Draft], fields: dict[str, Any], metering: Metering
         fields["stop_reason"] = fields["stop_reason"] or "paused"
     name_agents(steps, fields.get("agent"))
     mark_handoffs(steps)
+    mark_reported_failures(steps)
     for call in metering.calls:
         call["agent"] = call["agent"] or fields.get("agent")
     for step in steps:

@@ -1,6 +1,8 @@
 """Whether the recordings answered every tool call of a replayed run, whichever witness saw the call."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from ..model.case import RecordedTool
 from ..model.conversation import is_final_turn
@@ -11,6 +13,8 @@ from ..model.step import ToolCall, tool_calls
 from ..model.values import as_text
 from ..model.wording import brief
 from .agreement import same_arguments, same_content
+
+_REDACTED = re.compile(r"\[\w+:[0-9a-f]{12}\]")
 
 
 def check_replay(run: Run) -> None:
@@ -54,12 +58,19 @@ def _unanswered_call(run: Run, used: RecordingsUsed) -> ToolCall | None:
 def _recording_of(call: ToolCall, recordings: Sequence[RecordedTool]) -> RecordedTool | None:
     """An agent may rewrite the model's arguments before it looks them up, so the result is proof too."""
     named = [one for one in recordings if call.name in (one.name, None)]
-    alike = [one for one in named if same_arguments(one.arguments, call.arguments)] or [
+    alike = [one for one in named if same_arguments(_unredacted(one.arguments), call.arguments)] or [
         one
         for one in named
         if None not in (one.result, call.result) and same_content(one.result, call.result)
     ]
     return min(alike, key=lambda one: one.arguments is None, default=None)
+
+
+def _unredacted(arguments: Any) -> Any:
+    """Another store's mark for a secret differs from this one's."""
+    if not isinstance(arguments, dict):
+        return arguments
+    return {key: value for key, value in arguments.items() if not _REDACTED.search(as_text(value))}
 
 
 def _was_refused(call: ToolCall, used: RecordingsUsed) -> bool:

@@ -1,14 +1,17 @@
 """Runs as cases, so that what happened in production can be tried again."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple
 
 from rapidfuzz.fuzz import token_sort_ratio
 
 from ..analysis.findings.templates import template
+from ..analysis.findings.views import example, runs_asked_about
 from ..model.case import Case, case_content, case_summary
 from ..model.errors import BadInput
+from ..model.run import Run
 from ..model.values import digest
 from ..project.findings import find_record
 from ..project.project import Project
@@ -47,7 +50,15 @@ def made_cases(
     record_tools: bool,
     from_step: FromStep | None,
 ) -> MadeCases:
-    """As `cases_from_runs`, with why runs were left out. Runs that give the same case are its origins."""
+    """As `cases_from_runs`, with why runs were left out."""
+    make = partial(case_from_run, project, expect=expect, record_tools=record_tools, from_step=from_step)
+    return _distinct_cases(project, where, limit, make)
+
+
+def _distinct_cases(
+    project: Project, where: str | None, limit: int | None, make: Callable[[Run], Case]
+) -> MadeCases:
+    """Runs that give the same case are its origins."""
     cases: dict[str, Case] = {}
     ids: set[str] = set()
     left_out: Counter[str] = Counter()
@@ -55,7 +66,7 @@ def made_cases(
         if len(cases) == limit:
             break
         try:
-            case = case_from_run(project, run, expect=expect, record_tools=record_tools, from_step=from_step)
+            case = make(run)
         except BadInput as error:
             left_out[str(error)] += 1
             continue
@@ -106,8 +117,18 @@ def made_from_finding(
     record_tools: bool,
     from_step: FromStep | None,
 ) -> MadeCases:
-    own = both(where, clause("finding", finding_id := find_record(project.store, finding_id).id))
-    cases, left_out = made_cases(project, own, (), max(limit, _VARIED_FROM), record_tools, from_step)
+    record, looked_at = find_record(project.store, finding_id), 0
+
+    def make(run: Run) -> Case:
+        nonlocal looked_at
+        looked_at += 1
+        reason = example(record, run).said or record.title
+        return case_from_run(project, run, record_tools=record_tools, from_step=from_step, reason=reason)
+
+    own = both(runs_asked_about(project.store, record.id, where), clause("finding", record.id))
+    cases, left_out = _distinct_cases(project, own, max(limit, _VARIED_FROM), make)
     for case in (chosen := _varied(cases, limit)):
-        case.labels = list(dict.fromkeys([*case.labels, f"finding:{finding_id}"]))
+        case.labels = list(dict.fromkeys([*case.labels, f"finding:{record.id}"]))
+    if len(chosen) < limit and (alike := looked_at - left_out.total() - len(chosen)):
+        left_out["it asks the same as another case, but for ids or names"] = alike
     return MadeCases(chosen, left_out)

@@ -72,6 +72,7 @@ async def run_experiment(
     project: Project, suite: Suite, options: Options, on_progress: Callable[[int, int], None] | None = None
 ) -> Experiment:
     suite.check_cases()
+    project.mask_secrets_of(suite.judge, suite.simulator)
     # Runs are stored, and found again, under the redacted id.
     cases_as_stored = [
         case.model_copy(update={"id": project.redactor.value(case.id)}) for case in suite.cases

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..enrich.offered_tools import offered_tools
 from ..model.case import Case, RecordedTool
+from ..model.reported_failure import reported_failure
 from ..model.run import Run
 from ..model.step import ToolCall
 from ..model.values import as_text
@@ -40,11 +41,17 @@ def record_tools(case: Case, store: Store, runs: Sequence[Run], calls: Sequence[
     return list(dict.fromkeys(lacks))
 
 
+def only_reports_failure(call: ToolCall) -> bool:
+    """Whether the tool returned its failure as a result, and did not raise it."""
+    reported = call.failed and reported_failure(call.name, call.result, call.arguments)
+    return bool(reported) and call.error == reported
+
+
 def _recording(run: Run, call: ToolCall) -> RecordedTool | None:
     """Without arguments a recording would answer any call, so such a call gets none."""
     if not call.name or call.arguments is None or call.state == "unknown":
         return None
-    if call.failed:
+    if call.failed and not only_reports_failure(call):
         error = call.error or ("the call failed" if call.result is None else as_text(call.result))
         return RecordedTool(name=call.name, arguments=call.arguments, error=error)
     if call.result is None and run.gap("tool_results"):

@@ -20,9 +20,9 @@ from ..model.run import Run, failed_scores, stored_scores
 from ..model.score import LABEL
 from ..model.step import Step, counted_calls, tool_calls
 from ..model.wording import brief
-from ..project.conversations import earlier_turns
+from ..project.conversations import MAX_TURNS, earlier_turns
 from ..project.project import Project
-from .recording import Made
+from .recording import Made, only_reports_failure
 from .recording import record_tools as add_recordings
 from .run_history import asked_at, decision_of, messages_of, reply_to_pause, unrecorded, whole_steps
 
@@ -42,10 +42,11 @@ def case_from_run(
     expect: Collection[Expectation] = (),
     record_tools: bool = False,
     from_step: FromStep | None = None,
+    reason: str | None = None,
 ) -> Case:
     """A case that asks what the run was asked. It expects what the run did only as far as `expect` says.
 
-    Raises BadInput, with the reason, for a run that gives no case.
+    `reason` says why the run was chosen. Raises BadInput, with the cause, for a run that gives no case.
     """
     case = run.case.model_copy(deep=True) if run.case else Case(id=f"run-{run.id[:16]}")
     was_played = is_playable(case)
@@ -70,10 +71,12 @@ def case_from_run(
         turns = [run.steps[:start]] if start else map(whole_steps, past)
         case.history = [message for turn, steps in enumerate(turns) for message in messages_of(steps, turn)]
     lacks = [lack for turn in past for lack in unrecorded(turn)]
+    if len(earlier) >= MAX_TURNS:
+        lacks.insert(0, f"any turns before the last {MAX_TURNS:,} of its conversation")
     if record_tools:
         lacks += add_recordings(case, project.store, played, _calls(played, start))
     _expect(case, run, expect, max([start, *asked_at(run)]), outer_only=record_tools)
-    case.origin = [*case.origin, _origin(run, lacks)][-MAX_ORIGINS:]
+    case.origin = [*case.origin, _origin(run, reason, lacks)][-MAX_ORIGINS:]
     return case
 
 
@@ -180,16 +183,17 @@ def _expect(case: Case, run: Run, expect: Collection[Expectation], start: int, *
     if "tools" in expect and not run.gap("tool_calls"):
         case.expected_tools = None
         stated.expected_tools = [
-            ExpectedTool(name=call.name, arguments=call.arguments)
+            ExpectedTool(name=call.name, arguments=call.arguments, may_fail=bool(call.failed))
             for call in counted_calls(run.tool_calls)
-            if call.name and not call.failed and call.step >= start
+            if call.name and (not call.failed or only_reports_failure(call)) and call.step >= start
             if not (outer_only and run.steps[call.step].depth)
         ]
 
 
-def _origin(run: Run, lacks: list[str]) -> Origin:
+def _origin(run: Run, chosen_for: str | None, lacks: list[str]) -> Origin:
     labels = [score for score in stored_scores(run).values() if score.evaluator == LABEL]
     reasons = (
+        chosen_for,
         *(label.explanation for label in labels if label.status == "fail"),
         run.diagnosis and run.diagnosis.reason,
         *(score.explanation for score in failed_scores(run).values()),

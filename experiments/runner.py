@@ -104,6 +104,7 @@ class Runner:
         """A stored, judged run for each turn. A conversation ends at the first turn that fails."""
         self._agents.add(agent)
         self._project.redactor.mask(agent.connector.secrets)
+        agent.connector.secrets |= self._project.redactor.known  # It may print the judge's key too.
         if agent.connector.runs_in in ("this_process", None):
             self._local.listen()
         async with AsyncExitStack() as stack:

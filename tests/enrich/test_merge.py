@@ -173,3 +173,13 @@ def test_of_captures_that_differ_the_one_that_ended_last_is_believed():
     first = capture(origin="api", output="Six.", ended_at="2026-01-01T10:00:00Z")
     run = built(first, capture(origin="api", output="Seven.", ended_at="2026-01-01T10:00:05Z"))
     assert (run.output, run.disagreements) == ("Seven.", ["output: the capture has Seven., another has Six."])
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [{"status": "ok", "stop_reason": "cancelled"}, {"status": "error", "error": "the run was cancelled"}],
+)
+def test_a_cancelled_call_is_no_crash_and_its_partial_text_is_no_answer(ending):
+    run = built(capture(input="Hi", output="Hel", **ending))
+    assert (run.status, run.error, run.stop_reason) == ("ok", None, "cancelled")
+    assert [step.type for step in run.steps] == ["user", "assistant"]

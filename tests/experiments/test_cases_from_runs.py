@@ -9,6 +9,7 @@ import pytest
 from suites import python_agent, whole_runs, write_suite
 
 from spanjudge.enrich.offered_tools import offered_tools
+from spanjudge.experiments import run_as_case
 from spanjudge.formats.case_files import read_cases
 from spanjudge.model.capture import Capture
 from spanjudge.model.evidence import Evidence
@@ -214,3 +215,40 @@ def test_a_framework_s_spans_give_the_schemas_and_the_results(cli, recording):
 )
 def test_other_spellings_of_a_schema(attributes):
     assert list(offered_tools(attributes)) == [{"name": "f", "parameters": SCHEMA}]
+
+
+def test_a_failure_that_a_tool_returned_is_replayed_as_that_result(cli, store):
+    failure = {"error": "the gateway is down", "status": 502}
+    run = store(input="Pay", output="Sorry", steps=used("pay", failure, bill=7))
+    case = case_of(cli, run, "--record-tools", "--expect", "tools")
+    assert case["recorded_tools"] == [{"name": "pay", "arguments": {"bill": 7}, "result": failure}]
+    assert case["expected_tools"] == [{"name": "pay", "arguments": {"bill": 7}, "may_fail": True}]
+
+
+def test_a_long_conversation_is_whole_or_its_case_says_what_it_lacks(project, monkeypatch):
+    start = datetime.now(UTC) - timedelta(hours=1)
+    said = {"origin": "api", "agent": "shop", "conversation_id": "long", "output": "Yes"}
+    turns = [
+        Capture(trace_id=f"{n + 1:032x}", input=f"Turn {n}", started_at=start + timedelta(seconds=n), **said)
+        for n in range(230)
+    ]
+    project.ingest(Evidence(captures=turns))
+    project.assemble()
+    last = project.store.get_run(turns[-1].trace_id)
+    case = run_as_case.case_from_run(project, last)
+    assert (len(case.history), case.history[0]["content"], case.origin[0].lacks) == (458, "Turn 0", [])
+    monkeypatch.setattr(run_as_case, "MAX_TURNS", 229)
+    assert "before the last 229" in run_as_case.case_from_run(project, last).origin[0].lacks[0]
+
+
+def test_a_findings_cases_cite_its_own_check_and_say_why_they_are_few(cli, store):
+    checks = {name: {"status": "fail", "explanation": f"{name} is wrong"} for name in ("amount", "tone")}
+    for asked in ("Refund order 1041", "Refund order 1042", "Refund order 1042", "Where is my parcel?"):
+        store(input=asked, output="No", scores=checks)
+    findings = cli.lines("findings", "list")
+    assert len(findings) == 2
+    for finding in findings:
+        done = cli("findings", "cases", finding["id"], "--limit", "8", "--json")
+        reasons = [json.loads(line)["origin"][0]["reason"] for line in done.stdout.splitlines()]
+        assert reasons == [f"{finding['title'].split()[0]} is wrong"] * 2
+        assert "2 runs: it asks the same as another case" in done.stderr

@@ -37,6 +37,17 @@ def test_other_arguments_have_no_recording(arguments):
         RecordedTools([{"name": "set", "arguments": {"on": 1}}]).call("set", arguments)
 
 
+def test_any_value_stands_for_a_redacted_credential():
+    recorded = {
+        "name": "get",
+        "arguments": {"id": 7, "auth": "Bearer [credential:3f9a1c07b2de]"},
+        "result": 1,
+    }
+    assert RecordedTools([recorded]).call("get", {"id": 7, "auth": "Bearer abc"}) == 1
+    with pytest.raises(NoRecording):
+        RecordedTools([recorded]).call("get", {"id": 8, "auth": "Bearer abc"})
+
+
 def test_a_wrapped_tool_never_runs_and_its_defaults_and_context_do_not_count():
     async def search(context, query, top=3):
         raise AssertionError
