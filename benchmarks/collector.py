@@ -7,13 +7,17 @@ CPU-seconds are for each 1,000 spans. Round 0 is the warm-up.
 import argparse
 import statistics
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import httpx
 from load import Load, LoadMaker, post_all
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from servers import PROGRAM, Server, mlflow, mlflow_spans, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
+from spanjudge.model.redaction.redactor import RedactionSettings, Redactor
 from spanjudge.model.span_document import DocumentWriter, iso_time
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
@@ -22,6 +26,7 @@ from spanjudge.store.opensearch.evidence_documents import create
 from spanjudge.store.opensearch.indices import Indices
 
 ROUNDS = 3
+RECORDINGS = Path(__file__).parents[1] / "tests" / "data" / "recordings"
 
 
 def store_of(server: Server, url: str | None = None, prefix: str = "spanjudge") -> Store:
@@ -172,12 +177,51 @@ def lag_and_idle(maker: LoadMaker, name: str, url: str | None, prefix: str) -> N
     print(f"{name}: idle CPU {idle:.2%} (target: 1%)")
 
 
+def redaction(maker: LoadMaker, spans: int) -> None:
+    """The default redaction's share of the CPU that decoding, storing and building take, in one thread."""
+    recordings = sorted(RECORDINGS.glob("*/traces-*.pb"))
+    loads = {
+        "the usual load": lambda: maker.load(spans).bodies,
+        "with a key in one span of 100": lambda: list(map(with_keys, maker.load(spans).bodies)),
+        "a history of 100 calls": lambda: maker.history(100, 10).bodies,
+        "real frameworks' recordings": lambda: [path.read_bytes() for path in recordings],
+    }
+    for name, make in loads.items():
+        shares = [redaction_share(make()) for _ in range(ROUNDS + 1)][1:]
+        print(f"Redaction, {name}: {statistics.median(shares):.1%} of ingestion's CPU (target: 8%)")
+
+
+def with_keys(body: bytes) -> bytes:
+    request = ExportTraceServiceRequest.FromString(body)
+    for span in request.resource_spans[0].scope_spans[0].spans[1::100]:
+        result = next(pair.value for pair in span.attributes if pair.key == "gen_ai.tool.call.result")
+        result.string_value = f'{result.string_value[:-2]}\\nDB_PASSWORD={span.span_id.hex()}"}}'
+    return request.SerializeToString()
+
+
+def redaction_share(bodies: list[bytes]) -> float:
+    redactor, spent = Redactor(RedactionSettings(), b"key"), 0.0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Project(Settings(store=folder, redaction=RedactionSettings(credentials=False))) as project,
+    ):
+        project.store.check()
+        began = time.thread_time()
+        for body in bodies:
+            evidence, before = decode_traces(body).evidence, time.thread_time()
+            evidence = redactor.evidence(evidence)
+            spent += time.thread_time() - before
+            project.ingest(evidence)
+        project.assemble()
+        return spent / (time.thread_time() - began)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["mlflow", "bulk", "scale", "promptness"], nargs="+")
+    parser.add_argument("measure", choices=["mlflow", "bulk", "scale", "promptness", "redaction"], nargs="+")
     parser.add_argument("--mlflow", metavar="PROGRAM", help="`mlflow`, from an environment of its own")
     parser.add_argument("--opensearch", metavar="URL", help="what `spanjudge opensearch start` printed")
-    parser.add_argument("--spans", type=int, help="default: 10,000 for mlflow, else 100,000")
+    parser.add_argument("--spans", type=int, help="default: 10,000 for mlflow and redaction, else 100,000")
     asked, maker = parser.parse_args(), LoadMaker()
     if ("mlflow" in asked.measure and not asked.mlflow) or ("bulk" in asked.measure and not asked.opensearch):
         parser.error("mlflow needs --mlflow, and bulk needs --opensearch")
@@ -188,6 +232,8 @@ def main() -> None:
             against_bulk(maker, asked.opensearch, asked.spans or 100_000)
         elif measure == "scale":
             at_scale(maker, asked.spans or 100_000)
+        elif measure == "redaction":
+            redaction(maker, asked.spans or 10_000)
         else:
             promptness(maker, asked.opensearch)
 

@@ -45,6 +45,7 @@ def serve_until_stopped(
             print_json({"store": project.store.name, **urls}, flush=True)
         note(f"Collecting into {project.store.name}. Stop with Ctrl-C.")
         note(f"  OTLP/HTTP  {endpoints.http}\n  OTLP/gRPC  {endpoints.grpc}\n  Pages      {pages.link}")
+        note(f"Redacting {project.settings.redaction.summary()}.")
         if page:
             note(f"Open {urlsplit(pages.link)._replace(path=page).geturl()}")
         while not stop.wait(0.5):  # The signal may reach another thread, which does not end the wait.

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ..model.errors import SpanjudgeError, Unreachable
@@ -20,14 +20,22 @@ from .spool import Spool, SpoolFile
 _REST_SECONDS = 10.0
 _MEMORY_BYTES = 192 * 2**20
 _DRAIN_BYTES = 2 * 2**20
+_LEFT_TO_SQLITE_BYTES = 64 * 2**20
+
+# Gives the batches without what was deleted after they were received. The flag says that they are stored.
+Sieve = Callable[[Sequence[Evidence], bool], list[Evidence]]
 
 _log = logging.getLogger("spanjudge.collector")
 
 
 class Ingest:
-    def __init__(self, store: Store, redactor: Redactor, spool_folder: Path, max_spool_bytes: int) -> None:
-        self._store, self.redactor = store, redactor
-        self.spool = Spool(spool_folder, max_spool_bytes)
+    def __init__(
+        self, store: Store, redactor: Redactor, spool_folder: Path, max_spool_bytes: int, sieve: Sieve
+    ) -> None:
+        self._store, self.redactor, self._sieve = store, redactor, sieve
+        self.spool = Spool(
+            spool_folder, max_spool_bytes, 0 if store.settings.is_url else _LEFT_TO_SQLITE_BYTES
+        )
         self.memory = MemoryBudget(_MEMORY_BYTES)
         self.refused = Spool(spool_folder / "refused", max_spool_bytes)
         # An exporter gives up after 10 s, and the spool needs its turn before that.
@@ -89,16 +97,23 @@ class Ingest:
             self.refused.remove(entry)
             self.drain()
 
-    def forget(self, trace_ids: Collection[str]) -> None:
-        """Remove these traces from what is spooled or kept aside."""
-        for spool in (self.spool, self.refused):
-            for entry in spool.entries():
-                evidence, reason = spool.read(entry)
-                kept = evidence.without(trace_ids)
-                if not kept:
-                    spool.remove(entry)
-                elif len(kept) < len(evidence):
-                    spool.add(kept, reason, replacing=entry)
+    def forget_deleted(self) -> None:
+        """Remove what has been deleted from what is spooled or kept aside."""
+        with self._draining:
+            # A later file may show whose trace an earlier one holds.
+            while sum(
+                self._sift(spool, entry) for spool in (self.spool, self.refused) for entry in spool.entries()
+            ):
+                pass
+
+    def _sift(self, spool: Spool, entry: SpoolFile) -> bool:
+        evidence, reason = spool.read(entry)
+        (kept,) = self._sieve([evidence], False)
+        if not kept:
+            spool.remove(entry)
+        elif len(kept) < len(evidence):
+            spool.add(kept, reason, replacing=entry)
+        return len(kept) < len(evidence)
 
     def doubt_store(self) -> None:
         """Have the next drain check the store first."""
@@ -120,14 +135,21 @@ class Ingest:
         False if the store took none of it. What is put off goes to the back, and so blocks nothing.
         """
         with self.memory.holding(sum(4 * entry.size + 1500 * entry.records for entry in group)):
-            return self._move_group(group)
+            try:
+                return self._move_group(group)
+            except SpanjudgeError as error:
+                self._retry_at = time.monotonic() + _REST_SECONDS
+                self._note_trouble(str(error))
+                return False
 
     def _move_group(self, group: list[SpoolFile]) -> bool:
-        evidence = Evidence()
-        for entry in group:
-            evidence.extend(self.spool.read(entry)[0])
+        evidence, batches = Evidence(), self._sieve([self.spool.read(entry)[0] for entry in group], False)
+        for batch in batches:
+            evidence.extend(batch)
         unwritten = self._write(evidence, None) if evidence else Unwritten()
         left = unwritten.deferred
+        if len(left) < len(evidence):
+            self._sieve(batches, True)  # A deletion may have come between the first look and the write.
         try:
             self._keep_aside(unwritten.refused, evidence.received_ns)
         except Unreachable:

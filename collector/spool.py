@@ -1,7 +1,9 @@
 """Batches of evidence in a folder, each a file that is whole or absent. Processes may share one."""
 
+import errno
 import os
 import secrets
+import shutil
 import threading
 import time
 from contextlib import suppress
@@ -15,9 +17,11 @@ from ..model.claim import Claim
 from ..model.errors import Unreachable
 from ..model.evidence import Evidence
 from ..model.telemetry import Log, Span
+from ..store.private_files import FILE_MODE, FOLDER_MODE, make_own_private
 
 _SUFFIX = ".batch"
 _BLOCK = 4096  # What the smallest file takes of a disk.
+_OWN_FILES = (f"*-*-*{_SUFFIX}", "*-*-*.part", "*-*-*.damaged", "refused")
 _RECOUNT_SECONDS = 2.0
 _ABANDONED_SECONDS = 3600
 
@@ -38,8 +42,10 @@ class SpoolFile(NamedTuple):
 
 
 class Spool:
-    def __init__(self, folder: Path, max_bytes: int) -> None:
-        self.folder, self._max_bytes = folder, max_bytes
+    def __init__(self, folder: Path, max_bytes: int, spare_bytes: int = 0) -> None:
+        """`spare_bytes` of its disk are left to a store that shares it."""
+        self.folder, self._max_bytes, self._spare_bytes = folder, max_bytes, spare_bytes
+        self._is_private = False
         self._lock = threading.Lock()
         self._used, self._counted_at = 0, -_RECOUNT_SECONDS
 
@@ -55,7 +61,7 @@ class Spool:
         if not replacing:
             self._reserve(max(len(body), _BLOCK))
         try:
-            self._write(self._new_path(len(evidence)), body)
+            self._write(self._new_path(len(evidence)), body, 0 if replacing else self._spare_bytes)
         except OSError as error:
             raise Unreachable(f"cannot write to the spool at {self.folder}: {error.strerror}") from None
         if replacing:
@@ -64,6 +70,9 @@ class Spool:
     def entries(self) -> list[SpoolFile]:
         """The spool's files. Oldest first."""
         found = []
+        if not self._is_private:
+            make_own_private(self.folder, *_OWN_FILES)
+            self._is_private = True
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.folder) as files:
             for file in files:
                 with suppress(FileNotFoundError, ValueError):  # Another process took it, or it is not ours.
@@ -115,12 +124,15 @@ class Spool:
                 raise Unreachable(f"the spool at {self.folder} is full (limits.max_spool_mb)")
             self._used += size
 
-    def _write(self, path: Path, body: bytes) -> None:
+    def _write(self, path: Path, body: bytes, spare_bytes: int) -> None:
         if not self.folder.is_dir():
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
             _sync(self.folder.parent)
+        if spare_bytes and shutil.disk_usage(self.folder).free < len(body) + spare_bytes:
+            raise OSError(errno.ENOSPC, "its disk is full")
         part = path.with_suffix(".part")
         try:
+            part.touch(FILE_MODE)
             with part.open("wb") as file:
                 file.write(body)
                 file.flush()

@@ -41,7 +41,8 @@ class Command(Evaluator):
         try:
             async with asyncio.timeout(self.timeout):
                 code, output = await context.run_in_workspace(
-                    ["sh", "-c", self.command] if isinstance(self.command, str) else self.command
+                    ["sh", "-c", self.command] if isinstance(self.command, str) else self.command,
+                    self.pass_env,
                 )
         except TimeoutError:
             return failed(f"`{shown}` took more than {self.timeout:g} s")

@@ -3,6 +3,7 @@
 SpanjudgeError
 ├── BadInput      trying again cannot help
 └── Unreachable   trying again may help
+    └── DiskFull  once there is room
 """
 
 
@@ -16,3 +17,7 @@ class BadInput(SpanjudgeError):
 
 class Unreachable(SpanjudgeError):
     exit_code = 3
+
+
+class DiskFull(Unreachable):
+    pass

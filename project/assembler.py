@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from ..collector.memory import MemoryBudget
 from ..collector.settings import MEBIBYTE, Limits
 from ..model.batches import batches, batches_by_size
-from ..model.errors import SpanjudgeError, Unreachable
+from ..model.errors import DiskFull, SpanjudgeError, Unreachable
 from ..store.base import Store
 from ..store.records import Marker, Size
 from .assembly import Assembled, build_batch
@@ -110,7 +110,8 @@ class Assembler:
             with self._memory.holding(_MEMORY_A_BYTE * weight):
                 owed = build_batch(self._store, self._shaping.read(), markers, own, too_large, done)
         except Exception as error:
-            if isinstance(error, SpanjudgeError) and not outlasting:
+            may_fit_in_parts = isinstance(error, DiskFull) and len(markers) > 1
+            if isinstance(error, SpanjudgeError) and not (outlasting or may_fit_in_parts):
                 raise
             self._store.markers([markers[0].trace_id])  # Raises if the store is down.
             if len(markers) == 1:

@@ -1,9 +1,14 @@
 """Runs removed with all that belongs to them, on request or by age."""
 
 import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from ..evaluators.erasure import without_earlier_turns
 from ..model.batches import batches
+from ..model.errors import Unreachable
 from ..model.run import Run
 from ..model.score import LABEL
 from ..model.values import to_nanos
@@ -11,10 +16,13 @@ from ..store.base import Store
 from ..store.conditions import Condition
 from ..store.records import Document
 from .conversations import later_turns
+from .erasures import note_deleted, note_erased
 from .findings import WORDING, forget_empty_findings, forget_wordings
 from .job_queries import forget_unmatched_queries
+from .launches import KIND as LAUNCH
 from .project import Project
 from .settings import Retention
+from .user_data import UserData, find_user_data, names_users, whole_users
 
 REPLY = "judge-reply"  # The kind of document that a cached reply is.
 
@@ -22,18 +30,112 @@ _BATCH = 500
 _CLEANED_AT_ONCE = 50
 _LAST_ERASURE = ("meta", "erasure")
 _DAY_NS = 86_400 * 10**9
+_COPIES = "files of cases, baselines, reports and exports, backups, and what a judge's provider was sent"
 
 
-def delete_runs(project: Project, where: Condition) -> int:
-    """Gives how many. What is spooled or pending is built first, so that it can match too."""
-    project.assemble()
-    deleted = 0
-    for ids in batches(project.store.run_ids(where), _BATCH):
-        runs = project.store.read_runs(ids)
-        project.intake.forget(remove(project.store, runs))
-        deleted += len(runs)
-    erase_leftovers(project)
-    return deleted
+@dataclass(slots=True)
+class Deletion:
+    """What was deleted, or would be."""
+
+    runs: int = 0
+    replays: int = 0  # Runs of cases that were made from those.
+    traces: int = 0  # That carry an erased user's id, and make no run.
+    logs: int = 0  # That carry it, and have no trace.
+    not_reached: list[str] = field(default_factory=list)
+
+
+def delete_runs(project: Project, where: Condition, *, dry_run: bool = False) -> Deletion:
+    """Deletes the runs that match. A query that names users erases all that is theirs.
+
+    What is spooled or pending is built first, so that it can match too.
+    """
+    done, store = Deletion(), project.store
+    if dry_run and names_users(where):
+        _count(done, find_user_data(project, where))
+    elif dry_run:
+        done.runs = store.count_runs(where)
+    else:
+        if not _assembled(project):  # On a full disk, that takes the room which deleting frees.
+            _delete(project, where, done)
+            if not _assembled(project):
+                done.not_reached.append(
+                    "evidence that is not built into runs yet: free more room, and repeat this"
+                )
+        _delete(project, where, done)
+    damaged = (*project.intake.spool.damaged(), *project.intake.refused.damaged())
+    done.not_reached += [f"the spool's damaged file {path}" for path in damaged]
+    if names_users(where):
+        done.not_reached.append(_COPIES)
+    return done
+
+
+def _assembled(project: Project) -> bool:
+    try:
+        project.assemble()
+    except Unreachable:
+        project.store.count_runs()  # Raises if the store is down, and not just full.
+        return False
+    return True
+
+
+def _delete(project: Project, where: Condition, done: Deletion) -> None:
+    store = project.store
+    with store.freeing_space():
+        if names_users(where):
+            _erase_users(project, where, done)
+        else:
+            done.runs += _remove_for_good(store, store.run_ids(where))
+        erase_leftovers(project)
+        project.intake.forget_deleted()
+
+
+def _erase_users(project: Project, where: Condition, done: Deletion) -> None:
+    """Their own runs go last, so that an erasure that was cut short finds the replays again."""
+    store = project.store
+    # Noted before the search, so that a spool which drains meanwhile is either sifted or searched.
+    note_erased(store, whole_users(project, where))
+    _count(done, found := find_user_data(project, where))
+    _forget_cases(store, [(launch_id, case_id) for launch_id, _, case_id in found.cases])
+    _remove_for_good(store, found.replays)
+    for trace_ids in batches(found.traces, _BATCH):
+        note_deleted(store, trace_ids)
+        store.delete_traces(trace_ids)
+    store.delete_loose_logs(found.logs)
+    _remove_for_good(store, found.runs)
+
+
+def _remove_for_good(store: Store, run_ids: Iterable[str]) -> int:
+    count = 0
+    for ids in batches(run_ids, _BATCH):
+        runs = store.read_runs(ids)
+        note_deleted(store, {trace_id for run in runs for trace_id in (run.id, *run.trace_ids)})
+        remove(store, runs)
+        count += len(runs)
+    return count
+
+
+def _count(done: Deletion, found: UserData) -> None:
+    done.runs += len(found.runs)
+    done.replays += len(found.replays)
+    done.traces += len(found.traces)
+    done.logs += len(found.logs)
+    done.not_reached += sorted(
+        {
+            f"the case {case_id!r}, in its file" + (f" (the experiment {name!r} ran it)" if name else "")
+            for _, name, case_id in found.cases
+        }
+    )
+
+
+def _forget_cases(store: Store, cases: Collection[tuple[str, str]]) -> None:
+    """Takes each case out of its launch, which would keep its id and count its runs as missing."""
+
+    def without_them(launch_id: str, body: dict[str, Any]) -> dict[str, Any]:
+        kept = {one: mark for one, mark in body.get("cases", {}).items() if (launch_id, one) not in cases}
+        return body and body | {"cases": kept}
+
+    for launch_id in {launch_id for launch_id, _ in cases if launch_id}:
+        store.change_document(LAUNCH, launch_id, partial(without_them, launch_id))
 
 
 def erase_leftovers(project: Project) -> None:
@@ -50,10 +152,9 @@ def expire(project: Project) -> int:
 
     Leftovers are looked for once in a store's life, and then daily while runs expire.
     """
-    deleted, last = (
-        apply_retention(project.store, project.settings.retention),
-        project.store.get_document(*_LAST_ERASURE),
-    )
+    with project.store.freeing_space():
+        deleted = apply_retention(project.store, project.settings.retention)
+    last = project.store.get_document(*_LAST_ERASURE)
     is_due = not last or (
         project.settings.retention.days and to_nanos(project.clock.now()) - last.time_ns > _DAY_NS
     )
@@ -99,7 +200,7 @@ def _spared(run: Run, retention: Retention) -> bool:
     )
 
 
-def remove(store: Store, runs: list[Run]) -> set[str]:
+def remove(store: Store, runs: list[Run]) -> None:
     """A run's own trace goes last, so that a deletion that was cut short can be repeated."""
     _clean_later_turns(store, runs)
     own = {run.id for run in runs}
@@ -107,7 +208,6 @@ def remove(store: Store, runs: list[Run]) -> set[str]:
     for trace_ids in (joined, own):
         if trace_ids:
             store.delete_traces(trace_ids)
-    return own | joined
 
 
 def _clean_later_turns(store: Store, runs: list[Run]) -> None:

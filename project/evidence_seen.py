@@ -3,6 +3,7 @@
 import base64
 import struct
 import zlib
+from collections.abc import Callable
 
 from ..model.evidence import Evidence
 
@@ -14,6 +15,12 @@ def checksums_text(evidence: Evidence) -> str:
 
 def has_all(evidence: Evidence, seen: str) -> bool:
     return _parsed(seen) <= _checksums(evidence)
+
+
+def ids_seen(seen: str) -> Callable[[str], bool]:
+    """Tells whether the build had the log or capture with an id."""
+    known = _parsed(seen)
+    return lambda record_id: _checksum(record_id) in known
 
 
 def only_seen(evidence: Evidence, seen: str) -> Evidence:

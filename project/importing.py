@@ -1,16 +1,21 @@
 """Files become evidence, through the same way in as everything else, and then runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import IO
 
 from ..enrich.dialects import DIALECTS
 from ..enrich.scores import carried_scores
 from ..formats.evidence_files import read_evidence_file
 from ..model.batches import batches
+from ..model.capture import Capture
+from ..model.errors import Unreachable
 from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
+from ..model.telemetry import Log
 from ..model.wording import brief
+from .evidence_seen import ids_seen
 from .project import Project
 
 _BATCH_RECORDS = 2000
@@ -85,7 +90,7 @@ class Importer:
             unused.spans += len(evidence.spans)
 
     def _store(self, name: str, batch: Evidence, scores: list[ScoreRecord]) -> None:
-        for refusal in self._project.ingest(batch):
+        for refusal in self._project.ingest(self._without_stored_unredacted(batch)):
             self._report(f"{name}: the store refused {refusal.item.id}: {refusal.reason}")
         if scores:
             self._project.add_scores(scores, before_runs=True)
@@ -93,6 +98,23 @@ class Importer:
         self.imported.spans += len(batch.spans)
         self.imported.logs += len(batch.logs)
         self.imported.captures += len(batch.captures)
+
+    def _without_stored_unredacted(self, batch: Evidence) -> Evidence:
+        """A log's or capture's id comes from its content, so under a new rule it would be stored twice."""
+        records: list[Log | Capture] = [*batch.logs, *batch.captures]
+        with suppress(Unreachable):  # The batch goes to the spool.
+            builds = self._project.store.read_builds({one.trace_id for one in records if one.trace_id})
+            had = {trace_id: ids_seen(build.evidence_seen) for trace_id, build in builds.items()}
+
+            def is_new(record: Log | Capture) -> bool:
+                if record.trace_id not in had or not had[record.trace_id](record.id):
+                    return True
+                (alone := Evidence()).add(record)
+                return self._project.redactor.evidence(alone) == alone  # The store tells by the whole id.
+
+            logs, captures = [*filter(is_new, batch.logs)], [*filter(is_new, batch.captures)]
+            return replace(batch, logs=logs, captures=captures)
+        return batch
 
     def _report(self, problem: str) -> None:
         self.imported.problems += 1

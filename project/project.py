@@ -25,6 +25,7 @@ from ..model.values import digest
 from ..store.opening import open_store
 from ..store.records import Build, Refusal
 from ..store.settings import checked_prefix
+from .erasures import without_erased
 from .settings import Settings, load_settings
 from .shaping import Shaping
 
@@ -45,7 +46,9 @@ class Project:
         self.redactor = _redactor(settings.redaction)
         self.mask_secrets_of(settings.judge, *settings.agents.values())
         spool_bytes = int(settings.limits.max_spool_mb * MEBIBYTE)
-        self.intake = Ingest(self.store, self.redactor, self._spool_folder(), spool_bytes)
+        self.intake = Ingest(
+            self.store, self.redactor, self._spool_folder(), spool_bytes, partial(without_erased, self.store)
+        )
 
     def __enter__(self) -> Self:
         return self

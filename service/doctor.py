@@ -15,7 +15,7 @@ from ..formats.yaml_file import YamlFile
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.run import Run
 from ..project.agents import Agent, AgentEntries, configured_agents
-from ..project.collectors import is_served
+from ..project.collectors import is_served, other_key_warning
 from ..project.notices import store_notices
 from ..project.project import Project
 from ..project.suite import load_suite
@@ -48,6 +48,7 @@ async def check_all(
         store,
         *(CheckResult(subject="runs", status="warning", message=text) for text in notices),
         *check_ports(project, store_is_up=store_is_up),
+        _check_redaction(project, store_is_up=store_is_up),
     ]
     calls = call_agents and store_is_up and entries.entries
     async with Runner(project, otlp_port=otlp_port, owns_process=True) if calls else nullcontext() as runner:
@@ -67,6 +68,13 @@ async def _check_judge(judge: dict[str, Any] | None, file: YamlFile | None, *, a
     except SpanjudgeError as error:
         return problem("judge", error)
     return CheckResult(subject="judge", status="ok" if is_fit else "warning", message=message)
+
+
+def _check_redaction(project: Project, *, store_is_up: bool) -> CheckResult:
+    rules, warning = project.settings.redaction, store_is_up and other_key_warning(project)
+    message = f"redacts {rules.summary()}" + (f"; {warning}" if warning else "")
+    status: Literal["ok", "warning"] = "ok" if rules.credentials and not warning else "warning"
+    return CheckResult(subject="redaction", status=status, message=message)
 
 
 def problem(subject: str, error: Exception) -> CheckResult:

@@ -13,7 +13,7 @@ from ..collector.metrics import Metrics
 from ..collector.receiver import Receiver
 from ..collector.server import Endpoints, in_background, receiving
 from ..model.errors import SpanjudgeError, Unreachable
-from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, is_alive
+from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, KEY_MARK, is_alive, other_key_warning
 from ..project.deletion import expire
 from ..project.project import Project
 from ..store.records import Document
@@ -102,13 +102,16 @@ def serving(project: Project) -> Iterator[Endpoints]:
         return 1.0
 
     def beat() -> float:
-        heartbeat.time_ns = time.time_ns()
+        if not heartbeat.time_ns and (warning := other_key_warning(project)):
+            _log.warning("%s", warning)
+        heartbeat.time_ns, heartbeat.body = time.time_ns(), {KEY_MARK: project.redactor.key_mark}
         store.put_document(heartbeat)
         return HEARTBEAT_SECONDS
 
     def retain() -> float:
         if deleted := expire(project):
             _log.info("retention deleted %d runs", deleted)
+        intake.forget_deleted()  # What the store refused is never drained.
         for old in store.find_documents(heartbeat.kind):
             if not is_alive(old):
                 store.delete_document(old.kind, old.id)

@@ -6,6 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ..model.attribute_layout import AttributeType
@@ -16,7 +17,7 @@ from ..model.run import Run, score_record, show_scores, stored_scores
 from ..model.score import ScoreRecord
 from ..model.span_document import check_charted
 from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
-from ..model.telemetry import Span
+from ..model.telemetry import Log, Span
 from ..model.wording import brief, counted
 from .aggregates import Group, Grouping, Measure, Statistic
 from .conditions import EVERYTHING, OF_EARLIER_FORMAT, Condition, Pattern, Wildcard
@@ -157,9 +158,9 @@ class Store(ABC):
             return EVERYTHING
         from .query import parse_query
 
-        return parse_query(query, self.charted_attributes, self._warn_of_earlier_runs)
+        return parse_query(query, self.charted_attributes, self.warn_of_earlier_runs)
 
-    def _warn_of_earlier_runs(self, field_name: str) -> None:
+    def warn_of_earlier_runs(self, field_name: str) -> None:
         """Once, because a live rule's query is parsed again and again."""
         if self._has_warned:
             return
@@ -219,6 +220,10 @@ class Store(ABC):
     @abstractmethod
     def get_scores(self, ids: Collection[str]) -> list[ScoreRecord]:
         """By `score_id`. Ids of no score are passed over."""
+
+    @abstractmethod
+    def last_scored(self, name: str) -> dict[str, float]:
+        """Each fingerprint of the scores of this name, with a number that grows with its last use."""
 
     def add_scores(
         self,
@@ -305,6 +310,17 @@ class Store(ABC):
     @abstractmethod
     def delete_loose_records(self, before_ns: int) -> None:
         """Remove what belongs to no trace, and was last received before then: logs, and the service map."""
+
+    @abstractmethod
+    def loose_logs(self) -> Iterator[Log]:
+        """The logs that belong to no trace."""
+
+    @abstractmethod
+    def delete_loose_logs(self, ids: Collection[str]) -> None: ...
+
+    def freeing_space(self) -> AbstractContextManager[None]:
+        """For a block that deletes: it may use the room that the store keeps back on a full disk."""
+        return nullcontext()
 
     @abstractmethod
     def scrub(self) -> None:

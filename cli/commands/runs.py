@@ -1,12 +1,13 @@
 """`spanjudge runs`: list, show and delete."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from ..groups import group
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
-from ..output import console, note, print_json
+from ..output import console, note, one_line, print_json
 
 _TABLE_ROWS = 50
 
@@ -77,7 +78,10 @@ def delete(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Delete runs for good, with their evidence, scores and cached judge replies."""
+    """Delete runs for good, with their evidence, scores and cached judge replies.
+
+    A query of `user_id` alone erases all that carries that id, and the runs that were replayed from theirs.
+    """
     from ...model.errors import BadInput
     from ...model.wording import counted
     from ...project.deletion import delete_runs
@@ -86,12 +90,22 @@ def delete(
     if not where.strip():
         raise BadInput("--where is empty; to delete every run, say --where '*'")
     with open_project(store, config) as project:
-        condition = project.store.parse(where)
-        count = project.store.count_runs(condition) if dry_run else delete_runs(project, condition)
+        done = delete_runs(project, project.store.parse(where), dry_run=dry_run)
     if as_json:
-        print_json({"matched": count, "deleted": 0 if dry_run else count})
-    else:
-        print(f"{'Would delete' if dry_run else 'Deleted'} {counted(count, 'run')}.")
+        more = {name: value for name, value in asdict(done).items() if value and name != "runs"}
+        print_json({"matched": done.runs, "deleted": 0 if dry_run else done.runs, **more})
+        return
+    verb = "Would delete" if dry_run else "Deleted"
+    print(f"{verb} {counted(done.runs, 'run')}.")
+    for count, noun, kind in (
+        (done.replays, "run", "replayed from those"),
+        (done.traces, "trace", "with no run"),
+        (done.logs, "log", "with no trace"),
+    ):
+        if count:
+            print(f"{verb} {counted(count, noun)} {kind}.")
+    for place in done.not_reached:
+        print(f"Out of reach: {one_line(place)}.")
 
 
 def register(app: typer.Typer) -> None:

@@ -17,6 +17,7 @@ import psutil
 from filelock import FileLock
 
 from ...model.errors import BadInput, Unreachable
+from ..private_files import make_private
 from .installation import is_root
 
 _START_SECONDS = 300
@@ -101,6 +102,7 @@ class LocalNode:
         }
         user = self._unprivileged_user(program)
         with self._output.open("wb") as output:
+            make_private(self._output)
             process = subprocess.Popen(
                 [program / "bin" / "opensearch"],
                 env=environment,
@@ -109,6 +111,7 @@ class LocalNode:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                umask=0o077,
                 **user,
             )
         self._state_file.write_text(json.dumps({"pid": process.pid, "url": url}))
@@ -119,6 +122,7 @@ class LocalNode:
         shutil.copytree(program / "config", config)
         for name in ("data", "logs", "tmp"):
             (self._home / name).mkdir(exist_ok=True)
+        make_private(self._home)
         disk = "cluster.routing.allocation.disk.watermark"
         settings = {
             "cluster.name": "spanjudge",

@@ -17,8 +17,8 @@ from ...model.errors import Unreachable
 from ...model.evidence import Evidence
 from ...model.run import Run
 from ...model.score import SCORE_NAME, ScoreRecord
-from ...model.span_document import DocumentWriter, iso_time
-from ...model.telemetry import Span
+from ...model.span_document import DocumentWriter, iso_time, read_log
+from ...model.telemetry import Log, Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
@@ -40,7 +40,7 @@ from ..records import (
 )
 from ..settings import StoreSettings, checked_prefix
 from . import evidence_documents, listing, retention
-from .aggregates import aggregate
+from .aggregates import aggregate, last_scored
 from .bulk import Action, Fate, action, conditional, send, send_all, version_of
 from .cluster import Cluster, Json
 from .dsl import visible_runs
@@ -441,6 +441,9 @@ class OpenSearchStore(Store):
         hits = self.cluster.get(self.indices.scores, ids, "stored")
         return [ScoreRecord.model_validate_json(hit["_source"]["stored"]) for hit in hits]
 
+    def last_scored(self, name: str) -> dict[str, float]:
+        return last_scored(self.cluster, self.indices.scores, name)
+
     # Removal
 
     def delete_traces(self, trace_ids: Collection[str]) -> None:
@@ -481,6 +484,14 @@ class OpenSearchStore(Store):
 
     def delete_loose_records(self, before_ns: int) -> None:
         retention.delete_loose_records(self.cluster, self.indices, before_ns)
+
+    def loose_logs(self) -> Iterator[Log]:
+        hits = self._matching(self.indices.logs, "traceId", [""], evidence_documents.ORDER)
+        return (read_log(hit["_source"]) for hit in hits)
+
+    def delete_loose_logs(self, ids: Collection[str]) -> None:
+        for query in _terms("recordId", ids):
+            self.cluster.delete_matching(self.indices.logs, query)
 
     def scrub(self) -> None:
         """OpenSearch frees deleted documents as it merges segments. Forcing that rewrites whole indices."""

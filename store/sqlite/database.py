@@ -1,23 +1,30 @@
 """Connections and transactions, with SQLite's errors as ours."""
 
+import errno
 import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from ...model.errors import BadInput, SpanjudgeError, Unreachable
+from ...model.errors import BadInput, DiskFull, SpanjudgeError, Unreachable
+from ..private_files import FILE_MODE, FOLDER_MODE, make_own_private
 from ..records import FORMAT_VERSION, check_format, note_upgrade
+from .reserve import Reserve
 from .schema import APPLICATION_ID, STATEMENTS
 from .upgrades import upgrade
 
 FILE_NAME = "spanjudge.db"
+_LOCK_NAME = "setup.lock"
+_OWN_FILES = (FILE_NAME, f"{FILE_NAME}-*", _LOCK_NAME, "spool")
 _WAIT_SECONDS = 60.0
+_SHRUNK_PAGES = 50
 _SPOOLED_BYTES = 2**18
+_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 
@@ -29,6 +36,8 @@ class Database:
         self._turn = threading.Lock()
         self._writer: sqlite3.Connection | None = None
         self._readers: list[sqlite3.Connection] = []
+        self._reserve = Reserve(folder)
+        self._freeing = threading.local()  # Only the thread that deletes may use the reserve.
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._reader() as reader:
@@ -59,9 +68,59 @@ class Database:
     @contextmanager
     def transaction(self, timeout: float | None = None) -> Iterator[sqlite3.Connection]:
         """On disk when the block ends."""
-        with self.writer(timeout) as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+        with self.writer(timeout) as connection:
+            if is_tight := self._reserve.is_needed():
+                self._make_room(connection)
+            else:
+                self._reserve.release()
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+                if is_tight and not self._is_freeing:
+                    self._reserve.hold(self._owed_bytes(connection))
+
+    @contextmanager
+    def freeing_space(self) -> Iterator[None]:
+        was_freeing, self._freeing.active = self._is_freeing, True
+        try:
+            yield
+        finally:
+            self._freeing.active = was_freeing
+            with suppress(OSError):
+                if not was_freeing and self._reserve.is_needed():
+                    self._reserve.hold(0)
+
+    def shrink(self) -> None:
+        """Empties the log. On a disk that is filling up, it also gives the free pages back."""
+        with self.writer() as connection:
+            can_shrink = self._reserve.is_needed() and connection.execute("PRAGMA auto_vacuum").fetchone()[0]
+            while can_shrink and connection.execute("PRAGMA freelist_count").fetchone()[0]:
+                self._make_room(connection)
+                pages = max(_SHRUNK_PAGES, self._reserve.free_bytes() // 2**16)
+                connection.executescript(f"PRAGMA incremental_vacuum({pages})")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @property
+    def _is_freeing(self) -> bool:
+        return getattr(self._freeing, "active", False)
+
+    def _owed_bytes(self, connection: sqlite3.Connection) -> int:
+        """By how much the file grows when the log is emptied into it."""
+        (size,) = connection.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+        return max(0, int(size) - (self._folder / FILE_NAME).stat().st_size)
+
+    def _make_room(self, connection: sqlite3.Connection) -> None:
+        """Empties the log once it takes more room than is left."""
+        if self._is_freeing:
+            self._reserve.release()
+        log = self._folder / f"{FILE_NAME}-wal"
+        if log.exists() and log.stat().st_size > self._reserve.free_bytes():
+            self._reserve.release()
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not self._is_freeing:
+                self._reserve.hold(0)
 
     @contextmanager
     def writer(self, timeout: float | None = None) -> Iterator[sqlite3.Connection]:
@@ -85,16 +144,27 @@ class Database:
                 self._writer = None
 
     def _connect(self, cache_megabytes: int = 4) -> sqlite3.Connection:
+        try:
+            return self._open(cache_megabytes)
+        except sqlite3.OperationalError as error:
+            if not _is_full(error):
+                raise
+        self._reserve.release()  # Even a reader needs room for the log's index.
+        return self._open(cache_megabytes)
+
+    def _open(self, cache_megabytes: int) -> sqlite3.Connection:
         if self._folder.exists() and not self._folder.is_dir():
             raise BadInput(f"the store {self._folder} is a file: give a folder, or an OpenSearch URL")
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
         connection = sqlite3.connect(
             self._folder / FILE_NAME, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
+            # Before anything is written. SQLite gives the log and its index the mode of the database.
+            make_own_private(self._folder, *_OWN_FILES)
             if not (found := self._format(connection)):
                 # Two processes that turn on the write-ahead log at once fail without waiting.
-                with FileLock(self._folder / "setup.lock"):
+                with FileLock(self._folder / _LOCK_NAME, mode=FILE_MODE):
                     self._create(connection)
             connection.executescript(
                 f"""PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
@@ -122,7 +192,8 @@ class Database:
         if self._format(connection):
             return
         connection.executescript(
-            f"""PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {";".join(STATEMENTS)};
+            f"""PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+            BEGIN IMMEDIATE; {";".join(STATEMENTS)};
             PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1; COMMIT;"""
         )
 
@@ -138,4 +209,12 @@ class Database:
     def _explain(self, error: Exception) -> SpanjudgeError:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
             return BadInput(f"{self._folder / FILE_NAME} is damaged, or is not a spanjudge store: {error}")
+        if _is_full(error):
+            return DiskFull(
+                f"the disk of the store at {self._folder} is full; `spanjudge runs delete` frees it"
+            )
         return Unreachable(f"cannot use the store at {self._folder}: {getattr(error, 'strerror', error)}")
+
+
+def _is_full(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) in _FULL or getattr(error, "errno", 0) == errno.ENOSPC

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ from typing import Any
 import msgspec
 
 from ...model.claim import Claim
+from ...model.errors import DiskFull
 from ...model.evidence import Evidence
 from ...model.run import Run
 from ...model.score import ScoreRecord
-from ...model.telemetry import Span
+from ...model.telemetry import Log, Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
@@ -23,7 +25,7 @@ from ..packing import READERS, Item, packed, trace_of
 from ..records import Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten
 from ..run_parts import RunParts, join_run, read_build
 from ..settings import StoreSettings
-from .aggregates import aggregate
+from .aggregates import aggregate, last_scored
 from .compression import HEADER, MARK, Compressor, Expander
 from .database import Database
 from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_findings, update_scores
@@ -32,6 +34,7 @@ from .where import to_sql
 # A list as one parameter, because a statement takes only so many.
 _LIST = "(SELECT value FROM json_each(?))"
 _PAGE = 200
+_MERGED_PAGES = 50
 _MARK = """INSERT INTO traces VALUES (?, ?, ?, ?) ON CONFLICT (trace_id) DO UPDATE SET
     received_ns = max(received_ns, excluded.received_ns), marked_ns = excluded.marked_ns,
     revision = excluded.revision"""
@@ -297,8 +300,19 @@ class SqliteStore(Store):
         rows = self._read(f"SELECT body FROM json_each(?) CROSS JOIN scores ON {same}", _listed(ids))
         return [ScoreRecord.model_validate_json(body) for (body,) in rows]
 
+    def last_scored(self, name: str) -> dict[str, float]:
+        return last_scored(self._database, name)
+
     def delete_traces(self, trace_ids: Collection[str]) -> None:
-        listed = _listed(trace_ids)
+        try:
+            self._delete_traces(_listed(trace_ids))
+        except DiskFull:  # The log must hold every page that is overwritten.
+            if len(ids := list(trace_ids)) < 2:
+                raise
+            self.delete_traces(ids[: len(ids) // 2])
+            self.delete_traces(ids[len(ids) // 2 :])
+
+    def _delete_traces(self, listed: list[str]) -> None:
         with self._database.transaction() as connection:
             for table in (*READERS, "bases", "claim_keys", "traces"):
                 connection.execute(f"DELETE FROM {table} WHERE trace_id IN {_LIST}", listed)
@@ -326,10 +340,37 @@ class SqliteStore(Store):
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM logs WHERE trace_id = '' AND received_ns < ?", [before_ns])
 
+    def loose_logs(self) -> Iterator[Log]:
+        sql = f"SELECT id, body FROM logs WHERE trace_id = '' AND id > ? ORDER BY id LIMIT {_PAGE}"
+        last, expander = "", Expander(self._read)
+        while rows := self._read(sql, [last]):
+            yield from (READERS["logs"](expander.expanded("", body) or b"") for _, body in rows)
+            last = rows[-1][0]
+
+    def delete_loose_logs(self, ids: Collection[str]) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(f"DELETE FROM logs WHERE trace_id = '' AND id IN {_LIST}", _listed(ids))
+
+    def freeing_space(self) -> AbstractContextManager[None]:
+        return self._database.freeing_space()
+
     def scrub(self) -> None:
-        with self._database.writer() as connection:
-            connection.execute("INSERT INTO run_words (run_words) VALUES ('optimize')")
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self.freeing_space():
+            try:
+                with self._database.transaction() as connection:
+                    connection.execute("INSERT INTO run_words (run_words) VALUES ('optimize')")
+            except DiskFull:
+                self._merge_words_in_steps()
+            self._database.shrink()
+
+    def _merge_words_in_steps(self) -> None:
+        """As `optimize`, without room for a second copy of the index. A negative size begins the merge."""
+        pages, changes = -_MERGED_PAGES, 2
+        while changes >= 2:
+            with self._database.transaction() as connection:
+                before = connection.total_changes
+                connection.execute("INSERT INTO run_words (run_words, rank) VALUES ('merge', ?)", [pages])
+                pages, changes = _MERGED_PAGES, connection.total_changes - before
 
     def put_document(self, document: Document, *, if_unchanged: bool = False) -> bool:
         key = (document.kind, document.id)

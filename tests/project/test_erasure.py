@@ -29,18 +29,6 @@ from spanjudge.store.records import Document
 SECRET = "forgetme"
 
 
-@pytest.fixture
-def everything_stored(project, store, request, tmp_path):
-    def read():
-        if not store.settings.is_url:
-            return b"".join(path.read_bytes() for path in (tmp_path / "store").rglob("*") if path.is_file())
-        node = request.getfixturevalue("opensearch")
-        node.post(f"/*{node.prefix}*/_refresh")
-        return node.get(f"/*{node.prefix}*/_search?size=1000").content
-
-    return read
-
-
 def score(project, folder, evaluator, judge=None, where=None):
     suite = load_suite(evaluators_file(folder, evaluator, judge=judge), project.settings)
     return asyncio.run(reevaluate(project, suite, Options(where=where)))
@@ -73,7 +61,7 @@ def test_a_run_deleted_while_it_is_built(project, store, monkeypatch, everything
     def read_then_lose(sizes):
         evidence = read(sizes)
         with open_project() as other:
-            assert delete_runs(other, EVERYTHING) == 1
+            assert delete_runs(other, EVERYTHING).runs == 1
         return evidence
 
     monkeypatch.setattr(store, "read_measured", read_then_lose)
@@ -99,7 +87,7 @@ def test_queries_of_jobs_and_names_in_the_service_map_go_with_their_runs(
         stored(project, [*spans, called])
     for where in (f"user_id:({SECRET} OR ann)", "user_id:ann AND NOT status:error"):
         score(project, tmp_path, "loops", where=where)
-    assert delete_runs(project, store.parse(f"user_id:{SECRET}")) == 1
+    assert delete_runs(project, store.parse(f"user_id:{SECRET}")).runs == 1
     assert [job.where for job in list_jobs(project, 9)] == ["user_id:ann AND NOT status:error", REMOVED]
     left = everything_stored()
     assert SECRET.encode() not in left and b"find ann" in left
