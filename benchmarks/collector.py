@@ -5,6 +5,7 @@ CPU-seconds are for each 1,000 spans. Round 0 is the warm-up.
 """
 
 import argparse
+import re
 import statistics
 import subprocess
 import tempfile
@@ -184,6 +185,7 @@ def redaction(maker: LoadMaker, spans: int) -> None:
         "the usual load": lambda: maker.load(spans).bodies,
         "with a key in one span of 100": lambda: list(map(with_keys, maker.load(spans).bodies)),
         "a history of 100 calls": lambda: maker.history(100, 10).bodies,
+        "such a history with a key in it": lambda: list(map(with_early_key, maker.history(100, 10).bodies)),
         "real frameworks' recordings": lambda: [path.read_bytes() for path in recordings],
     }
     for name, make in loads.items():
@@ -197,6 +199,11 @@ def with_keys(body: bytes) -> bytes:
         result = next(pair.value for pair in span.attributes if pair.key == "gen_ai.tool.call.result")
         result.string_value = f'{result.string_value[:-2]}\\nDB_PASSWORD={span.span_id.hex()}"}}'
     return request.SerializeToString()
+
+
+def with_early_key(body: bytes) -> bytes:
+    """In place of as many bytes of the first tool's result, in each span that repeats it."""
+    return re.sub(rb'("id": "call_0", "response": ").{21}', rb"\1DB_PASSWORD=hunter22 ", body)
 
 
 def redaction_share(bodies: list[bytes]) -> float:

@@ -19,6 +19,7 @@ from ..wording import counted
 from .credential_names import is_credential, kind_of_name
 from .credentials import SIGNS, named_credentials, shaped_credentials
 from .finders import PRESETS, Finder, Found, Preset, find_secrets, matches_of
+from .histories import Histories
 from .keyed_values import SecretKeys, is_count
 from .known_secrets import repeats_of, telltales
 from .placeholders import CREDENTIAL, MASK, PLACEHOLDER
@@ -34,6 +35,7 @@ _TRACE_ID = re.compile(r"[0-9a-f]{16}|[0-9a-f]{32}|00-[0-9a-f]{32}-[0-9a-f]{16}-
 _OWN_FIELDS = ("trace_id", "span_id", "experiment_id", "connector", "evaluator", "fingerprint", "judged")
 _LONG_NUMBER = 10**8
 _SHORTEST_PIN = 1000
+_LARGE_RECORD = 2**15
 _FLAG = re.compile(r"--[\w-]{1,64}")
 _VALUE_KEYS = ("value", "Value", "ParameterValue")
 _NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
@@ -99,6 +101,7 @@ class Redactor:
             self._finders += [(CREDENTIAL, shaped_credentials), (CREDENTIAL, named_credentials)]
         self.known: frozenset[str] = frozenset()
         self._cached_key = lru_cache(maxsize=4096)(self._read_key)
+        self._histories = Histories(self._is_clean, self.value)
 
     @property
     def is_active(self) -> bool:
@@ -112,6 +115,7 @@ class Redactor:
             self._finders = [*others, (MASK, repeats_of(self.known))]
             vars(self).pop("_screen", None)
             self._cached_key.cache_clear()
+            self._histories = Histories(self._is_clean, self.value)
 
     @cached_property
     def key_mark(self) -> str:
@@ -140,6 +144,8 @@ class Redactor:
         if not self.is_active:
             return value
         if isinstance(value, str):
+            if not (depth > 1 or self._has_rules) and (safe := self._histories.redacted(value)):
+                return safe
             if self._is_clean(value):
                 return value
             return (
@@ -175,9 +181,11 @@ class Redactor:
         if self._has_rules:  # A user's pattern may match anything.
             return False
         try:
-            return not self._screen.catches(_encode(data))
+            encoded = _encode(data)
         except (TypeError, ValueError, OverflowError, RecursionError):
             return False
+        may_repeat_history = len(encoded) > _LARGE_RECORD and isinstance(data, Span | Log)
+        return not (may_repeat_history or self._screen.catches(encoded))
 
     def _paired(self, data: dict[str, Any]) -> dict[str, Any]:
         """With the value of a pair such as `{"name": "password", "value": …}` replaced."""
@@ -201,9 +209,8 @@ class Redactor:
             return text if PLACEHOLDER.fullmatch(text) else self._placeholder("redacted", text)
         if not self._finds_credentials or len(name) > 256 or not (kind := kind_of_name(name)):
             return value
-        if isinstance(
-            value, list
-        ):  # A header's values. A mapping is left to its own keys: it may be a schema.
+        # A list is a header's values. A mapping is left to its own keys: it may be a schema.
+        if isinstance(value, list):
             return [item if isinstance(item, list) else self._named(name, item) for item in value]
         is_literal = isinstance(value, str) or (type(value) is int and value >= _SHORTEST_PIN)
         if not is_literal or not is_credential(name, kind, text := str(value)):

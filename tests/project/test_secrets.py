@@ -1,8 +1,10 @@
 """Secrets planted in every field and wrapping are found nowhere afterwards."""
 
+import asyncio
 import json
 import random
 import re
+import time
 from urllib.parse import quote
 
 import pytest
@@ -13,7 +15,11 @@ from otlp import OPERATION, collecting, pairs, wire_span
 from scripted_judge import opinion, scripted_judge, settings
 from suites import python_agent, whole_runs, write_suite
 
+from spanjudge.project.collectors import COLLECTOR, KEY_MARK
+from spanjudge.project.project import open_project
 from spanjudge.project.without_secrets import for_editing
+from spanjudge.service.doctor import check_all
+from spanjudge.store.records import Document
 
 RULES = {"presets": ["api_keys", "emails"], "keys": ["password"], "patterns": [r"CUST-\w+"]}
 PLANTED = re.compile(r"(?i)hush\d+")
@@ -206,3 +212,60 @@ def test_an_agents_own_secrets_are_masked_wherever_it_repeats_them(cli):
 )
 def test_a_form_hides_secrets_in_commands_and_shows_plain_words(written, shown):
     assert for_editing(written) == shown
+
+
+def test_inherited_keys_are_masked_and_a_command_check_gets_only_those_it_names(cli, monkeypatch):
+    variables = {"SHOP_TOKEN": "hush1 plain words", "OTHER": "hush2-of-the-judge", "CI_PASSWORD": "hush3word"}
+    for name, value in (variables | {"COLOUR": "purple"}).items():
+        monkeypatch.setenv(name, value)
+    (cli.folder / "ws").mkdir()
+    prints = 'echo "a $SHOP_TOKEN b $OTHER c $CI_PASSWORD d $COLOUR"'
+    suite = {
+        "agents": {"a": {"type": "command", "command": ["sh", "-c", f"{prints} | tee out /dev/stderr"]}},
+        "judge": {"model": "openai:m", "api_key": "${OTHER}"},
+        "cases": [{"input": "q", "workspace": "ws"}],
+        "evaluators": [{"type": "command", "command": prints, "pass_env": ["CI_PASSWORD"]}],
+    }
+    (cli.folder / "suite.yaml").write_text(json.dumps(suite))
+    shown = cli("run", "suite.yaml").stdout
+    run = cli.json("runs", "show", cli.json("runs", "list")["id"])
+    assert run["output"] == "a *** b *** c *** d purple" and run["output"] in run["diff"]
+    assert run["scores"]["command"]["details"]["output"] == "a  b  c *** d purple"
+    assert not PLANTED.search(shown + files(cli.folder / ".spanjudge"))
+
+
+def test_a_file_imported_again_under_a_new_rule_is_not_stored_twice(cli):
+    log = {"traceId": "1" * 32, "eventName": "gen_ai.user.message", "body": {"stringValue": "API_KEY=hush1"}}
+    chat = {
+        "traceId": "1" * 32,
+        "spanId": "2" * 16,
+        "attributes": [{"key": OPERATION, "value": {"stringValue": "chat"}}],
+    }
+    lines = [
+        {"resourceLogs": [{"scopeLogs": [{"logRecords": [log]}]}]},
+        {"resourceSpans": [{"scopeSpans": [{"spans": [chat]}]}]},
+    ]
+    (cli.folder / "in.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    for is_on in (False, True):
+        (cli.folder / "spanjudge.yaml").write_text(json.dumps({"redaction": {"credentials": is_on}}))
+        cli("import", "in.jsonl")
+        assert cli.json("status")["logs"] == 1
+
+
+def test_doctor_says_what_is_redacted_and_notices_another_key(cli):
+    def finding():
+        with open_project(cli.folder / ".spanjudge") as project:
+            return next(one for one in asyncio.run(check_all(project, None)) if one.subject == "redaction")
+
+    assert (finding().status, finding().message) == ("ok", "redacts credentials")
+    with open_project(cli.folder / ".spanjudge") as project:
+        project.store.put_document(Document(COLLECTOR, "a", {KEY_MARK: "another"}, [], time.time_ns()))
+    assert finding().status == "warning" and "SPANJUDGE_REDACTION_KEY" in finding().message
+
+
+def test_a_home_that_cannot_be_written_stops_no_redaction(tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "file"))
+    with open_project(tmp_path / "store") as project:
+        assert project.redactor.value("API_KEY=hush1").startswith("API_KEY=[credential:")
+    assert "SPANJUDGE_REDACTION_KEY" in caplog.text

@@ -198,3 +198,13 @@ def test_the_end_of_a_key_is_masked_where_its_beginning_was_cut_off():
     assert (
         stored("exited with code 1: efgh-0123456789 is wrong", by=masks) == "exited with code 1: *** is wrong"
     )
+
+
+def test_a_growing_history_is_redacted_as_if_each_span_came_alone():
+    said, fresh = [], lambda: Redactor(RedactionSettings(), b"one key")
+    for number in range(12):
+        line = f"DB_PASSWORD=hush{number}" if number % 4 == 1 else "nothing"
+        said.append({"role": "tool", "content": f"{'é word ' * 1000}\n{line}"})
+        for text in (json.dumps(said), json.dumps(said)[:-1] + ', {"password": "hush", cut}]'):
+            assert "hush" not in (safe := stored(text)) and safe == stored(text, by=fresh())
+        assert json.loads(stored(json.dumps(said))) == redactor.value(said)
