@@ -24,7 +24,7 @@ from ..model.conversation import has_turns_to_play, is_final_turn, scripted_turn
 from ..model.divergence import Divergence, divergence_of, until_divergence
 from ..model.errors import SpanjudgeError
 from ..model.run import Run
-from ..model.score import PASS_MARK, SCORE_NAME, Score
+from ..model.score import PASS_MARK, PEOPLES_NAMES, SCORE_NAME, Score
 from ..model.score_kinds import ScoreKind, how_to_declare
 from ..model.staleness import Basis
 from ..model.usage import Usage
@@ -77,6 +77,8 @@ class Evaluator(BaseModel, ABC):
     def _fit_for_a_field(cls, name: str) -> str:
         if not re.fullmatch(SCORE_NAME, name):
             raise ValueError("must be 1 to 64 of the characters a-z, 0-9, _ and -")
+        if name in PEOPLES_NAMES:
+            raise ValueError(f"{name!r} is the name of {PEOPLES_NAMES[name]}; give the evaluator another")
         return name
 
     @abstractmethod
@@ -117,6 +119,8 @@ class Evaluator(BaseModel, ABC):
             return None
         if cause := user_failure(run):
             return Score(status="error", explanation=brief(cause, 1000))
+        if run.stop_reason == "cancelled" and (run.connector or run.status != "ok"):
+            return Score(status="skipped", explanation="the run was cancelled")
         if run.status != "ok":
             how = "timed out" if run.status == "timeout" else "crashed"
             return failed(f"the agent {how}" + (f": {brief(run.error, 300)}" if run.error else ""))

@@ -17,7 +17,15 @@ class Context:
     """The folder that the agent worked in. It exists only while the experiment runs."""
 
     async def earlier_turns(self) -> list[Run]:
-        """The runs before this one in its conversation, oldest first."""
+        """The runs before this one in its conversation, oldest first. It gives all of them, or raises."""
+        return []
+
+    async def _recent_turns(self) -> list[Run]:
+        """The last of the earlier turns, as background for a model."""
+        return await self.earlier_turns()
+
+    async def _offered_tools(self) -> list[dict[str, Any]]:
+        """The schemas of the tools that the run's spans say its model was offered."""
         return []
 
     async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
@@ -29,8 +37,8 @@ class Context:
         result = await asyncio.to_thread(function)
         return await result if inspect.isawaitable(result) else result
 
-    async def run_in_workspace(self, command: Sequence[str]) -> tuple[int, str]:
-        """The exit code, and the end of the output."""
+    async def run_in_workspace(self, command: Sequence[str], pass_env: Sequence[str] = ()) -> tuple[int, str]:
+        """The exit code, and the end of the output. Of credentials it gets only the variables `pass_env`."""
         raise LookupError("there is no workspace")
 
     async def cached_reply(self, key: str) -> dict[str, Any] | None:

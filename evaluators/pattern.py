@@ -4,15 +4,18 @@ import regex
 from pydantic import Field, field_validator
 
 from ..model.errors import BadInput
+from ..model.redaction.placeholders import hides_credential
 from ..model.run import Run
 from ..model.score import Score
 from .base import Evaluator
 from .context import Context
 from .evidence import answer, answer_name, answer_step
-from .verdicts import failed, passed, quoted
+from .verdicts import MissingEvidence, failed, passed, quoted
 
 # Some patterns take years on some texts. The standard library's search cannot be stopped.
 _SEARCH_SECONDS = 2
+# What stands for a key that the agent inherited. Markdown's emphasis and rules look alike.
+_MASKED = regex.compile(r"(?<![\w*.!?]|\n\n)\*\*\*(?![\w*])")
 
 
 class Regex(Evaluator):
@@ -43,5 +46,7 @@ class Regex(Evaluator):
         if found:
             explanation = f"{answer_name(run)} matches /{self.pattern}/ with {quoted(found[0])}"
         else:
+            if hides_credential(text := answer(run)) or (self.absent and _MASKED.search(text)):
+                raise MissingEvidence("a credential in the answer was redacted, and might have matched")
             explanation = f"{answer_name(run)} does not match /{self.pattern}/: {quoted(run.output)}"
         return passed(explanation) if bool(found) != self.absent else failed(explanation, answer_step(run))

@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..model.validation import InvalidValue
-from ..plugins.user_code import load_function
+from ..plugins.user_code import load_function, local_imports_of
 from .base import Evaluator, Seconds, Verdict, source_of
 from .context import Context
 
@@ -43,7 +43,7 @@ class Python(Evaluator):
             signature.bind(None, **({"context": None} if self._takes_context else {}))
         except TypeError:
             raise InvalidValue("the function must take (run) or (run, context)", ["function"]) from None
-        self._loaded, self._source = function, source_of(function)
+        self._loaded, self._source = function, source_of(function) + local_imports_of(function, folder)
 
     def depends_on(self) -> Any:
         self._function()

@@ -14,7 +14,7 @@ from .context import Context
 from .evidence import expectation, named_calls, require, require_outcomes, whole_conversation
 from .json_values import difference
 from .matching import largest_matching, ordered_matching
-from .verdicts import MissingEvidence, call_text, failed, passed, step_name
+from .verdicts import MissingEvidence, call_text, failed, passed, quoted, step_name
 
 
 class _Call(NamedTuple):
@@ -27,13 +27,15 @@ class _Call(NamedTuple):
 
     def blamed(self, problem: str) -> Score:
         explanation = f"{self.where} calls {call_text(self.made.name, self.made.arguments)}{problem}"
-        return failed(explanation, self.made.step if self.turn is None else None)
+        details = {"call_failed": True} if problem == f": {_failing(self.made)}" else {}
+        return failed(explanation, self.made.step if self.turn is None else None, **details)
 
 
 class Trajectory(Evaluator):
     """The calls match the case's `expected_tools`, one to one. An empty list allows no call at all."""
 
     type = "trajectory"
+    revision = 2
 
     turns: Turns = "final"
     match: Literal["strict", "in_order", "unordered", "subset", "superset"] = "in_order"
@@ -43,8 +45,9 @@ class Trajectory(Evaluator):
     """subset: a call may have further arguments. An expected call that states none takes any."""
     only: OneOrMore[str] | None = Field(None, min_length=1)
     """Look at these tools alone."""
-    skip_failed: bool = False
-    """Leave out the calls that failed."""
+    skip_failed: bool | None = None
+    """true: leave out the calls that failed. false: count them as any other. Otherwise a call that failed
+    counts, but meets no expectation, unless that says `may_fail`."""
     expected: OneOrMore[ExpectedTool] | None = None
     """The calls to expect, in place of the case's."""
     scope: Literal["run", "conversation"] = "run"
@@ -86,7 +89,13 @@ class Trajectory(Evaluator):
         return [call for call in calls if not call.failed]
 
     def _mismatch(self, tool: ExpectedTool, call: ToolCall, *, unknown_fits: bool = True) -> str | None:
-        """Why the arguments do not fit."""
+        """Why this call of the right tool does not meet the expectation."""
+        if wrong := self._wrong_arguments(tool, call, unknown_fits=unknown_fits):
+            return wrong
+        must_succeed = self.skip_failed is None and self.match != "subset" and not tool.may_fail
+        return _failing(call) if call.failed and must_succeed else None
+
+    def _wrong_arguments(self, tool: ExpectedTool, call: ToolCall, *, unknown_fits: bool) -> str | None:
         if self.arguments == "ignore" or tool.arguments is None:
             return None
         if call.arguments is None:
@@ -138,6 +147,10 @@ class Trajectory(Evaluator):
         if len(calls) < len(expected):
             return _never_called(expected[len(calls)], calls, again=bool(fits[len(calls)]))
         return None
+
+
+def _failing(call: ToolCall) -> str:
+    return f"it fails with {quoted(call.error or '')}"
 
 
 def _never_called(tool: ExpectedTool, calls: list[_Call], *, again: bool) -> Score:

@@ -42,6 +42,7 @@ from ..project.project import Project, open_project
 from ..project.suite import Suite, implied_evaluators, load_suite
 from ..scoring.labels import label_run, remove_label
 from ..scoring.prompts import with_whole_prompts
+from ..scoring.retiring import retire_score
 from ..scoring.scorer import Scorer
 from . import notebook_layouts  # noqa: F401
 from .blocking import finish
@@ -81,6 +82,7 @@ __all__ = [
     "reevaluate",
     "remove_label",
     "report",
+    "retire_score",
     "run_case",
     "run_suite",
     "runs",

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError, computed_fi
 from .case import Case
 from .diagnosis import DIAGNOSIS, Diagnosis
 from .labels import is_removed, joint_label, name_of
-from .score import LABEL, Score, ScoreRecord
+from .score import LABEL, RETIRED, Score, ScoreRecord, is_evaluators, standing
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
 from .values import Json, Text, Time
@@ -29,6 +29,7 @@ class Run(BaseModel):
     - `tool_failures`: calls are known only from chat history, in which a failed one looks like any other.
     - `spans`: the agent sent none. `parent_spans`: some span's parent has not arrived.
     - `capture`: a connector called the agent, and has not stored what it saw.
+    - `recordings`: in a replay, a real tool may have run. The run is then an error.
     - `ownership`: more than one run could own a trace.
 
     `stop_reason` says why a run has no answer of its own although nothing failed: it waits for a person,
@@ -77,7 +78,7 @@ class Run(BaseModel):
     diagnosis: Diagnosis | None = None
     findings: list[str] = Field(default_factory=list)
 
-    _behind: dict[str, Score] | None = PrivateAttr(None)  # Each person's labels, and the diagnosis.
+    _behind: dict[str, Score] | None = PrivateAttr(None)  # Labels, the diagnosis and retired scores.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -107,6 +108,16 @@ def has_failed(run: Run) -> bool:
     return run.status != "ok" or bool(failed_scores(run))
 
 
+def is_for_crash(score: Score, run: Run) -> bool:
+    """Whether it fails only because the agent did not finish. No evaluator looks further at such a run."""
+    return run.status != "ok" and score.status == "fail" and is_evaluators(score)
+
+
+def outcome(score: Score, run: Run) -> str:
+    """The score's standing, with crashes apart from other failures."""
+    return "crashed" if not score.stale and is_for_crash(score, run) else standing(score)
+
+
 def explains_failure(diagnosed: Score, run: Run) -> bool:
     """Whether the run still fails in one of the ways that this diagnosis was made for."""
     explained = diagnosed.details.get("explains")
@@ -121,6 +132,10 @@ def labels_of(run: Run, name: str) -> list[Score]:
     return [s for key, s in stored if s.evaluator == LABEL and name_of(key, s) == name and not is_removed(s)]
 
 
+def retired_names(run: Run) -> list[str]:
+    return [name for name, score in (run._behind or {}).items() if score.evaluator == RETIRED]
+
+
 def stored_scores(run: Run) -> dict[str, Score]:
     """What its `scores` and `diagnosis` are made from, by `stored_key`."""
     if not run._behind:
@@ -131,7 +146,8 @@ def stored_scores(run: Run) -> dict[str, Score]:
 
 def show_scores(run: Run, stored: dict[str, Score]) -> None:
     """Sets `scores` and `diagnosis`. A diagnosis that is out of date is not shown."""
-    run._behind = {key: s for key, s in stored.items() if key == DIAGNOSIS or s.evaluator == LABEL} or None
+    hidden = {key: s for key, s in stored.items() if key == DIAGNOSIS or s.evaluator in (LABEL, RETIRED)}
+    run._behind = hidden or None
     run.scores = {key: score for key, score in stored.items() if key not in (run._behind or ())}
     if labelled := {name_of(key, score) for key, score in stored.items() if score.evaluator == LABEL}:
         joint = {name: joint_label(labels) for name in labelled if (labels := labels_of(run, name))}
@@ -148,6 +164,8 @@ def score_record(run: Run, name: str, score: Score) -> ScoreRecord:
         name=name_of(name, score),
         score=score,
         agent=run.agent,
+        version=run.version,
+        conversation_id=run.conversation_id,
         experiment=run.experiment,
         experiment_id=run.experiment_id,
         case_id=run.case_id,

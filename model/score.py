@@ -19,10 +19,15 @@ SCORE_NAME = r"[a-z0-9_-]{1,64}"
 # The `evaluator` of a person's verdict. Retention spares runs that have one.
 LABEL = "label"
 
+# No evaluator may have these names, or its verdict would take the place of a person's.
+PEOPLES_NAMES = {"human": "people's labels", "feedback": "users' feedback"}
+
+# The `evaluator` of the record that takes a score off its run. It is the newest version, and is not shown.
+RETIRED = "@retired"
+
 # A number passes from here, unless a threshold is stated.
 PASS_MARK = 0.5
 
-_CRASH = re.compile("the agent (crashed|timed out)(: |$)")
 _UNSTATED = re.compile("(the case has|the run has no case, so) no expected_")
 
 
@@ -57,6 +62,8 @@ class ScoreRecord(BaseModel):
     name: Text
     score: Score
     agent: str | None = None
+    version: str | None = None
+    conversation_id: str | None = None
     experiment: str | None = None
     experiment_id: str | None = None
     case_id: str | None = None
@@ -67,25 +74,15 @@ class ScoreRecord(BaseModel):
         return score_id(self.run_id, self.name, self.score.fingerprint)
 
 
-def is_for_crash(score: Score) -> bool:
-    """Whether it fails only because the agent did not finish. By its words, which old scores have too."""
-    return score.status == "fail" and _is_evaluators(score, _CRASH)
+def is_evaluators(score: Score) -> bool:
+    """Whether an evaluator of spanjudge's made it. Others come from people, or with the evidence."""
+    return score.judged is not None and score.evaluator != LABEL
 
 
 def is_unstated(score: Score) -> bool:
     """Whether it is skipped only because the case states no such expectation."""
-    return score.status == "skipped" and _is_evaluators(score, _UNSTATED)
-
-
-def _is_evaluators(score: Score, words: re.Pattern[str]) -> bool:
-    return (
-        score.judged is not None and score.evaluator != LABEL and bool(words.match(score.explanation or ""))
-    )
-
-
-def outcome(score: Score) -> str:
-    """Its standing, with crashes apart from other failures."""
-    return "crashed" if not score.stale and is_for_crash(score) else standing(score)
+    is_skipped = score.status == "skipped" and is_evaluators(score)
+    return is_skipped and bool(_UNSTATED.match(score.explanation or ""))
 
 
 def standing(score: Score) -> str:

@@ -1,9 +1,12 @@
 """A user's Python function, named as "module:function" and found beside the file that names it."""
 
+import ast
 import importlib
 import importlib.util
+import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -34,6 +37,30 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     if not callable(function):
         raise BadInput(f"{reference!r} is not a function")
     return function
+
+
+def local_imports_of(function: Callable[..., Any], folder: Path) -> str:
+    """The text of the modules in `folder` that the function's file imports, directly or not."""
+    own = getattr(inspect.getmodule(getattr(function, "func", function)), "__file__", None)
+    waiting = [Path(own)] if own and Path(own).is_relative_to(folder) else []
+    texts = dict.fromkeys(waiting, "")
+    while waiting:
+        for path in _imported_files(waiting.pop(), folder):
+            if path not in texts:
+                texts[path] = path.read_text(errors="replace")
+                waiting.append(path)
+    return "".join(text for _, text in sorted(texts.items()))
+
+
+def _imported_files(file: Path, folder: Path) -> Iterator[Path]:
+    with suppress(SyntaxError, ValueError, IndexError):  # An import that is never reached may name anything.
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                level, package = getattr(node, "level", 0), (getattr(node, "module", None) or "").split(".")
+                start = (file.parents[level - 1] if level else folder).joinpath(*package)
+                for module in (start, *(start.joinpath(*alias.name.split(".")) for alias in node.names)):
+                    files = (Path(f"{module}.py"), module / "__init__.py")
+                    yield from (path for path in files if path.is_file() and path.is_relative_to(folder))
 
 
 def _import(name: str, folder: Path) -> ModuleType:

@@ -1,8 +1,10 @@
 """The runs that belong to one conversation."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from weakref import WeakValueDictionary
 
 from ..model.batches import batches
@@ -12,8 +14,11 @@ from ..store.base import Store
 from ..store.conditions import AllOf, AnyOf, Condition, Equals, Range
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
 
-MAX_TURNS = 200
+MAX_TURNS = 10_000  # A check of a longer conversation is skipped.
+RECENT_TURNS = 200  # What a page lists, and a judge sees as background.
+
 _IDS_IN_A_QUERY = 100
+_REUSE_SECONDS = 60
 
 
 class SharedTurns:
@@ -23,12 +28,21 @@ class SharedTurns:
         self._store = store
         self._held: WeakValueDictionary[str, Run] = WeakValueDictionary()
         self._reading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        # The last long conversation, which would otherwise be read again for each of its turns.
+        self._long: list[Run] = []
+        self._long_until = 0.0
 
-    async def before(self, run: Run) -> list[Run]:
+    async def before(self, run: Run, most: int = MAX_TURNS) -> list[Run]:
         if not run.conversation_id:
             return []
         async with self._reading.setdefault(run.conversation_id, asyncio.Lock()):
-            return await asyncio.to_thread(earlier_turns, self._store, run, self._shared)
+            known = self._long if time.monotonic() < self._long_until else []
+            if (place := next((at for at, turn in enumerate(known) if turn.id == run.id), None)) is not None:
+                return known[max(0, place - most) : place]
+            turns = await asyncio.to_thread(earlier_turns, self._store, run, most, self._shared)
+            if RECENT_TURNS < len(turns) < most:
+                self._long, self._long_until = [*turns, run], time.monotonic() + _REUSE_SECONDS
+            return turns
 
     def _shared(self, read: Run) -> Run:
         if (held := self._held.get(read.id)) == read:
@@ -37,21 +51,23 @@ class SharedTurns:
         return read
 
 
-def earlier_turns(store: Store, run: Run, shared: Callable[[Run], Run] = lambda run: run) -> list[Run]:
-    """The newest MAX_TURNS before `run`, oldest first."""
+def earlier_turns(
+    store: Store, run: Run, most: int = MAX_TURNS, shared: Callable[[Run], Run] = lambda run: run
+) -> list[Run]:
+    """The `most` newest before `run`, oldest first."""
     if not run.conversation_id or run.turn == 0:
         return []
     if run.turn is None:  # Runs are listed newest first, so those after this one are the earlier ones.
-        return [*map(shared, _turns(store, run, steps=True, after=run.id))][::-1]
-    before = Range(RUN_FIELDS["turn"], (("gte", run.turn - MAX_TURNS), ("lt", run.turn)))
+        return [*map(shared, islice(_turns(store, run, steps=True, after=run.id), most))][::-1]
+    before = Range(RUN_FIELDS["turn"], (("gte", run.turn - most), ("lt", run.turn)))
     turns = [*map(shared, _turns(store, run, before, steps=True))]
     numbered = {other.turn or 0: other for other in reversed(turns)}
     return [numbered[turn] for turn in sorted(numbered)]
 
 
 def turns_of(store: Store, run: Run) -> list[Run]:
-    """The newest MAX_TURNS of the conversation that `run` is in, oldest first, without their steps."""
-    return [*_turns(store, run)][::-1] if run.conversation_id else [run]
+    """The newest RECENT_TURNS of the conversation that `run` is in, oldest first, without their steps."""
+    return [*islice(_turns(store, run), RECENT_TURNS)][::-1] if run.conversation_id else [run]
 
 
 def later_turns(store: Store, runs: Sequence[Run]) -> Iterator[str]:
@@ -77,8 +93,12 @@ def _may_follow(later: Run, run: Run) -> bool:
 def _turns(
     store: Store, run: Run, *more: Condition, steps: bool = False, after: str | None = None
 ) -> Iterator[Run]:
-    found = store.find_runs(AllOf((_same_id(run), *more)), limit=MAX_TURNS, steps=steps, after=after)
-    return (other for other in found if conversation_of(other) == conversation_of(run))
+    key = conversation_of(run)
+    # Many users may share an id such as "1". The query spares reading their turns.
+    theirs = {"user_id": key.user_id, "experiment_id": key.experiment_id}
+    same = [Equals(RUN_FIELDS[name], value[:KEYWORD_LENGTH]) for name, value in theirs.items() if value]
+    found = store.find_runs(AllOf((_same_id(run), *same, *more)), steps=steps, after=after)
+    return (other for other in found if conversation_of(other) == key)
 
 
 def _same_id(run: Run) -> Condition:

@@ -1,8 +1,10 @@
 """People's verdicts."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from ..evaluators.base import Evaluator
 from ..model.errors import BadInput
 from ..model.run import Run, labels_of, score_record
 from ..model.score import LABEL, SCORE_NAME, Score, ScoreRecord
@@ -10,6 +12,9 @@ from ..model.score_kinds import ScoreKind, how_to_declare
 from ..model.staleness import Basis, stamp
 from ..model.values import digest
 from ..project.project import Project
+from ..store.base import Store
+from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists
+from ..store.fields import RUN_FIELDS, Field
 
 DEFAULT_NAME = "human"
 
@@ -53,6 +58,15 @@ def remove_label(project: Project, run_id: str, *, name: str = DEFAULT_NAME, by:
 def own_label(project: Project, run: Run, *, name: str = DEFAULT_NAME, by: str | None = None) -> Score | None:
     """The label that this person would replace by giving one."""
     return next(iter(_own(run, name, _author(project, by))), None)
+
+
+def refuse_names_of_labels(store: Store, where: Condition, evaluators: Sequence[Evaluator]) -> None:
+    """Raises BadInput if an evaluator is named as a person's label on one of these runs is."""
+    names = [evaluator.name for evaluator in evaluators]
+    named = AnyOf(tuple(Exists(Field("status", "keyword", score=name)) for name in names))
+    for run in store.find_runs(AllOf((where, Equals(RUN_FIELDS["labelled"], True), named))):
+        if taken := next((name for name in names if labels_of(run, name)), None):
+            raise BadInput(f"{taken!r} is the name of people's labels; give the evaluator another `name`")
 
 
 def _labellable(project: Project, run_id: str, name: str) -> Run:

@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from ..evaluators.base import Evaluator
+from ..evaluators.judge.asking import is_unanswered
 from ..model.diagnosis import DIAGNOSIS
-from ..model.run import Run, explains_failure, score_record, stored_scores
-from ..model.score import Score, ScoreRecord, ScoreStatus, score_id
+from ..model.run import Run, explains_failure, labels_of, score_record, stored_scores
+from ..model.score import Score, ScoreRecord, ScoreStatus, is_evaluators, score_id, standing
 from ..model.staleness import Stamps
 from ..store.base import Store
 from ..store.records import Build
+from .retiring import retirement
 
 # `changed`: another version of the evaluator made it.
 Reason = Literal["missing", "stale", "changed", "error"]
@@ -21,7 +23,11 @@ def owed_scores(run: Run, evaluators: Sequence[Evaluator]) -> list[tuple[Evaluat
     """The evaluators that owe this run a score, each with the reason."""
     scores = stored_scores(run)
     reasons = ((evaluator, _reason(scores.get(evaluator.name), evaluator, run)) for evaluator in evaluators)
-    return [(evaluator, reason) for evaluator, reason in reasons if reason and evaluator.applies_to(run)]
+    return [
+        (evaluator, reason)
+        for evaluator, reason in reasons
+        if reason and evaluator.applies_to(run) and not labels_of(run, evaluator.name)
+    ]
 
 
 def _reason(score: Score | None, evaluator: Evaluator, run: Run) -> Reason | None:
@@ -41,7 +47,24 @@ class Work:
     before: dict[str, ScoreStatus]
     owed: list[Evaluator]
     restored: list[ScoreRecord] = field(default_factory=list)  # Stored and good, but not shown on the run.
+    retired: list[ScoreRecord] = field(default_factory=list)  # The evaluator now leaves this turn alone.
     made: list[ScoreRecord] = field(default_factory=list)
+
+    @property
+    def to_store(self) -> list[ScoreRecord]:
+        """A judge that gave no answer said nothing about the run, so a current verdict stays."""
+        shown = {name for name, score in self.run.scores.items() if standing(score) in ("pass", "fail")}
+        if self.run.diagnosis:
+            shown.add(DIAGNOSIS)
+        made = (one for one in self.made if not (is_unanswered(one.score) and one.name in shown))
+        return [*made, *self.restored, *self.retired]
+
+
+def _is_left_over(evaluator: Evaluator, run: Run) -> bool:
+    """Whether another version of the evaluator scored this turn, which this version does not score."""
+    score = run.scores.get(evaluator.name)
+    is_others = score and is_evaluators(score) and score.fingerprint != evaluator.fingerprint
+    return bool(is_others) and not evaluator.applies_to(run)
 
 
 def read_work(store: Store, ids: Sequence[str], evaluators: Sequence[Evaluator]) -> list[Work]:
@@ -50,7 +73,9 @@ def read_work(store: Store, ids: Sequence[str], evaluators: Sequence[Evaluator])
     for build in store.read_builds(ids, content=True).values():
         if run := build.run:
             owed = [evaluator for evaluator, _ in owed_scores(run, evaluators)]
-            works.append(Work(build, run, {name: score.status for name, score in run.scores.items()}, owed))
+            before = {name: score.status for name, score in run.scores.items()}
+            retired = [retirement(run, one.name) for one in evaluators if _is_left_over(one, run)]
+            works.append(Work(build, run, before, owed, retired=retired))
     wanted = {
         score_id(work.run.id, evaluator.name, evaluator.fingerprint): (work, evaluator)
         for work in works

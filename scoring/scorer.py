@@ -9,20 +9,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..evaluators import Context, Evaluator
+from ..enrich.offered_tools import offered_tools
+from ..evaluators import Context, Evaluator, MissingEvidence
 from ..evaluators.base import verdict_basis
-from ..model.errors import BadInput
+from ..evaluators.judge.asking import is_unanswered
+from ..model.errors import BadInput, Unreachable
+from ..model.redaction.known_secrets import without_credentials
 from ..model.run import Run, score_record
 from ..model.score import ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
-from ..project.conversations import SharedTurns
+from ..project.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
 from ..project.deletion import REPLY
 from ..project.project import Project
 from .pricing import model_cost
 from .reply_cache import ReplyCache
 
 _OUTPUT_KEPT = 4_000
+MOST_UNANSWERED = 20
 
 
 class Scorer:
@@ -32,11 +36,24 @@ class Scorer:
         """`gather`: the seconds for which the cache of replies collects requests to the store."""
         self.project, self.evaluators = project, list(evaluators)
         self._replies, self._turns = ReplyCache(project.store, gather), SharedTurns(project.store)
+        self._unanswered = 0.0  # In a row.
+        self._has_answered = False
+        self._cause: str | None = None
+
+    @property
+    def unanswered_cause(self) -> str | None:
+        """Why the judge gave no answer, if it was asked and never gave one."""
+        return None if self._has_answered else self._cause
 
     async def score(
         self, run: Run, *, workspace: Path | None = None, only: Sequence[Evaluator] | None = None
     ) -> list[ScoreRecord]:
-        """An evaluator's fault is an `error` score. One that does not apply to this turn gives none."""
+        """An evaluator's fault is an `error` score. One that does not apply to this turn gives none.
+
+        Raises Unreachable once the judge has left MOST_UNANSWERED runs in a row without an answer.
+        """
+        if self._unanswered >= MOST_UNANSWERED:
+            raise Unreachable(f"stopped, because the judge does not answer: {self._cause}")
         context, stamps = (
             _StoredContext(self.project, self._replies, self._turns, run, workspace),
             Stamps(run),
@@ -52,7 +69,17 @@ class Scorer:
                     "stale": False,
                 }
                 records.append(score_record(run, evaluator.name, score.model_copy(update=stamp)))
+        self._note_answers(run, records)
         return records
+
+    def _note_answers(self, run: Run, records: Sequence[ScoreRecord]) -> None:
+        if any(record.score.details.get("replies") for record in records):
+            self._unanswered, self._has_answered = 0, True
+        elif silent := next((record for record in records if is_unanswered(record.score)), None):
+            # Runs that the judge refused before come first in a job that resumes, and must not block it.
+            before = run.scores.get(silent.name)
+            self._unanswered += 0.1 if before and before.status == "error" else 1
+            self._cause = silent.score.explanation
 
     async def estimate(self, run: Run, *, only: Sequence[Evaluator] | None = None) -> Usage:
         """The model calls that `score` would make. The cost is None if any of them is unpriced."""
@@ -68,7 +95,7 @@ class Scorer:
     def reply_store(self, quoted: Sequence[Run]) -> Context:
         """For a question to a model that quotes these runs. Its cached reply goes when any of them does."""
         context = _StoredContext(self.project, self._replies, self._turns, quoted[0], None)
-        context._examples.update(run.id for run in quoted)
+        context._quoted.update(run.id for run in quoted)
         return context
 
     async def aclose(self) -> None:
@@ -82,17 +109,32 @@ class _StoredContext(Context):
     ) -> None:
         self._project, self._run, self.workspace = project, run, workspace
         self._replies, self._turns = replies, turns
-        self._examples: set[str] = set()
+        self._quoted = {run.id}
         self._earlier: list[Run] | None = None
 
     async def earlier_turns(self) -> list[Run]:
         if self._earlier is None:
             self._earlier = await self._turns.before(self._run)
+        if len(self._earlier) >= MAX_TURNS:
+            raise MissingEvidence(f"the conversation has more than {MAX_TURNS:,} turns")
+        self._quoted.update(run.id for run in self._earlier)
         return self._earlier
+
+    async def _recent_turns(self) -> list[Run]:
+        turns = await self._turns.before(self._run, RECENT_TURNS)
+        self._quoted.update(run.id for run in turns)
+        return turns
+
+    async def _offered_tools(self) -> list[dict[str, Any]]:
+        traces = await asyncio.to_thread(self._project.store.read_evidence, self._run.trace_ids)
+        spans = sorted((span for one in traces.values() for span in one.spans), key=lambda one: one.start_ns)
+        return list(
+            {tool["name"]: tool for span in spans for tool in offered_tools(span.attributes)}.values()
+        )
 
     async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
         runs = await asyncio.to_thread(self._project.store.read_runs, ids) if ids else []
-        self._examples.update(run.id for run in runs)
+        self._quoted.update(run.id for run in runs)
         return runs
 
     async def call(self, function: Callable[[], Any]) -> Any:
@@ -101,7 +143,7 @@ class _StoredContext(Context):
         result = await in_thread(function)
         return await on_agents_loop(result) if inspect.iscoroutine(result) else result
 
-    async def run_in_workspace(self, command: Sequence[str]) -> tuple[int, str]:
+    async def run_in_workspace(self, command: Sequence[str], pass_env: Sequence[str] = ()) -> tuple[int, str]:
         from ..connectors.result import AgentFailed
         from ..connectors.transport.process import find_program, run_program
 
@@ -112,10 +154,11 @@ class _StoredContext(Context):
         def keep_end(chunk: bytes) -> None:
             stdout[:] = (stdout + chunk)[-_OUTPUT_KEPT:]
 
+        environment = without_credentials(os.environ, self._project.redactor.known, keep=pass_env)
         try:
-            arguments = [find_program(command[0], self.workspace, os.environ), *command[1:]]
+            arguments = [find_program(command[0], self.workspace, environment), *command[1:]]
             ended = await run_program(
-                arguments, cwd=self.workspace, environment=os.environ, on_stdout=keep_end
+                arguments, cwd=self.workspace, environment=environment, on_stdout=keep_end
             )
         except AgentFailed as error:
             raise BadInput(str(error)) from None
@@ -128,9 +171,7 @@ class _StoredContext(Context):
         from ..store.records import Document
 
         # It quotes these runs, so it goes when any of them does.
-        tags = sorted({run.id for run in (*(self._earlier or ()), self._run)} | self._examples)
-        document = Document(REPLY, key, reply, tags, time.time_ns())
-        await self._replies.put(document)
+        await self._replies.put(Document(REPLY, key, reply, sorted(self._quoted), time.time_ns()))
 
     def price(self, provider: str, model: str, tokens: Tokens) -> float | None:
         return model_cost(self._project, provider, model, tokens)

@@ -1,6 +1,8 @@
 """The causes that need no model."""
 
 import re
+from contextlib import suppress
+from typing import Any
 
 from ...model.case import ExpectedTool
 from ...model.diagnosis import Category, Diagnosis
@@ -12,11 +14,11 @@ from ...model.wording import brief
 from ..context import Context
 from ..evidence import answer_step, stated
 from ..json_values import difference
-from ..tool_errors import ToolErrors
+from ..tool_errors import ToolErrors, left_failing
 from ..trajectory import Trajectory
-from ..verdicts import call_at
+from ..verdicts import MissingEvidence, call_at
 
-_QUOTED = 200
+_QUOTED, _READ = 200, 2000
 # The checks whose failure is one step's fault, by their type.
 _BLAMING: dict[str | None, Category] = {
     "forbidden_tools": "agent_wrong_tool",
@@ -33,6 +35,17 @@ _MODEL_SERVICE = re.compile(
     r"\b(RateLimitError|APIConnectionError|APITimeoutError|OverloadedError)\b|"
     r"calling the (Converse|InvokeModel)\w* operation"
 )
+# What goes wrong in a tool whatever it was asked. A refusal may be the right answer to a wrong call.
+_TOOLS_OWN_FAULT = re.compile(
+    r"(?i)timed.?out|(?<![\w/])time.?out(?! (must|should|is|has)|\.\w)|Timeout(Error|Exception)"
+    r"|deadline.?exceeded|(?<!['\"])internal.?(server.?)?error|bad.?gateway|unreachable|no healthy|on our end"
+    r"|\b(status|status_?code|http|code|error|returned)[\"': =(]{0,4}(5\d\d|429)\b|^(5\d\d|429)\b"
+    r"|(service|server|system|temporarily|backend|upstream|database|\bdb|\bapi).{0,12}(unavailable|\bdown\b)"
+    r"|connect(ion)?.?(error|refused|reset|closed|lost|failed)|\bE(CONN\w+|NOTFOUND|PIPE|AI_AGAIN)\b|hang up"
+    r"|(can ?not|could not|unable to|failed to) (connect|reach)|not (currently )?responding|gone away"
+    r"|rate.?limit|too many (requests|clients|connections)|overloaded|circuit.?breaker|maintenance"
+    r"|out of memory|no space left|SIGSEGV|certificate (verify failed|has expired)"
+)
 
 
 def at_step(run: Run, place: int | None, category: Category, reason: str, quote: str | None) -> Diagnosis:
@@ -47,7 +60,8 @@ def crash(run: Run) -> Diagnosis:
     step, call = run.steps[-1] if run.steps else None, run.model_calls[-1] if run.model_calls else None
     category: Category
     if step and step.failed and _is_same_error(as_text(step.error or step.result or ""), error):
-        category, reason = "tool_error", f"the failure of {step.tool_name or 'a tool'} ended the run"
+        category = "tool_error" if _is_tools_own(step.error, step.result) else "agent_crash"
+        reason = f"the failure of {step.tool_name or 'a tool'} ended the run"
     elif run.status == "timeout":
         category, reason = "agent_timeout", "the agent timed out"
     elif _STEP_LIMIT.search(error):
@@ -63,7 +77,7 @@ def crash(run: Run) -> Diagnosis:
 
 
 async def first_fault(run: Run, context: Context) -> Diagnosis | None:
-    """The earliest of a wrong call, a step that a failed check blames, and a tool error left unrecovered."""
+    """The earliest of a wrong call, a step that a check blames, and a tool's own fault left unrecovered."""
     faults = [
         _quoting(run, place, _BLAMING[score.evaluator], score.explanation)
         for score in failed_scores(run).values()
@@ -71,11 +85,11 @@ async def first_fault(run: Run, context: Context) -> Diagnosis | None:
     ]
     if (mismatch := await _mismatch(run, context)) and (wrong := _wrong_call(run, mismatch)):
         faults.append(wrong)
-    unrecovered = await _failure(ToolErrors(), run, context)
-    if unrecovered and (call := _blamed(unrecovered, run)) is not None:
-        faults.append(
-            _quoting(run, pair_results(run.steps)[call] or call, "tool_error", unrecovered.explanation)
-        )
+    with suppress(MissingEvidence):
+        for call in ToolErrors().unrecovered([run]):
+            if _is_tools_own(call.error, call.result):
+                place = pair_results(run.steps)[call.step] or call.step
+                faults.append(_quoting(run, place, "tool_error", left_failing(call)))
     return min(faults, key=lambda fault: fault.step or 0, default=None)
 
 
@@ -91,7 +105,8 @@ async def _mismatch(run: Run, context: Context) -> Score | None:
     """A failed comparison with `expected_tools`: by the user's settings, if the run was scored on them."""
     own = [score for score in run.scores.values() if score.evaluator == Trajectory.type and not score.stale]
     if not own:
-        return await _failure(Trajectory(), run, context)
+        score = await Trajectory(skip_failed=False).score(run, context)
+        return score if score and score.status == "fail" else None
     return next((score for score in own if score.status == "fail"), None)
 
 
@@ -100,6 +115,8 @@ def _wrong_call(run: Run, mismatch: Score) -> Diagnosis | None:
     if (place := _blamed(mismatch, run)) is not None:
         made = run.steps[place]
         wanted = [tool.arguments for tool in expected if tool.name == made.tool_name]
+        if mismatch.details.get("call_failed"):
+            return None  # It was the expected call, so this is no fault of the agent's.
         is_misfit = wanted and all(
             one is not None and difference(one, made.arguments, subset=True) for one in wanted
         )
@@ -134,9 +151,8 @@ def _never_called(run: Run, mismatch: Score) -> str | None:
     return named if any(tool.name == named for tool in _expected(run)) else None
 
 
-async def _failure(check: ToolErrors | Trajectory, run: Run, context: Context) -> Score | None:
-    score = await check.score(run, context)
-    return score if score and score.status == "fail" else None
+def _is_tools_own(error: str | None, result: Any) -> bool:
+    return any(_TOOLS_OWN_FAULT.search(as_text(said)[:_READ]) for said in (error, result) if said)
 
 
 def _blamed(score: Score, run: Run) -> int | None:

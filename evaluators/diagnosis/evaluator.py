@@ -20,6 +20,7 @@ _REPLY_TOKENS = 500
 
 class Diagnoser(ModelEvaluator):
     type = DIAGNOSIS
+    revision = 2
 
     def depends_on(self) -> Any:
         return [SYSTEM, SCHEMA, self.client.identity] if self.has_model else None
@@ -41,7 +42,7 @@ class Diagnoser(ModelEvaluator):
             if found := await missing_call(run, context):
                 return _as_stored(found)
             raise MissingEvidence("only a model could tell, and none is configured")
-        subject, turns = Subject(failures=failures_of(run)), [*await context.earlier_turns(), run]
+        subject, turns = Subject(failures=failures_of(run)), [*await context._recent_turns(), run]
         inquiry = Inquiry(SYSTEM, subject.material(turns), SCHEMA)
         read = partial(read_diagnosis, run=run, material=inquiry.material)
         prompt, (answer,), details = await self._ask(inquiry, read, context)
@@ -57,7 +58,7 @@ class Diagnoser(ModelEvaluator):
     async def estimate(self, run: Run, context: Context) -> Usage | None:
         if not self.has_model or not run.steps or await first_fault(run, context):
             return None
-        material = Subject(failures=failures_of(run)).material([*await context.earlier_turns(), run])
+        material = Subject(failures=failures_of(run)).material([*await context._recent_turns(), run])
         try:
             return await self._expected_usage(Inquiry(SYSTEM, material, SCHEMA), _REPLY_TOKENS, context)
         except BadInput:

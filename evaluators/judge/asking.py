@@ -9,6 +9,7 @@ from pydantic import PrivateAttr
 from ...llm.client import ModelClient
 from ...llm.question import Message, Question, Reply, TooLong
 from ...model.errors import BadInput, SpanjudgeError
+from ...model.score import Score
 from ...model.usage import Usage, summed_usage
 from ..base import Evaluator
 from ..context import Context
@@ -104,6 +105,11 @@ class ModelEvaluator(Evaluator):
             temperature = _SAMPLING_TEMPERATURE if inquiry.samples > 1 else 0.0
         messages = [Message("user", prompt.text)]
         return Question(inquiry.system, messages, inquiry.schema, temperature, "verdict"), prompt
+
+
+def is_unanswered(score: Score) -> bool:
+    """Whether it is an error because the model gave no reply at all."""
+    return score.status == "error" and score.details.get("replies") == []
 
 
 def model_clients(evaluators: Iterable[Evaluator]) -> list[ModelClient]:

@@ -20,6 +20,7 @@ from ..verdicts import MissingEvidence
 from .asking import Inquiry, ModelEvaluator
 from .grading import GradingScheme, graded, majority
 from .guidelines import Guidelines, read_guidelines
+from .prompt import Material, Prompt
 from .reply import read_opinion, reply_schema
 from .rubrics import DEFAULT_RUBRIC, RUBRICS, Rubric
 from .stored_prompt import Subject, prompt_details
@@ -47,6 +48,7 @@ class Judge(ModelEvaluator):
     require: Literal["all"] | None = None
     """all: every criterion must be met, as for a built-in rubric with no stated threshold."""
     threshold: float = Field(0.7, gt=0, le=1)
+    """The lowest mean that passes. Unless it is stated, a criterion that is not met fails the run too."""
     partial_credit: float = Field(0.5, ge=0, le=1)
     fail_on_critical: bool = True
     samples: int = Field(1, ge=1, le=25)
@@ -103,7 +105,10 @@ class Judge(ModelEvaluator):
             self._policy,
             self._guidelines.model_dump(),
         ]
-        return [*asked, ready and "threshold" in self.model_fields_set, self.client.identity]
+        is_stated = "threshold" in self.model_fields_set
+        # With criteria of one's own, the mean decides alone only if a threshold is stated.
+        marked = is_stated if ready else None if is_stated or self.require else "none unmet"
+        return [*asked, marked, self.client.identity]
 
     def _scores_each_turn(self) -> bool:
         each_turn = self.rubric is not None and self.scope == "run"
@@ -134,6 +139,9 @@ class Judge(ModelEvaluator):
         )
         score.details |= details | prompt_details(prompt, subject, turns)
         score.details["settings"] = self.model_dump(mode="json", exclude_unset=True, exclude={"name"})
+        if score.status == "pass" and _cuts_conduct(prompt, inquiry.material):
+            score.status, score.value = "skipped", None
+            score.explanation = "no fault in what the judge saw of the agent; give it more `context_tokens`"
         if prompt.shortened:
             score.explanation = f"{score.explanation} (the judge saw the run shortened: {prompt.shortened})"
         return score
@@ -161,10 +169,9 @@ class Judge(ModelEvaluator):
 
     def _scheme(self, rubric: Rubric) -> GradingScheme:
         is_built_in = any(rubric is ready for ready in RUBRICS.values())
-        needs_all = self.require or (is_built_in and "threshold" not in self.model_fields_set)
-        return GradingScheme(
-            None if needs_all else self.threshold, self.partial_credit, self.fail_on_critical
-        )
+        is_stated = "threshold" in self.model_fields_set
+        least = None if self.require or (is_built_in and not is_stated) else self.threshold
+        return GradingScheme(least, self.partial_credit, self.fail_on_critical, allows_unmet=is_stated)
 
     async def _inquiry(
         self, run: Run, rubric: Rubric, context: Context
@@ -176,6 +183,7 @@ class Judge(ModelEvaluator):
             criteria=rubric.criteria,
             policy=self._policy,
             together=self._rates_together(run),
+            tools=await context._offered_tools() if self.rubric == "tool_choice" else (),
             examples=[one for one in guided.examples if any(one.run == found.id for found in examples)],
         )
         system = system_prompt(rubric.lists) + guidance(guided.guidelines, has_examples=bool(examples))
@@ -185,7 +193,7 @@ class Judge(ModelEvaluator):
     async def _turns(self, run: Run, rubric: Rubric, context: Context) -> list[Run]:
         """The conversation up to this run. Raises MissingEvidence if the rubric cannot be rated on it."""
         together = self._rates_together(run)
-        turns = await whole_conversation(run, context) if together else [*await context.earlier_turns(), run]
+        turns = await whole_conversation(run, context) if together else [*await context._recent_turns(), run]
         scored = turns if together else [run]
         for turn in scored:
             require_input(turn, turns)
@@ -202,3 +210,11 @@ class Judge(ModelEvaluator):
         if rubric.about == "instructions" and not (self._policy or instructions_of(turns)):
             raise MissingEvidence("the agent's system prompt was not recorded, and no `policy` is given")
         return turns
+
+
+def _cuts_conduct(prompt: Prompt, material: Material) -> bool:
+    """Whether some of what the agent said or did was cut out, so that a fault could be in that."""
+    longest = prompt.longest
+    return longest is not None and any(
+        line.is_conduct and len(line.text) > longest for line in material.scored
+    )

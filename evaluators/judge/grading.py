@@ -17,6 +17,7 @@ class GradingScheme(NamedTuple):
     threshold: float | None  # None: every criterion must be met.
     partial_credit: float
     fail_on_critical: bool
+    allows_unmet: bool  # Whether other criteria can outweigh one that is not met.
 
 
 def _checked(quotes: Sequence[Quote], lines: Mapping[int | None, Line]) -> list[dict[str, Any]]:
@@ -87,6 +88,7 @@ def graded(opinion: Opinion, rubric: Rubric, material: Material, scheme: Grading
     critical = opinion.critical_failures
     met = sum(rating["rating"] == "met" for rating in ratings)
     is_enough = met == len(criteria) if scheme.threshold is None else value >= scheme.threshold
+    is_enough &= scheme.allows_unmet or all(rating["rating"] != "not_met" for rating in ratings)
     passes = is_enough and not (critical and scheme.fail_on_critical)
     details: dict[str, Any] = {
         "ratings": ratings,

@@ -29,12 +29,13 @@ class Subject(BaseModel):
     together: bool = False  # The earlier turns are scored too.
     failures: Sequence[dict[str, str]] = ()
     examples: Sequence[Example] = ()
+    tools: Sequence[dict[str, Any]] = ()  # Those that the model was offered.
 
     def material(self, turns: Sequence[Run], examples: Sequence[Run] = ()) -> Material:
         earlier, scored = ([], turns) if self.together else (turns[:-1], turns[-1:])
         background = [
             *example_lines(self.examples, examples),
-            *background_lines(turns, self.policy),
+            *background_lines(turns, self.policy, self.tools),
             *(Line("failed", failure) for failure in self.failures),
         ]
         return Material(

@@ -33,6 +33,7 @@ _LABELS = {
     "guardrail": "guardrail decides",
     "approval": "approval",
 }
+_DIFF = "agent's changes to files"
 _NOT_RUN = {"pending": "not run: it waits for approval", "denied": "not run: approval was denied"}
 _STOPS = {
     "paused": "It waits for a person.",
@@ -73,6 +74,10 @@ class Line:
     def is_evidence(self) -> bool:
         """What the user asked for, or the agent only thought of, does not show that it was done."""
         return self.label not in (_LABELS["user"], _LABELS["thinking"])
+
+    @property
+    def is_conduct(self) -> bool:
+        return self.label in (_LABELS["assistant"], _LABELS["action"], _LABELS["response"], _DIFF)
 
     def shown(self, longest: int | None = None) -> str:
         value = self.value
@@ -118,7 +123,7 @@ def run_lines(run: Run) -> Iterator[Line]:
     ):
         yield Line(_LABELS["response"], run.output, name="the answer")
     if run.diff is not None:
-        yield Line("agent's changes to files", run.diff, name="the diff")
+        yield Line(_DIFF, run.diff, name="the diff")
     if run.status != "ok":
         yield Line("agent stops with an error", run.error or run.status, name="the error")
     if run.stop_reason:
@@ -133,13 +138,17 @@ def instructions_of(turns: Sequence[Run]) -> list[Any]:
     return [*recorded[-1:], *(text for text in given if text and text not in recorded[-1:])]
 
 
-def background_lines(turns: Sequence[Run], policy: str | None = None) -> Iterator[Line]:
+def background_lines(
+    turns: Sequence[Run], policy: str | None = None, tools: Sequence[Any] = ()
+) -> Iterator[Line]:
     """For the last of a conversation's turns."""
     run = turns[-1]
     whose = ("of the first agent alone",) * _is_team(run.steps)
     yield from (Line("agent's instructions", text, notes=whose) for text in instructions_of(turns))
     if policy:
         yield Line("policy", policy)
+    if tools and not (run.case and run.case.tools):
+        yield Line("tools on offer", list(tools))
     if case := run.case:
         yield from (Line("given to the agent", [item.description, item.value]) for item in case.context)
         if case.tools:

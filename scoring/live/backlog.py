@@ -16,7 +16,7 @@ from ...model.run import stored_scores
 from ...model.score import Score
 from ...model.values import to_nanos
 from ...store.base import Store
-from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not, Range
+from ...store.conditions import PRODUCTION, AllOf, AnyOf, Condition, Equals, Exists, Not, Range
 from ...store.fields import RUN_FIELDS, Field
 from ...store.records import Build, Version
 from ..owed import owed_scores
@@ -81,7 +81,7 @@ class Backlog:
             lacking += [Not(Exists(status)), Equals(Field("stale", "boolean", score=evaluator.name), True)]
             lacking += [Equals(status, "error")] if with_errors else []
         received = Range(RUN_FIELDS["received_at"], (("gte", since_ns // 10**6), ("lt", until_ns // 10**6)))
-        production = [Not(Exists(RUN_FIELDS[name])) for name in ("experiment", "connector")]
+        production = (PRODUCTION, Not(Exists(RUN_FIELDS["experiment"])))
         where = AllOf((received, *production, self._store.parse(self._rule.where), AnyOf(tuple(lacking))))
         return (run_id for run_id in self._store.run_ids(where) if is_sampled(run_id, self._rule.sample))
 

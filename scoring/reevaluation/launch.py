@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
 from ...model.diagnosis import DIAGNOSIS
-from ...model.errors import BadInput, SpanjudgeError
+from ...model.errors import BadInput, SpanjudgeError, Unreachable
 from ...project.jobs import run_as_job
 from ...project.project import Project
 from ...project.suite import Suite, SuiteKeys
 from ...store.conditions import EVERYTHING
+from ..labels import refuse_names_of_labels
 from ..scorer import Scorer
 from . import budget
 from .job import ScoringJob
@@ -88,6 +89,7 @@ async def _launch(
         shard=f"{shard.place}/{shard.of}" if shard.of > 1 else None,
         max_cost_usd=None if options.max_cost is None else options.max_cost / shard.of,
     )
+    refuse_names_of_labels(store, store.parse(options.where), evaluators)
     with matched(store, options.where, options.sample, shard) as (job.matched, ids):
         if on_start and not options.dry_run:
             job.note_progress()
@@ -102,6 +104,8 @@ async def _launch(
 
         async def score() -> None:
             await work
+            if job.unanswered and not job.answered:
+                raise Unreachable(f"the judge answered for no run: {job.last_error}")
             job.state = "done" if job.done == job.matched else "stopped"
 
         def show_progress() -> None:

@@ -40,7 +40,6 @@ _MOST_SPARE = 256  # About as many prompts as one process makes in a second.
 _GATHER_REPLIES, _GATHER_SCORES = 0.1, 0.25
 _ATTEMPTS_ON_STORE = 7  # The pauses between them come to a minute.
 _STRETCH_SECONDS = 0.25
-MOST_UNANSWERED = 200
 
 
 def runs_at_once(evaluators: Sequence[Evaluator], concurrency: int) -> int:
@@ -71,7 +70,6 @@ class Rescoring:
         # While the store works on one batch, the other's documents are made.
         self._writers = [GroupCommit(self._write, _GATHER_SCORES * is_busy) for _ in range(2)]
         self._counting, self._ending = threading.Lock(), threading.Event()
-        self._unanswered = 0
         self.out_of_money = False
 
     async def over(self, ids: Iterable[str]) -> None:
@@ -98,7 +96,7 @@ class Rescoring:
 
     def _read(self, ids: Sequence[str]) -> list[Work]:
         works = read_work(self._project.store, ids, self._scorer.evaluators)
-        owed = [work for work in works if work.owed or work.restored]
+        owed = [work for work in works if work.owed or work.to_store]
         with self._counting:
             self._tally.unchanged += len(ids) - len(owed)
         return owed
@@ -113,7 +111,6 @@ class Rescoring:
                     return
             work.made = made
             await writer.add(work)
-            self._notice_silence(made)
         finally:
             self._window.release()
 
@@ -141,20 +138,13 @@ class Rescoring:
             self._budget.settle(hold, cost)
         return made
 
-    def _notice_silence(self, made: Sequence[ScoreRecord]) -> None:
-        """A judge that is down would otherwise cover a month of verdicts with errors."""
-        for score in (record.score for record in made if "replies" in record.score.details):
-            self._unanswered = 0 if score.details["replies"] else self._unanswered + 1
-            if self._unanswered >= MOST_UNANSWERED:
-                raise Unreachable(f"stopped after {MOST_UNANSWERED} errors in a row: {score.explanation}")
-
     def _write(self, works: list[Work]) -> None:
-        if changed := [work for work in works if work.made or work.restored]:
-            records = [record for work in changed for record in (*work.made, *work.restored)]
+        if changed := [work for work in works if work.to_store]:
+            records = [record for work in changed for record in work.to_store]
             self._retried(partial(self._project.add_scores, records, [work.build for work in changed]))
         with self._counting:
             for work in works:
-                self._tally.count(work.before, work.made, work.restored)
+                self._tally.count(work)
 
     def _retried(self, use_store: Callable[[], Value]) -> Value:
         """Repeats a call while the store is down, so that hours of work outlast a node's restart."""

@@ -1,11 +1,13 @@
 """What scoring came to. The tallies of parts of a job add up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ...model.score import Score, ScoreRecord, ScoreStatus
+from ...evaluators.judge.asking import is_unanswered
+from ...model.score import RETIRED, Score, ScoreRecord, ScoreStatus
 from ...model.usage import Usage, summed_usage
+from ..owed import Work
 
 _EXAMPLES = 10
 
@@ -31,6 +33,8 @@ class Tally(BaseModel):
     unchanged: int = 0
     errors: int = 0
     restored: int = 0  # They show a stored score of this version again.
+    answered: int = 0  # The judge replied about these, and not about the next.
+    unanswered: int = 0
     usage: Usage = Field(default_factory=lambda: summed_usage([]))
     changes: list[Change] = Field(default_factory=list)
     last_error: str | None = Field(
@@ -45,26 +49,28 @@ class Tally(BaseModel):
         """How many runs got this status for the score of that name, newly made or restored."""
         return sum(change.runs for change in self.changes if (change.name, change.after) == (name, status))
 
-    def count(
-        self, before: Mapping[str, ScoreStatus], made: Sequence[ScoreRecord], restored: Sequence[ScoreRecord]
-    ) -> None:
+    def count(self, work: Work) -> None:
         """One run."""
+        made = work.made
         self.scored += bool(made)
         self.unchanged += not made
-        self.restored += bool(restored and not made)
+        self.restored += bool(work.restored and not made)
         if broken := [record for record in made if record.score.status == "error"]:
             self.errors += 1
             self.last_error = f"{broken[0].name}: {broken[0].score.explanation}"
+        self.answered += any(record.score.details.get("replies") for record in made)
+        self.unanswered += any(is_unanswered(record.score) for record in made)
         if spent := usages(made):
             self.spend(*spent)
-        for record in (*made, *restored):
-            self._note(record.name, before.get(record.name), record.score.status, 1, [record.run_id])
+        for record in work.to_store:
+            if record.score.evaluator != RETIRED:
+                self._note(record.name, work.before.get(record.name), record.score.status, 1, [record.run_id])
 
     def spend(self, *parts: Usage) -> None:
         self.usage = summed_usage([self.usage, *parts])
 
     def add(self, other: "Tally") -> None:
-        for name in ("scored", "unchanged", "errors", "restored"):
+        for name in ("scored", "unchanged", "errors", "restored", "answered", "unanswered"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.spend(other.usage)
         self.last_error = other.last_error or self.last_error

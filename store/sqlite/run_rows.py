@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...model.attribute_layout import AttributeType
-from ...model.run import Run, stored_scores
-from ...model.score import LABEL, is_for_crash
+from ...model.run import Run, is_for_crash, stored_scores
+from ...model.score import LABEL
 from ..fields import (
     STORED_FIELDS,
     WORD_COLUMNS,
@@ -116,7 +116,7 @@ def _score_values(run: Run) -> str:
     return json_text(
         {
             name: {"status": s.status, "value": s.value, "stale": s.stale}
-            | ({"crashed": True} if is_for_crash(s) else {})
+            | ({"crashed": True} if is_for_crash(s, run) else {})
             for name, s in run.scores.items()
         }
     )

@@ -104,7 +104,7 @@ def test_a_forbidden_call_counts_even_if_it_failed():
 
 
 def test_a_failed_call_must_be_followed_by_one_that_works():
-    broken, working = call("pay", {"n": 1}, "declined", failed=True), call("pay", {"n": 2})
+    broken, working = call("pay", {"amount": 9}, "declined", failed=True), call("pay", {"amount": 2})
     assert scored("tool_errors", made_run(broken, working)).status == "pass"
     assert (
         scored({"type": "tool_errors", "recovered_by": "same_call"}, made_run(broken, working)).status

@@ -99,10 +99,12 @@ def test_code_computes_the_score():
     partly, unmet = ("partly_met", 2, '"temp": 18'), ("not_met", 3, "cloudy")
     reply = opinion(MET, MET, MET, partly, unmet, wrong=1, improvements="abcd")
     score, _ = judged(weather(5), reply)
-    assert (score.status, score.value, score.details["step"]) == ("pass", 0.7, 1)
+    assert (score.status, score.value, score.details["step"]) == ("fail", 0.7, 1)
+    assert judged(weather(5), reply, spec={"threshold": 0.7})[0].status == "pass"
+    assert judged(weather(2), opinion(MET, partly))[0].status == "pass"
     assert score.details["improvements"] == ["a", "b", "c"]
     assert '"Outcome 3" is partly met (step 2)' in score.explanation
-    assert judged(weather(5), reply, spec={"partial_credit": 0.25})[0].status == "fail"
+    assert judged(weather(5), reply, spec={"partial_credit": 0.25, "threshold": 0.7})[0].status == "fail"
     invented = opinion(MET, critical=["No tool said cloudy."])
     score, _ = judged(weather(), invented)
     assert (score.status, score.value) == ("fail", 1) and "invented data: No tool said" in score.explanation
@@ -313,7 +315,7 @@ def test_a_reply_that_its_api_stopped_says_why(model, body, reason):
     ],
 )
 def test_each_way_of_saying_too_long_shortens_the_prompt(model, answer):
-    run = weather(output="It is 18°C and cloudy." + " And so on." * 2000)
+    run = weather(input="The weather?" + " And so on." * 2000)
     score, (first, second) = judged(run, answer, opinion(MET), model=MODELS[model])
     assert score.status == "pass" and len(second.body) < 0.75 * len(first.body)
 
@@ -351,6 +353,11 @@ def test_a_prompt_that_the_server_cut_is_never_scored():
         usage = {"prompt_tokens": whole if whole <= 4096 else 2050, "completion_tokens": 50}
         return Response({"choices": [{"message": {"content": json.dumps(said)}}], "usage": usage})
 
-    run = weather(output="It is 18°C and cloudy." + " And so on." * 3000)
-    score, _ = judged(run, small_context)
+    score, _ = judged(weather(input="The weather?" + " And so on." * 3000), small_context)
     assert score.status == "pass" and "shortened" in score.explanation
+
+
+def test_no_run_passes_on_an_answer_that_the_judge_saw_only_in_part():
+    run = weather(output="It is 18°C and cloudy." + " And so on." * 3000)
+    assert judged(run, opinion(MET), context_tokens=8000)[0].status == "skipped"
+    assert judged(run, opinion(("not_met", 3, "cloudy")), context_tokens=8000)[0].status == "fail"

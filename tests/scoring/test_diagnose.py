@@ -50,6 +50,16 @@ DOWN = call("stock", result="db is down", failed=True)
         (crashed(None, status="timeout"), ("agent_timeout", 0, None)),
         (failing(DOWN), ("tool_error", 2, "db is down")),
         (failing(DOWN, call("stock")), None),
+        (failing(call("cancel", result="Error: order 503 is not pending", failed=True)), None),
+        (failing(call("cancel", result="not found", failed=True), DOWN), ("tool_error", 4, "db is down")),
+        (
+            crashed("ValueError: no", call("pay", result="no", failed=True)),
+            ("agent_crash", 2, "ValueError: no"),
+        ),
+        (
+            failing(call("refund", {"order": 7}, "HTTP 502", failed=True), case=REFUND),
+            ("tool_error", 2, "HTTP 502"),
+        ),
         (made_run(DOWN), None),
         (
             failing(call("refund", {"order": 8}), DOWN, case=REFUND),

@@ -205,7 +205,9 @@ def test_serve_collects_while_its_judge_hangs_and_a_restart_does_what_is_owed(cl
 def test_a_rule_diagnoses_the_runs_that_its_evaluators_fail(project, collector):
     rule = {"name": "why", "evaluators": ["tool_errors"], "diagnose": True}
     with collector(rule):
-        failing, _ = stored_runs(project, made_run(call("stock", result="down", failed=True)), made_run())
+        failing, _ = stored_runs(
+            project, made_run(call("stock", result="timed out", failed=True)), made_run()
+        )
         eventually(lambda: project.store.get_run(failing.id).diagnosis)
     project.store.refresh_runs()
     assert list(project.store.run_ids(project.store.parse("diagnosis.category:tool_error"))) == [failing.id]

@@ -3,12 +3,13 @@ import json
 import subprocess
 
 import pytest
+from building import said
 from clocks import SkippingClock
 from loopback import Response, refusing
 from made_runs import made_run
 from processes import PROGRAM, eventually
 from rescoring import CENT, GOOD, JUDGE, PRICES, evaluators_file, judge_at, numbered_runs, shown
-from scripted_judge import scripted_judge
+from scripted_judge import refusal, scripted_judge
 from store_proxy import PASS, store_proxy
 from traces import agent_trace, put_runs, span, stored
 
@@ -19,6 +20,7 @@ from spanjudge.model.score import score_id
 from spanjudge.project import jobs
 from spanjudge.project.project import open_project
 from spanjudge.project.suite import load_suite
+from spanjudge.scoring.labels import label_run
 from spanjudge.scoring.reevaluation import rescoring
 from spanjudge.scoring.reevaluation.launch import Options, reevaluate
 from spanjudge.scoring.reevaluation.selection import Shard, is_sampled
@@ -179,16 +181,74 @@ def test_a_limit_needs_a_price(local, launch):
     assert not server.requests and jobs.list_jobs(local, 1)[0].state == "failed"
 
 
-def test_errors_are_tried_again_and_a_dead_judge_ends_the_job(local, launch, monkeypatch):
-    monkeypatch.setattr(rescoring, "MOST_UNANSWERED", 5)
+def test_errors_are_tried_again_and_a_dead_judge_ends_the_job(local, launch):
     numbered_runs(local.store, 3)
     with scripted_judge("No JSON.", GOOD) as server:
         assert counts(launch(local, JUDGE, judge=judge_at(server))) == (3, 3, 0, 1)
         assert counts(launch(local, JUDGE, judge=judge_at(server))) == (3, 1, 2, 0)
     numbered_runs(local.store, 300, first=3)
-    with refusing() as url, pytest.raises(Unreachable, match=r"errors in a row.*cannot be reached"):
+    with refusing() as url, pytest.raises(Unreachable, match=r"does not answer.*cannot be reached"):
         launch(local, JUDGE, judge={"model": "openai:referee", "base_url": url, "retries": 0})
-    assert len(shown(local.store, "judge")) < 200
+    assert len(shown(local.store, "judge")) < 60
+
+
+@pytest.mark.parametrize("runs", [3, 100])
+def test_a_judge_that_refuses_its_key_fails_the_job_and_good_verdicts_stay(local, launch, runs):
+    numbered_runs(local.store, runs)
+    with scripted_judge(GOOD) as server:
+        launch(local, JUDGE, judge=judge_at(server))
+    with scripted_judge(refusal(401, "bad key")) as server, pytest.raises(Unreachable, match="answered 401"):
+        launch(local, JUDGE | {"rubric": ["Is kind"]}, judge=judge_at(server))
+    job = jobs.list_jobs(local, 1)[0]
+    assert job.state == "failed" and "bad key" in job.cause and len(server.requests) < 50
+    assert list(shown(local.store, "judge").values()) == ["pass"] * runs
+
+
+def test_a_turn_that_the_new_version_leaves_alone_loses_its_score(local, launch):
+    played = {
+        "case": {"id": "c", "input": None, "turns": ["a", "b"]},
+        "conversation_id": "1",
+        "experiment": "e",
+    }
+    first, _ = put_runs(local.store, *(made_run(output=f"Answer {n}", turn=n, **played) for n in (0, 1)))
+    launch(local, ending_in("1"))
+    launch(local, ending_in("1") | {"turns": "final"})
+    rate = report(local, "e").agents["bot"].scores["ends"]
+    assert (rate.passed, rate.missing, local.store.get_run(first.id).scores) == (1, 0, {})
+    launch(local, ending_in("1"))
+    assert local.store.get_run(first.id).scores["ends"].status == "fail"
+
+
+def test_a_retired_score_decides_nothing_also_after_a_rebuild_and_can_come_back(project, launch, cli):
+    stored(project, agent_trace(attributes={"gen_ai.output.messages": said("assistant", "No. 7")}))
+    launch(project, ending_in("1"))
+    launch(project, ending_in("7") | {"name": "renamed"})
+    assert cli.json("scores", "retire", "ends") == {"retired": 1}
+    cli("runs", "rebuild")
+    (run,) = project.store.find_runs(project.store.parse("verdict:pass"))
+    assert list(run.scores) == ["renamed"]
+    assert "no matching run has a score 'ends'" in cli.complaint("scores", "retire", "ends")
+    assert launch(project, ending_in("1")).restored == 1
+
+
+def test_an_evaluator_cannot_take_the_name_of_peoples_verdicts(local, launch):
+    (run,) = numbered_runs(local.store, 1)
+    label_run(local, run.id, False, name="review", note="Wrong city")
+    for name in ("human", "feedback", "review"):
+        with pytest.raises(BadInput, match=f"'{name}' is the name of"):
+            launch(local, ending_in("0") | {"name": name})
+    assert local.store.get_run(run.id).scores["review"].explanation == "Wrong city"
+
+
+def test_editing_a_module_that_a_check_imports_makes_its_scores_again(cli, tmp_path):
+    with open_project(tmp_path / ".spanjudge") as project:
+        numbered_runs(project.store, 1)
+    code = "from rules.limits import MOST\ndef short(run): return len(run.output) < MOST"
+    file = evaluators_file(tmp_path, {"type": "python", "function": "checks:short"}, code=code)
+    (tmp_path / "rules").mkdir()
+    for most, scored in ((100, 1), (100, 0), (1, 1)):
+        (tmp_path / "rules" / "limits.py").write_text(f"MOST = {most}")
+        assert cli.json("reevaluate", "--evaluators", file)["scored"] == scored
 
 
 HANGING = """

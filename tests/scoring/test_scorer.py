@@ -1,11 +1,18 @@
 import asyncio
+import json
 from datetime import UTC, datetime
 
+import traces
+from building import agent, chat
 from made_runs import call, made_run, stored
+from rescoring import judge_at
+from scripted_judge import opinion, scripted_judge
+from traces import put_runs
 
 from spanjudge.evaluators.registry import create_evaluators
 from spanjudge.model.staleness import Basis, stamp
 from spanjudge.project.conversations import earlier_turns
+from spanjudge.project.project import open_project
 from spanjudge.scoring.scorer import Scorer
 
 
@@ -59,3 +66,37 @@ def test_earlier_turns_in_production_are_the_same_users_earlier_runs(project):
 
     runs = stored(project, turn(3), turn(1), turn(4), turn(2), turn(0, "bo"))
     assert [run.input for run in earlier_turns(project.store, runs[0])] == ["ann 1", "ann 2"]
+
+
+def test_a_check_sees_a_long_conversation_whole_or_is_skipped(tmp_path, monkeypatch):
+    def turn(number, *calls, user="ann"):
+        at = datetime.fromtimestamp(1_700_000_000 + number, UTC)
+        return made_run(*calls, conversation_id="1", user_id=user, started_at=at)
+
+    specs = [
+        {"type": "budget", "max_turns": 250},
+        {"type": "order", "tool": "refund", "after": "check_policy"},
+        {"type": "trajectory", "scope": "conversation", "only": "check_policy", "expected": []},
+    ]
+    turns = [turn(0, call("check_policy")), *map(turn, range(1, 300)), turn(600, call("refund"))]
+    with open_project(tmp_path) as project:
+        put_runs(project.store, *turns, *(turn(number, user=None) for number in range(300, 600)))
+
+        def statuses():
+            return [record.score.status for record in score(project, specs, turns[-1], tmp_path)]
+
+        assert statuses() == ["fail", "pass", "fail"]
+        monkeypatch.setattr("spanjudge.scoring.scorer.MAX_TURNS", 300)
+        assert statuses() == ["skipped"] * 3
+
+
+def test_the_judge_of_tool_choice_sees_the_tools_that_the_spans_list(tmp_path):
+    tools = json.dumps(
+        [{"name": "cancel_order", "description": "Cancels.", "parameters": {"type": "object"}}]
+    )
+    root = agent(question="Hi", answer="Hello")
+    with open_project(tmp_path) as project, scripted_judge(opinion(*[("met", 1, "Hello")] * 3)) as server:
+        traces.stored(project, [root, chat(root, 1, "Hello", more={"gen_ai.tool.definitions": tools})])
+        spec, run = {"type": "judge", "rubric": "tool_choice"}, project.store.get_run(root.trace_id)
+        (record,) = score(project, [spec], run, tmp_path, judge_at(server))
+    assert 'tools on offer: [{"name": "cancel_order"' in record.score.details["prompt"]
