@@ -47,6 +47,7 @@ class Flip(BaseModel):
     baseline: FlippedSide
     candidate: FlippedSide
     explanation: str | None = None  # Of the failure.
+    always_crashes: bool = False  # In every trial of the candidate.
     first_difference: Parting | None = None
 
 
@@ -65,6 +66,7 @@ class ScoreComparison(BaseModel):
     candidate: Rate
     flipped: list[Flip] = Field(default_factory=list)  # Worst first.
     evaluator_changed: bool = False
+    counts: list[tuple[PassCount, PassCount]] = Field(default_factory=list, exclude=True)  # By case.
     is_label: bool = False
 
 
@@ -139,11 +141,6 @@ def verdict_of(interval: tuple[float, float]) -> Verdict:
     return "better" if interval[0] > 0 else "worse" if interval[1] < 0 else "cannot tell"
 
 
-def can_tell(cases: int) -> bool:
-    """Whether this many cases would be called worse if every one of them broke."""
-    return verdict_of(statistics.paired_difference([-1.0] * cases).interval) == "worse"
-
-
 def _score_comparison(baseline: Results, candidate: Results, name: str) -> ScoreComparison:
     labelled = is_label([*baseline.trials, *candidate.trials], name)
     before, after = pass_counts(baseline.trials, name), pass_counts(candidate.trials, name)
@@ -164,8 +161,10 @@ def _score_comparison(baseline: Results, candidate: Results, name: str) -> Score
         if change:
             shown = _example(old_cases[case], name, change < 0), _example(new_cases[case], name, change > 0)
             flip = _flip(name, shown, before[case], after[case])
+            decided = (score for trial in new_cases[case] if (score := trial.score(name)))
+            flip.always_crashes = sum(score.is_for_crash for score in decided) == after[case].trials
             if len(flipped) < _FLIPS_EXPLAINED:
-                _find_parting(flip, shown, baseline, candidate)
+                _find_parting(flip, shown, baseline, candidate, name)
             flipped.append(flip)
     return ScoreComparison(
         verdict=verdict_of(estimate.interval),
@@ -176,6 +175,7 @@ def _score_comparison(baseline: Results, candidate: Results, name: str) -> Score
         baseline=rate_of(_shared(baseline, candidate), name),
         candidate=rate_of(_shared(candidate, baseline), name),
         flipped=flipped,
+        counts=[(before[case], after[case]) for case in changes],
         is_label=labelled,
         evaluator_changed=_versions(old, name) != _versions(new, name),
     )
@@ -198,23 +198,32 @@ def _example(trials: list[Trial], name: str, passing: bool) -> Trial:
 def _flip(name: str, shown: tuple[Trial, Trial], before: PassCount, after: PassCount) -> Flip:
     old, new = shown[0].scored_run(name), shown[1].scored_run(name)
     assert old and new
+    failing, trial = (new, shown[1]) if after.rate < before.rate else (old, shown[0])
+    why = failing.scores[name].explanation
     return Flip(
         case_id=shown[0].case_id,
         change=after.rate - before.rate,
         baseline=FlippedSide(passes=before.passes, trials=before.trials, run_id=old.id),
         candidate=FlippedSide(passes=after.passes, trials=after.trials, run_id=new.id),
-        explanation=(new if after.rate < before.rate else old).scores[name].explanation,
+        explanation=f"in turn {failing.number}: {why}" if why and len(trial.runs) > 1 else why,
     )
 
 
-def _find_parting(flip: Flip, shown: tuple[Trial, Trial], baseline: Results, candidate: Results) -> None:
+def _find_parting(
+    flip: Flip, shown: tuple[Trial, Trial], baseline: Results, candidate: Results, name: str
+) -> None:
     """Notes in `flip` where its two trials part.
 
-    In a conversation, the first turn in which more than the wording differs, else the last that does.
+    In a conversation it looks no further than the first turn that failed. It takes the first turn in which
+    more than the wording differs, or else the last in which the wording does.
     """
+    failing = shown[flip.change < 0].scored_run(name)
+    assert failing
     old = baseline.read_runs([run.id for run in shown[0].runs])
     new = candidate.read_runs([run.id for run in shown[1].runs])
     for before, after in zip(old, new, strict=False):
+        if (after.turn or 0) > failing.number:
+            break
         if any(SAVED_HASH in run.metadata and not run.steps for run in (before, after)):
             return  # A file of verdicts does not say what happened.
         if parting := first_difference(before, after):

@@ -11,8 +11,9 @@ from ..model.errors import BadInput
 from ..model.validation import choices
 from ..model.wording import brief, counted, first_few
 from ..project.project import Project
-from .comparison import Comparison, ScoreComparison, can_tell, compare_results
-from .phrases import change_text, percent, rate_text
+from .comparison import Comparison, ScoreComparison, compare_results
+from .phrases import percent, rate_text
+from .regression import Fall, could_show, falls
 from .report import AgentReport, Report, ScoreReport, report_on
 from .results import Results, load_baseline
 from .trials import Trial
@@ -151,15 +152,27 @@ class Gate:
         for agent in agents:
             if len(baseline.agents) == 1 or agent in baseline.agents:
                 comparisons += compare_results(baseline, results.of_agent(agent))
-                checks += self._baseline_checks(comparisons[-1], report.agents[agent])
             else:
                 message = f"the baseline {baseline.name} has no such agent"
                 checks.append(Check(agent=agent, passed="missing" in self.allow, message=message))
+        # One false alarm fails the gate, so all agents and scores are tested together.
+        tested = falls(
+            {
+                (one.candidate.agent, name): score.counts
+                for one in comparisons
+                for name, score in one.scores.items()
+                if not score.is_label
+            }
+        )
+        for one in comparisons:
+            checks += self._baseline_checks(one, report.agents[one.candidate.agent], tested)
         if not comparisons:
             checks.append(Check(passed=False, message=f"no agent could be compared with {baseline.name}"))
         return comparisons, checks
 
-    def _baseline_checks(self, comparison: Comparison, report: AgentReport) -> Iterator[Check]:
+    def _baseline_checks(
+        self, comparison: Comparison, report: AgentReport, tested: Mapping[tuple[str, str], Fall]
+    ) -> Iterator[Check]:
         agent, allowed = comparison.candidate.agent, "missing" in self.allow
         scores = {name: score for name, score in comparison.scores.items() if not score.is_label}
         if not any(score.cases for score in scores.values()):
@@ -170,9 +183,14 @@ class Gate:
             advice = "" if allowed else " (to accept that: --allow missing)"
             message = f"{len(absent):,} of the baseline's cases did not run: {first_few(absent)}{advice}"
             yield Check(agent=agent, passed=allowed, message=message)
+        flips = (flip for score in scores.values() for flip in score.flipped if flip.change == -1)
+        if crashing := list(dict.fromkeys(flip.case_id for flip in flips if flip.always_crashes)):
+            went = f"{counted(len(crashing), 'case')} went from always passing to always crashing"
+            yield Check(agent=agent, passed=False, message=f"{went}: {first_few(crashing)}")
         for name, score in scores.items():
             if score.cases:
-                yield Check(agent=agent, score=name, passed=score.verdict != "worse", message=_change(score))
+                fall = tested[agent, name]
+                yield Check(agent=agent, score=name, passed=not fall.is_real, message=_change(score, fall))
                 if self.fail_on_regression:
                     broken = [flip.case_id for flip in score.flipped if flip.change == -1]
                     yield Check(agent=agent, score=name, passed=not broken, message=_regressions(broken))
@@ -190,10 +208,15 @@ def _regressions(cases: Sequence[str]) -> str:
     return f"{counted(len(cases), 'case')} went from always passing to always failing: {first_few(cases)}"
 
 
-def _change(score: ScoreComparison) -> str:
-    relation = "cannot tell from" if score.verdict == "cannot tell" else f"{score.verdict} than"
-    too_few = "" if can_tell(score.cases) else ", too few for any change to show"
-    return f"{relation} the baseline: {change_text(score)} over {counted(score.cases, 'case')}{too_few}"
+def _change(score: ScoreComparison, fall: Fall) -> str:
+    change = f"{100 * (score.difference or 0):+.1f} points over {counted(score.cases, 'case')}"
+    chance = "under 0.1%" if fall.chance < 0.001 else percent(fall.chance)
+    if fall.is_real:
+        return f"worse than the baseline: {change}; the chance of that with an unchanged agent is {chance}"
+    too_few = "" if could_show(score.counts) else "; too few trials for any fall to show"
+    if (score.difference or 0) < 0:
+        return f"below the baseline, but chance can explain it: {change}{too_few}"
+    return f"no worse than the baseline: {change}{too_few}"
 
 
 def _is_within(results: Results, baseline: Results) -> bool:

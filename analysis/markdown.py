@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..model.wording import brief
 from .comparison import Comparison
 from .gates import GateResult
-from .phrases import cautions, change_text, flip_text, percent, rate_text
+from .phrases import cautions, change_text, effort_rows, flip_text, percent, rate_text
 from .report import Report
 from .results import Results
 
@@ -36,6 +36,8 @@ def markdown(results: Results, report: Report, gate: GateResult | None = None) -
         "pass^k",
     ]
     blocks += _table(header, list(_score_rows(report, has_crashes)), limit=None)
+    if not (gate and gate.comparisons):
+        blocks += _table(["Each run", *map(_code, report.agents)], [*effort_rows(*report.agents.values())])
     for comparison in () if gate is None else gate.comparisons:
         blocks += _comparison(comparison)
     if faults := list(_fault_rows(results, report)):
@@ -83,6 +85,8 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     yield from _table(
         ["Score", "Cases", "Baseline", "Candidate", "Difference (95%)", "Verdict"], rows, limit=None
     )
+    efforts = effort_rows(comparison.baseline_effort, comparison.candidate_effort)
+    yield from _table(["Each run", "Baseline", "Candidate"], [*efforts])
     flips = sorted(
         ((n, f) for n, s in comparison.scores.items() for f in s.flipped), key=lambda nf: nf[1].change
     )

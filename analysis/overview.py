@@ -6,8 +6,9 @@ from typing import NamedTuple, get_args
 from ..model.score import ScoreStatus
 from ..store.aggregates import Count, Group, Measure, Periods, Statistic
 from ..store.base import Store
-from ..store.conditions import EVERYTHING, AllOf, Condition, Equals, Exists, Not, Range
+from ..store.conditions import EVERYTHING, AllOf, AnyOf, Condition, Equals, Exists, Not, Range
 from ..store.fields import RUN_FIELDS
+from .versions import Outdated, outdated_scores
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _ROUND_SECONDS = (
@@ -18,14 +19,13 @@ _ROUND_SECONDS = (
 )
 _FEWEST_PERIODS, _MOST_PERIODS = 20, 48
 _TIME = RUN_FIELDS["time"]
-_VERDICTS = (*get_args(ScoreStatus), "stale")
+_VERDICTS = (*get_args(ScoreStatus), "stale", "outdated")
 _MEASURES: tuple[Measure, ...] = (
     Count(Not(Equals(RUN_FIELDS["status"], "ok"))),
     Statistic("p50", RUN_FIELDS["duration_ms"]),
     Statistic("p95", RUN_FIELDS["duration_ms"]),
     Statistic("sum", RUN_FIELDS["usage.cost_usd"]),
     Count(Not(Exists(RUN_FIELDS["usage.cost_usd"]))),
-    *(Count(Equals(RUN_FIELDS["verdict"], verdict)) for verdict in _VERDICTS),
 )
 
 
@@ -35,7 +35,7 @@ class RunCounts:
 
     runs: int = 0
     errors: int = 0  # Runs whose status is not `ok`.
-    verdicts: dict[str, int] = field(default_factory=dict)
+    verdicts: dict[str, int] = field(default_factory=dict)  # `outdated`: by an evaluator's older version.
     p50_ms: float | None = None
     p95_ms: float | None = None
     cost_usd: float | None = None  # Of the runs whose cost is known.
@@ -74,10 +74,18 @@ def timeline(store: Store, where: Condition, starts: range) -> Timeline:
     """The runs in each period. One begins at each of `starts`, in milliseconds, and lasts its step."""
     end = starts.start + starts.step * len(starts)
     during = AllOf((where, Range(_TIME, (("gte", starts.start), ("lt", end)))))
-    (whole,) = store.aggregate(during, (), _MEASURES)
-    groups = store.aggregate(during, [Periods(starts.start, starts.step)], _MEASURES)
+    measures = (*_MEASURES, *_verdict_counts(outdated_scores(store, during)))
+    (whole,) = store.aggregate(during, (), measures)
+    groups = store.aggregate(during, [Periods(starts.start, starts.step)], measures)
     periods = {group.key[0]: _counts(group) for group in groups}
     return Timeline(_counts(whole), [periods.get(start) or RunCounts() for start in starts])
+
+
+def _verdict_counts(outdated: Outdated) -> list[Count]:
+    """One for each of _VERDICTS. A run that an evaluator's older version scored has no verdict yet."""
+    older = AnyOf(tuple(outdated.values()))
+    current = (AllOf((Equals(RUN_FIELDS["verdict"], verdict), Not(older))) for verdict in _VERDICTS[:-1])
+    return [*map(Count, current), Count(older)]
 
 
 def experiment_parts(store: Store) -> list[ExperimentPart]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
+from ..model.wording import UNKNOWN, cost, duration
 from .comparison import Comparison, Flip, ScoreComparison
-from .report import Rate
-
-UNKNOWN = "-"
+from .report import AgentReport, Effort, Rate, Total
 
 
 def percent(share: float | None) -> str:
@@ -13,6 +12,30 @@ def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+
+
+def unknown_text(total: Total) -> str:
+    return f" (unknown for {total.unknown:,} runs)" if total.unknown and total.total is not None else ""
+
+
+def effort_rows(*efforts: Effort | AgentReport) -> Iterator[tuple[str, ...]]:
+    """What a run takes on average. Each row has a name, and a cell for each of `efforts`."""
+
+    def cells(effort: Effort | AgentReport) -> Iterator[str]:
+        for tokens in (effort.input_tokens, effort.output_tokens):
+            yield UNKNOWN if tokens.mean is None else f"{tokens.mean:,.0f}{unknown_text(tokens)}"
+        yield cost(effort.cost_usd.mean) + unknown_text(effort.cost_usd)
+        latency = effort.latency_ms
+        yield from map(duration, (latency.p50, latency.p95) if latency else (None, None))
+
+    names = ("tokens in", "tokens out", "cost", "p50 latency", "p95 latency")
+    return zip(names, *map(cells, efforts), strict=True)
+
+
+def undecided_text(rate: Rate) -> str:
+    """The runs that are no part of a rate for a reason that somebody should look into."""
+    counts = {"with an error": rate.error, "stale": rate.stale, "not judged by this version": rate.outdated}
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
 
 
 def interval_text(interval: tuple[float, float] | None) -> str:

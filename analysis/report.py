@@ -24,6 +24,7 @@ class Rate(BaseModel):
     error: int = 0
     skipped: int = 0
     missing: int = 0  # Trials that have no such score, or were never run.
+    outdated: int = 0  # Of those that are missing, the ones that an older version of the evaluator scored.
     stale: int = 0  # These are also counted under their verdict.
     crashed: int = 0  # Of those that failed, the ones whose agent crashed or timed out.
     off_script: int = 0  # Of those that were skipped, the ones whose simulated user left its script.
@@ -204,6 +205,7 @@ def rate_of(trials: Sequence[Trial], name: str) -> Rate:
     counts = Counter(score.status if (score := trial.score(name)) else "missing" for trial in trials)
     rate = Rate.model_validate(dict(counts, stale=sum(trial.is_stale(name) for trial in trials)))
     rate.crashed = sum(score.is_for_crash for trial in trials if (score := trial.score(name)))
+    rate.outdated = sum(any(of == name for of, _ in trial.superseded) for trial in trials)
     rate.off_script = sum(
         score.status == "skipped" and not score.is_unstated
         for trial in trials

@@ -101,7 +101,8 @@ def _launch(store: Store, name: str, where: Condition, other_than: str | None) -
     results = Results(experiment, trials, store.read_runs, experiment, launch_id or None)
     if document:
         plan = Launch.model_validate(document.body)
-        results.planned_scores = list(plan.evaluators)
+        retired = {name for trial in trials for name in trial.retired}
+        results.planned_scores = [name for name in plan.evaluators if name not in retired]
         if where == EVERYTHING:
             results.planned_trials = dict.fromkeys(plan.agents, len(plan.cases) * plan.trials)
     return results

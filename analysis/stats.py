@@ -2,7 +2,8 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -14,15 +15,16 @@ from ..project.project import Project
 from ..store import fields
 from ..store.aggregates import Count, Grouping, Measure, Periods, Statistic
 from ..store.base import Store
-from ..store.conditions import AllOf, Condition, Equals, Exists, Not
+from ..store.conditions import EVERYTHING, OF_LAUNCHES, AllOf, Condition, Equals, Exists, Not, Range
 from ..store.fields import RUN_FIELDS, SCORE_OUTCOMES
 from ..store.model_shares import SHARED
-from ..store.query import both, clause, named_field
+from ..store.query import both, clause, named_field, of_production
 from ..store.query_values import length_ms
 from . import statistics
 from .report import Rate
 from .spending import Key, Spending, spending
 from .statistics import PassCount
+from .versions import Outdated, outdated_scores
 
 PERIOD = "time"  # The name of a group's period.
 CRASHED = Not(Equals(RUN_FIELDS["status"], "ok"))
@@ -62,22 +64,69 @@ def stats(
     """The matching runs, in a group for each value of the fields and each period.
 
     A run with several tools, tags or models is in the group of each. By model, tokens and cost are those of
-    that model's calls.
+    that model's calls. Launches and quick runs count only if `where` or `by` asks for them.
     """
+    return first_stats(project, where, by, every)[0]
+
+
+def first_stats(
+    project: Project, where: str | None, by: Sequence[str], every: str | None, most: int | None = None
+) -> tuple[list[GroupStats], int]:
+    """As `stats`, but it works out only the first `most` groups. It also gives the number of the others."""
+    store = project.store
     period = None if every is None else Periods(_FIRST_MONDAY_MS, length_ms(every, "--every"))
-    return stats_of(project.store, where, by, period)
+    named, where = _groupings(store, by, period), production_by(store, where, by)
+    condition, groupings = store.parse(where), list(named.values())
+    keys = [group.key for group in store.groups(condition, groupings, ())] if most and named else []
+    outdated = outdated_scores(store, condition)
+    if not most or len(keys) <= most:
+        return _stats(store, where, condition, named, outdated), 0
+    first = heapq.nsmallest(most, keys, key=lambda key: [(value is None, value) for value in key])
+    bounds = (_up_to(grouping, values) for grouping, *values in zip(groupings, *first, strict=True))
+    return _stats(store, where, AllOf((condition, *bounds)), named, outdated, set(first)), len(keys) - most
 
 
-def stats_of(
-    store: Store, where: str | None, by: Sequence[str], period: Periods | None = None
-) -> list[GroupStats]:
+def production_by(store: Store, where: str | None, by: Sequence[str]) -> str | None:
+    """The query without launches and quick runs, unless it or a field to group by asks for them."""
+    is_asked = any(grouping_field(store, name) in OF_LAUNCHES for name in by)
+    return where if is_asked else of_production(where, store.charted_attributes)
+
+
+def _up_to(grouping: Grouping, values: Sequence[Any]) -> Condition:
+    """Holds for all runs of the groups with these values, and for as few others as a range can."""
+    if isinstance(grouping, Periods):
+        return Range(RUN_FIELDS["time"], (("lt", max(values) + grouping.length_ms),))
+    if None in values or grouping.kind == "boolean" or grouping == RUN_FIELDS["models"]:
+        return EVERYTHING
+    if prefix := grouping.prefix:
+        return Range(replace(grouping, prefix=""), (("gte", prefix), ("lte", prefix + max(values))))
+    return Range(grouping, (("lte", max(values)),))
+
+
+def _groupings(store: Store, by: Sequence[str], period: Periods | None = None) -> dict[str, Grouping]:
     named: dict[str, Grouping] = {PERIOD: period} if period else {}
     named |= {name: grouping_field(store, name) for name in by}
     if len(set(named.values())) < len(named):
         raise BadInput(f"--by names one field twice: {', '.join(by)}")
     if len(by) > _MOST_FIELDS:
         raise BadInput(f"runs can be grouped by at most {_MOST_FIELDS} fields")
-    condition, groupings = store.parse(where), list(named.values())
+    return named
+
+
+def stats_of(store: Store, where: str | None, by: Sequence[str], outdated: Outdated) -> list[GroupStats]:
+    """Of exactly the runs that `where` finds."""
+    return _stats(store, where, store.parse(where), _groupings(store, by), outdated)
+
+
+def _stats(
+    store: Store,
+    where: str | None,
+    condition: Condition,
+    named: dict[str, Grouping],
+    outdated: Outdated,
+    only: Collection[Key] | None = None,
+) -> list[GroupStats]:
+    groupings = list(named.values())
     measures: tuple[Measure, ...] = (
         Count(CRASHED),
         Count(Not(Exists(_DURATION))),
@@ -85,11 +134,13 @@ def stats_of(
     )
     found: dict[Key, GroupStats] = {}
     for key, runs, (errors, untimed, p50, p95) in store.aggregate(condition, groupings, measures):
-        latency, unknown = Latency(p50=p50, p95=p95), {"latency_ms": untimed}
-        found[key] = GroupStats(group={}, runs=runs, errors=errors, latency_ms=latency, unknown=unknown)
+        if only is None or key in only:
+            latency, unknown = Latency(p50=p50, p95=p95), {"latency_ms": untimed}
+            found[key] = GroupStats(group={}, runs=runs, errors=errors, latency_ms=latency, unknown=unknown)
     for key, spent in spending(store, condition, groupings).items():
-        _add_spending(found.setdefault(key, GroupStats(group={}, runs=spent.runs)), spent)
-    for key, rates in score_rates(store, condition, groupings).items():
+        if only is None or key in only:
+            _add_spending(found.setdefault(key, GroupStats(group={}, runs=spent.runs)), spent)
+    for key, rates in score_rates(store, condition, groupings, outdated).items():
         if group := found.get(key):  # A run may have come since the first count.
             for rate in rates.values():
                 counted = rate.passed + rate.failed + rate.error + rate.skipped + rate.stale
@@ -107,26 +158,29 @@ def busiest(
     store: Store, where: str | None, name: str, most: int
 ) -> tuple[list[GroupStats], GroupStats | None]:
     """The groups with the most runs, largest first. If there are more, also one for all other runs."""
-    field = grouping_field(store, name)
-    largest = heapq.nlargest(
-        most + 1, store.groups(store.parse(where), [field], ()), lambda group: group.runs
-    )
+    field, condition = grouping_field(store, name), store.parse(where)
+    largest = heapq.nlargest(most + 1, store.groups(condition, [field], ()), lambda group: group.runs)
+    outdated = outdated_scores(store, condition)
     values = [group.key[0] for group in largest[:most]]
     named = (
         " OR ".join(f"({_query(name, field, value)})" for value in values) if len(largest) > most else None
     )
     groups = [
-        one for one in stats_of(store, both(where, named), [name]) if not named or one.group[name] in values
+        one
+        for one in stats_of(store, both(where, named), [name], outdated)
+        if not named or one.group[name] in values
     ]
     for group in groups:
         group.where = both(where, _query(name, field, group.group[name]))
-    rest = stats_of(store, both(where, f"NOT ({named})"), ())[0] if named else None
+    rest = stats_of(store, both(where, f"NOT ({named})"), (), outdated)[0] if named else None
     return sorted(groups, key=lambda group: -group.runs), rest
 
 
 def grouping_field(store: Store, name: str) -> fields.Field:
     """Raises BadInput for a name that runs cannot be grouped by."""
-    field = named_field(_SAID_OTHERWISE.get(name, name), store.charted_attributes)
+    field = named_field(
+        _SAID_OTHERWISE.get(name, name), store.charted_attributes, store.warn_of_earlier_runs
+    )
     if field.kind == "time":
         raise BadInput(f"{name} is a time: group by period with --every, such as --every 1d")
     if field.kind == "text":
@@ -138,23 +192,27 @@ def grouping_field(store: Store, name: str) -> fields.Field:
     return field
 
 
-def score_rates(store: Store, where: Condition, by: Sequence[Grouping]) -> dict[Key, dict[str, Rate]]:
+def score_rates(
+    store: Store, where: Condition, by: Sequence[Grouping], outdated: Outdated | None = None
+) -> dict[Key, dict[str, Rate]]:
     """Each group's scores, with intervals that count a case or a conversation once.
 
-    A stale score is counted as stale alone, and is no part of the rate.
+    A stale score is counted as stale alone, and is no part of the rate. Nor is one by an older version of its
+    evaluator. `outdated` says which those are, if more runs than these decide it.
     """
+    outdated = outdated_scores(store, where) if outdated is None else outdated
     scored = AllOf((where, Exists(RUN_FIELDS["verdict"])))
     counts: defaultdict[tuple[Key, str], Counter[str]] = defaultdict(Counter)
-    for key, name, status, runs in _outcomes(store, scored, by):
+    for key, name, status, runs in _outcomes(store, scored, by, outdated):
         counts[key, name].update(dict.fromkeys((status, "fail") if status == "crashed" else (status,), runs))
     clusters: defaultdict[tuple[Key, str], list[PassCount]] = defaultdict(list)
     for field, clustered in CLUSTERS if counts else ():
         passes, trials = Counter[tuple[Key, str]](), Counter[tuple[Key, str]]()
-        for key, name, status, runs in _outcomes(store, AllOf((scored, clustered)), [*by, field]):
+        for key, name, status, runs in _outcomes(store, AllOf((scored, clustered)), [*by, field], outdated):
             if status in ("pass", "fail", "crashed"):
                 trials[key, name] += runs
                 passes[key, name] += runs * (status == "pass")
-        for (key, name), size in trials.items():
+        for (key, name), size in (+trials).items():
             clusters[key[:-1], name].append(PassCount(passes[key, name], size))
     rates: defaultdict[Key, dict[str, Rate]] = defaultdict(dict)
     for (key, name), own in sorted(counts.items(), key=lambda item: item[0][1]):
@@ -171,11 +229,17 @@ def with_single_runs(clusters: list[PassCount], passed: int, failed: int) -> lis
     return clusters + [PassCount(1, 1)] * (passed - passes) + [PassCount(0, 1)] * (failed - trials + passes)
 
 
-def _outcomes(store: Store, where: Condition, by: Sequence[Grouping]) -> Iterator[tuple[Key, str, str, int]]:
-    for key, runs, _ in store.groups(where, [*by, SCORE_OUTCOMES], ()):
-        if key[-1] is not None:
-            name, _, status = key[-1].rpartition(": ")
-            yield key[:-1], name, status, runs
+def _outcomes(
+    store: Store, where: Condition, by: Sequence[Grouping], outdated: Outdated
+) -> Iterator[tuple[Key, str, str, int]]:
+    """Counts that add up to each group's runs by score and status. Those of older versions are taken back."""
+    for only, selected in ((None, EVERYTHING), *outdated.items()):
+        for key, runs, _ in store.groups(AllOf((where, selected)), [*by, SCORE_OUTCOMES], ()):
+            name, _, status = (key[-1] or "").rpartition(": ")
+            if only is None and name:
+                yield key[:-1], name, status, runs
+            elif only == name:
+                yield from ((key[:-1], name, status, -runs), (key[:-1], name, "outdated", runs))
 
 
 def _add_spending(group: GroupStats, spent: Spending) -> None:

@@ -10,8 +10,8 @@ from ..model.batches import batches
 from ..model.case import case_content
 from ..model.conversation import Simulation, conversation_of, ends_conversation, simulation_of
 from ..model.divergence import divergence_of
-from ..model.run import Run, RunStatus
-from ..model.score import LABEL, Score, ScoreStatus, conversation_verdict, is_for_crash, is_unstated
+from ..model.run import Run, RunStatus, is_for_crash, retired_names
+from ..model.score import LABEL, Score, ScoreStatus, conversation_verdict, is_unstated
 from ..model.step import counted_calls
 from ..model.values import digest
 from ..store.base import Store
@@ -75,6 +75,7 @@ class Trial:
     failed_tool_calls: int = 0
     finished: bool = False  # False for a conversation that was broken off before its last turn.
     superseded: frozenset[tuple[str, str]] = _NOTHING  # The names and fingerprints left out.
+    retired: tuple[str, ...] = ()  # The names of the scores that were taken off its runs.
 
     def scored_run(self, name: str) -> TrialRun | None:
         """The turn with the worst score of this name, which speaks for the trial."""
@@ -136,6 +137,7 @@ def _grouped(runs: Iterable[tuple[Run, int, int]]) -> list[Trial]:
             trial.case_hash, trial.labels = str(saved or digest(asked)[:16]), run.case.labels
         if run.input and not run.turn:
             trial.asked = run.input[:_ASKED_LENGTH]
+        trial.retired += tuple(retired_names(run))
         trial.tool_calls += calls
         trial.failed_tool_calls += failed_calls
         trial.finished |= ends_conversation(run)
@@ -193,7 +195,7 @@ def _keep_newest_versions(trials: list[Trial]) -> None:
 
 
 def _turn(run: Run) -> TrialRun:
-    usage, scores = run.usage, {intern(name): _turn_score(score) for name, score in run.scores.items()}
+    usage, scores = run.usage, {intern(name): _turn_score(score, run) for name, score in run.scores.items()}
     figures = (run.duration_ms, usage.input_tokens, usage.output_tokens, usage.cost_usd)
     connector, model = (name and intern(name) for name in (run.connector, run.model))
     played = (simulation_of(run), divergence_of(run) is not None)
@@ -202,7 +204,7 @@ def _turn(run: Run) -> TrialRun:
     )
 
 
-def _turn_score(score: Score) -> TurnScore:
+def _turn_score(score: Score, run: Run) -> TurnScore:
     usage = score.details.get("usage")
     cost = usage.get("cost_usd") if isinstance(usage, dict) else None
     return TurnScore(
@@ -213,7 +215,7 @@ def _turn_score(score: Score) -> TurnScore:
         score.scored_at.timestamp() if score.scored_at else None,
         score.stale,
         score.evaluator == LABEL,
-        is_for_crash(score),
+        is_for_crash(score, run),
         is_unstated(score),
         isinstance(usage, dict),
         cost if isinstance(cost, int | float) else None,

@@ -9,13 +9,15 @@ from ..model.wording import counted
 from ..project.project import Project
 from ..store.aggregates import Count, Measure, Statistic
 from ..store.base import Store
-from ..store.conditions import AllOf, Condition, Exists, Not
+from ..store.conditions import AllOf, AnyOf, Condition, Exists, Not
 from ..store.fields import RUN_FIELDS
+from ..store.query import of_production
 from . import statistics
 from .comparison import ScoreComparison, Verdict, verdict_of
 from .report import Rate
 from .statistics import ClusterSum, Estimate, PassCount
 from .stats import CLUSTERS, CRASHED, GroupStats, stats_of
+from .versions import outdated_scores
 
 CAUTION = (
     "This is no controlled experiment: the two sides had other users, inputs and times, and any of those "
@@ -61,17 +63,18 @@ class _Clusters(NamedTuple):
 def compare_runs(project: Project, baseline_where: str, candidate_where: str) -> UnpairedComparison:
     """Compares the runs of two queries. Raises BadInput if either has none, or a run is in both."""
     store, queries = project.store, (baseline_where, candidate_where)
-    conditions = [store.parse(query) for query in queries]
+    selected = [of_production(query, store.charted_attributes) for query in queries]
+    conditions = [store.parse(query) for query in selected]
     if shared := store.count_runs(AllOf(tuple(conditions))):
         raise BadInput(
             f"the baseline and the candidate share {counted(shared, 'run')}: narrow one of the queries"
         )
     old, new = clusters = [_clusters(store, condition) for condition in conditions]
-    sides = []
-    for role, query, own in zip(("baseline", "candidate"), queries, clusters, strict=True):
+    sides, outdated = [], outdated_scores(store, AnyOf(tuple(conditions)))
+    for role, query, where, own in zip(("baseline", "candidate"), queries, selected, clusters, strict=True):
         if not own.errors:
-            raise BadInput(f"no run in {store.name} matches the {role}, {query!r}")
-        (whole,) = stats_of(store, query, ())
+            raise BadInput(f"no run in {store.name} matches the {role}, {where!r}")
+        (whole,) = stats_of(store, where, (), outdated)
         sides.append(ProductionSide(**dict(whole), name=query, conversations=len(own.errors)))
     baseline, candidate = sides
     return UnpairedComparison(

@@ -8,6 +8,7 @@ import random
 import sys
 
 from spanjudge.analysis.comparison import verdict_of
+from spanjudge.analysis.regression import falls
 from spanjudge.analysis.statistics import PassCount, Prediction, corrected_rate, paired_difference, pass_rate
 
 # How the chance of passing varies from case to case, and its mean.
@@ -53,6 +54,20 @@ def compared(population, cases, trials, repeats, broken=0.0, slip=0.0):
     return held / repeats, called / repeats
 
 
+def gate_failures(population, cases, trials, repeats, scores=1, broken=0.0):
+    """How often `--baseline` fails, with independent scores. A share `broken` of the cases breaks."""
+    (draw, _), chance, failed = POPULATIONS[population], random.Random(4), 0
+
+    def case():
+        rate, count = draw(chance), trials or chance.randint(1, 10)
+        return tally(chance, rate, count), tally(chance, 0 if chance.random() < broken else rate, count)
+
+    for _ in range(repeats):
+        compared = {score: [case() for _ in range(cases)] for score in range(scores)}
+        failed += any(fall.is_real for fall in falls(compared).values())
+    return failed / repeats
+
+
 def corrected_coverage(population, labels, false_pass, repeats, trials=4):
     """400 runs, and a judge that wrongly fails 5%. Gives the coverage with and without the correction."""
     (draw, truth), chance, held, uncorrected = POPULATIONS[population], random.Random(3), 0, 0
@@ -88,6 +103,12 @@ def main(repeats):
         for trials in (1, 4, 10):
             found = ", ".join(f"{cases} cases {worse['spread', cases, trials][1]:.0%}" for cases in CASES)
             print(f"  a fall from 67% to 47% is called, at {trials} trials: {found}")
+    for scores in (1, 4):
+        failures = {setting: gate_failures(*setting, repeats, scores) for setting in grid}
+        summarise(f"An unchanged agent fails the gate, with {scores} scores", failures)
+    for trials in (1, 4):
+        found = (f"{n} cases {gate_failures('spread', n, trials, repeats, broken=0.3):.0%}" for n in CASES)
+        print(f"  the gate fails when 30% of cases break, at {trials} trials: {', '.join(found)}")
     grid = list(itertools.product(POPULATIONS, (10, 30, 100), (0.05, 0.4)))
     corrected = {setting: corrected_coverage(*setting, repeats) for setting in grid}
     summarise("Corrected rate: coverage", {setting: shares[0] for setting, shares in corrected.items()})

@@ -7,9 +7,11 @@ from rich.text import Text
 from ..model.run import Run
 from ..model.score import Score
 from ..model.usage import Tokens
+from ..model.wording import UNKNOWN as UNKNOWN
+from ..model.wording import cost as cost
+from ..model.wording import duration as duration
 from .output import one_line
 
-UNKNOWN = "-"
 STYLES = {
     "ok": "green",
     "pass": "green",
@@ -20,23 +22,8 @@ STYLES = {
 }
 
 
-def duration(milliseconds: float | None) -> str:
-    if milliseconds is None:
-        return UNKNOWN
-    if milliseconds < 999.5:
-        return f"{milliseconds:.1f} ms" if milliseconds < 9.95 else f"{milliseconds:.0f} ms"
-    seconds = milliseconds / 1000
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
-
-
 def count(number: int | None) -> str:
     return UNKNOWN if number is None else f"{number:,}"
-
-
-def cost(dollars: float | None) -> str:
-    if dollars is None:
-        return UNKNOWN
-    return f"${dollars:,.2f}" if dollars >= 1 else f"${dollars:.4f}" if dollars >= 1e-4 else f"${dollars:.6f}"
 
 
 def tokens(usage: Tokens) -> str:

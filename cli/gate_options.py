@@ -16,7 +16,9 @@ FailUnderOption = Annotated[
 BaselineOption = Annotated[
     str | None,
     typer.Option(
-        "--baseline", metavar="EXPERIMENT|FILE", help="Exit with 1 if worse than this experiment or export."
+        "--baseline",
+        metavar="EXPERIMENT|FILE",
+        help="Exit with 1 if these cases do worse than in this experiment or file.",
     ),
 ]
 AllowOption = Annotated[

@@ -8,8 +8,17 @@ from rich.text import Text
 
 from ..analysis.comparison import Comparison, Flip
 from ..analysis.gates import GateResult
-from ..analysis.phrases import cautions, change_text, counts_text, flip_text, interval_text, percent
-from ..analysis.report import AgentReport, Effort, Rate, Report, Total
+from ..analysis.phrases import (
+    cautions,
+    change_text,
+    counts_text,
+    effort_rows,
+    flip_text,
+    interval_text,
+    percent,
+    unknown_text,
+)
+from ..analysis.report import AgentReport, Rate, Report
 from ..model.wording import counted
 from . import figures
 from .output import one_line
@@ -76,10 +85,10 @@ def _facts(agent: AgentReport) -> Iterator[tuple[str, str]]:
     yield "latency", ", ".join(f"{name} {figures.duration(ms)}" for name, ms in shares) or figures.UNKNOWN
     used = (("in", agent.input_tokens), ("out", agent.output_tokens))
     tokens = ", ".join(f"{total.total:,} {way}" for way, total in used if total.total is not None)
-    yield "tokens", (tokens or figures.UNKNOWN) + _unknown(agent.input_tokens)
+    yield "tokens", (tokens or figures.UNKNOWN) + unknown_text(agent.input_tokens)
     cost = agent.cost_usd
     each = "" if cost.mean is None else f", {figures.cost(cost.mean)} a run"
-    yield "cost", figures.cost(cost.total) + each + _unknown(cost)
+    yield "cost", figures.cost(cost.total) + each + unknown_text(cost)
     yield "tool calls", f"{agent.tool_calls:,}, of which {agent.failed_tool_calls:,} failed"
     if agent.diverged:
         yield "diverged", f"{counted(agent.diverged, 'trial')} made a call that has no recording"
@@ -92,7 +101,7 @@ def _facts(agent: AgentReport) -> Iterator[tuple[str, str]]:
             spent = f"{users.input_tokens.total:,} tokens in, {users.output_tokens.total or 0:,} out"
             yield (
                 "simulated users",
-                f"{spent}, {figures.cost(users.cost_usd.total)}{_unknown(users.cost_usd)}",
+                f"{spent}, {figures.cost(users.cost_usd.total)}{unknown_text(users.cost_usd)}",
             )
     for name, score in agent.scores.items():
         if score.failed_turns:
@@ -117,10 +126,6 @@ def _facts(agent: AgentReport) -> Iterator[tuple[str, str]]:
             yield name, f"counts only the newest of {score.versions} versions; `reevaluate` scores the rest"
 
 
-def _unknown(total: Total) -> str:
-    return f" (unknown for {total.unknown:,} runs)" if total.unknown and total.total is not None else ""
-
-
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_LISTED]) + (
         f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
@@ -142,8 +147,7 @@ def comparison_parts(comparison: Comparison) -> Iterator[RenderableType]:
         made.add_row(one_line(name, 40), figures.count(score.cases), *sides, change_text(score), verdict)
     yield made
     effort = table("each run", "baseline", "candidate")
-    cells = map(_effort_cells, (comparison.baseline_effort, comparison.candidate_effort))
-    for row in zip(("tokens in", "tokens out", "cost", "p50 latency", "p95 latency"), *cells, strict=True):
+    for row in effort_rows(comparison.baseline_effort, comparison.candidate_effort):
         effort.add_row(*row)
     yield from ("", effort)
     for name, score in comparison.scores.items():
@@ -155,14 +159,6 @@ def comparison_parts(comparison: Comparison) -> Iterator[RenderableType]:
                     yield f"and {len(flips) - _LISTED:,} more; --json lists them all"
     for caution, names in cautions(comparison):
         yield Text(f"\n{one_line(f'{caution}: {_listed(names)}')}", "yellow")
-
-
-def _effort_cells(effort: Effort) -> Iterator[str]:
-    for tokens in (effort.input_tokens, effort.output_tokens):
-        yield figures.UNKNOWN if tokens.mean is None else f"{tokens.mean:,.0f}{_unknown(tokens)}"
-    yield figures.cost(effort.cost_usd.mean) + _unknown(effort.cost_usd)
-    latency = effort.latency_ms
-    yield from map(figures.duration, (latency.p50, latency.p95) if latency else (None, None))
 
 
 def _flips(flips: list[Flip]) -> Table:

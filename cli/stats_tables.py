@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from ..analysis.phrases import change_text, counts_text, percent, rate_text
+from ..analysis.phrases import change_text, counts_text, percent, rate_text, undecided_text
+from ..analysis.report import Rate
 from ..analysis.stats import GroupStats
 from ..analysis.unpaired import Change, UnpairedComparison
 from ..model.values import as_text
@@ -14,13 +15,13 @@ from . import figures
 from .output import one_line
 from .report_tables import VERDICT_STYLES, table
 
-_MOST_GROUPS = 200
+MOST_GROUPS = 200
 
 
-def stats_parts(groups: Sequence[GroupStats]) -> Iterator[RenderableType]:
+def stats_parts(groups: Sequence[GroupStats], more: int) -> Iterator[RenderableType]:
     header = ("runs", "errors", "tokens in", "tokens out", "cost", "p50", "p95", "pass rates (95% interval)")
     made = table(*map(one_line, groups[0].group), *header)
-    for group in groups[:_MOST_GROUPS]:
+    for group in groups:
         made.add_row(
             *("(none)" if value is None else one_line(as_text(value), 40) for value in group.group.values()),
             figures.count(group.runs),
@@ -30,11 +31,19 @@ def stats_parts(groups: Sequence[GroupStats]) -> Iterator[RenderableType]:
             _with_unknown(figures.cost(group.cost_usd), group, "cost_usd"),
             _with_unknown(figures.duration(group.latency_ms.p50), group, "latency_ms"),
             figures.duration(group.latency_ms.p95),
-            "\n".join(f"{one_line(name, 30)} {rate_text(rate)}" for name, rate in group.scores.items()),
+            "\n".join(_rate_line(name, rate) for name, rate in group.scores.items()),
         )
     yield made
-    if len(groups) > _MOST_GROUPS:
-        yield f"and {len(groups) - _MOST_GROUPS:,} more groups; --json lists them all"
+    if more:
+        yield f"and {more:,} more groups; --json lists them all"
+    if groups[0].group.keys() & {"tool", "tools", "failed_tools"}:
+        yield "Each row's figures are those of the whole runs that called the tool, not of its calls."
+    if any(rate.outdated for group in groups for rate in group.scores.values()):
+        yield "Only an evaluator's newest version counts. `spanjudge reevaluate` scores the other runs."
+
+
+def _rate_line(name: str, rate: Rate) -> str:
+    return f"{one_line(name, 30)} {rate_text(rate)}" + (f"; {more}" if (more := undecided_text(rate)) else "")
 
 
 def _with_unknown(figure: str, group: GroupStats, name: str) -> str:
@@ -60,6 +69,11 @@ def unpaired_parts(comparison: UnpairedComparison) -> Iterator[RenderableType]:
     yield from ("", made)
     if comparison.scores:
         yield "Counts are pass/fail/error/skipped."
+    for name, score in comparison.scores.items():
+        if outdated := score.baseline.outdated + score.candidate.outdated:
+            yield one_line(
+                f"{name}: {counted(outdated, 'run')} not judged by its newest version, and left out."
+            )
     yield Text(f"\n{comparison.caution}", "yellow")
 
 

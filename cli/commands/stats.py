@@ -24,20 +24,24 @@ def stats(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Runs, errors, pass rates, tokens, cost and latency, by any field and by period."""
+    """Production runs, errors, pass rates, tokens, cost and latency, by any field and by period."""
     from ...analysis import stats as analysis
     from ...project.project import open_project
-    from ..stats_tables import stats_parts
+    from ..stats_tables import MOST_GROUPS, stats_parts
 
     with open_project(store, config) as project:
-        groups = analysis.stats(project, where, by=by or (), every=every)
+        groups, more = analysis.first_stats(project, where, by or (), every, None if as_json else MOST_GROUPS)
+        has_runs = any(group.runs for group in groups)
+        launched = 0 if has_runs else project.store.count_runs(project.store.parse(where))
     if as_json:
         for group in groups:
             print_json(group.model_dump(mode="json"))
-    elif any(group.runs for group in groups):
-        console().print(*stats_parts(groups), sep="\n")
-    else:
+    elif has_runs:
+        console().print(*stats_parts(groups, more), sep="\n")
+    elif not launched:
         note(f"No runs match in {project.store.name}.")
+    if launched:
+        note(f"Only launches and quick runs match ({launched:,}). `production:*` in --where counts them.")
 
 
 def register(app: typer.Typer) -> None:

@@ -42,6 +42,14 @@ def aggregate(
         page["after"] = found["after_key"]
 
 
+def last_scored(cluster: Cluster, index: str, name: str) -> dict[str, float]:
+    cluster.refresh(index)
+    versions = {"terms": {"field": "fingerprint", "size": PAGE}, "aggs": {"last": {"max": {"field": "time"}}}}
+    answer = cluster.search(index, {"query": {"term": {"name": name}}, "size": 0, "aggs": {"of": versions}})
+    buckets = answer.get("aggregations", {}).get("of", {}).get("buckets", ())
+    return {bucket["key"]: bucket["last"]["value"] or 0 for bucket in buckets}
+
+
 def _source(grouping: Grouping) -> Json:
     if isinstance(grouping, Periods):
         length, offset = f"{grouping.length_ms}ms", f"{grouping.start_ms % grouping.length_ms}ms"

@@ -34,6 +34,16 @@ def aggregate(
     return (_group(row[: len(by)], *row[len(by) :], measures=measures, places=places) for row in rows)
 
 
+def last_scored(database: Database, name: str) -> dict[str, float]:
+    rows = database.read(  # `instr` passes over other scores unparsed.
+        """SELECT json_extract(body, '$.score.fingerprint'),
+            max(julianday(json_extract(body, '$.score.scored_at')))
+        FROM scores WHERE instr(body, ?) AND json_extract(body, '$.name') = ? GROUP BY 1""",
+        [f'"name":{msgspec.json.encode(name).decode()}', name],
+    )
+    return {fingerprint: day or 0 for fingerprint, day in rows}
+
+
 def _group(key: Any, runs: int, *found: Any, measures: Sequence[Measure], places: list[int]) -> Group:
     columns = [sorted(msgspec.json.decode(f"[{v}]")) if isinstance(v, str) else v for v in found]
     values = [

@@ -1,13 +1,18 @@
+import runpy
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from made_runs import call, made_run
 
+from spanjudge.analysis.comparison import compare_results
 from spanjudge.analysis.gates import Gate, least_rates
 from spanjudge.analysis.junit import junit_xml
 from spanjudge.analysis.markdown import markdown
+from spanjudge.analysis.regression import falls
 from spanjudge.analysis.report import report_on
 from spanjudge.analysis.results import Results
+from spanjudge.analysis.statistics import PassCount
 from spanjudge.analysis.trials import trials_of
 from spanjudge.model import BadInput, Score
 
@@ -104,3 +109,60 @@ def test_a_doubt_names_a_case_and_its_cause():
     skipped = Score(status="skipped", explanation="the case has no expected_tools")
     checked = Gate({"": 0}).check(of_runs([made_run(case={"id": "two"}, scores={"right": skipped})]))
     assert "two: the case has no expected_tools" in str(checked)
+
+
+def played(*cases, name="now"):
+    """Each case is its trials' letters."""
+    runs = [
+        made_run(case={"id": f"c{n}"}, trial=trial, scores={"right": SCORES[letter]})
+        for n, letters in enumerate(cases)
+        for trial, letter in enumerate(letters)
+    ]
+    return of_runs(runs, name)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "passes"),
+    [
+        (["pppp"] * 12, ["ffff"] * 4 + ["pppp"] * 8, False),
+        (["pppp"] * 3, ["ffff"] * 3, False),
+        (["pppp"] * 50, ["ffff"] + ["pppp"] * 49, False),
+        (["pppp"] * 12, ["pppf"] * 6 + ["pppp"] * 6, False),
+        (["p"] * 12, ["f"] * 4 + ["p"] * 8, False),
+        (["pppp"] * 12, ["pppf"] * 2 + ["pppp"] * 10, True),
+        (["ppff", "pppf", "pfff"], ["pfff", "ppff", "ppff"], True),
+        (["ffff"] * 3, ["pppp"] * 3, True),
+    ],
+)
+def test_the_baseline_gate_weighs_each_cases_trials(before, after, passes):
+    assert Gate(baseline=played(*before, name="before")).check(played(*after)).passed == passes
+
+
+def test_the_chance_of_a_fall_is_exact_and_the_approximation_meets_it():
+    (fall,) = falls({"": [(PassCount(4, 4), PassCount(0, 4))]}).values()
+    assert fall.chance == pytest.approx(1 / 70 / 2)
+    down, up = (PassCount(1, 1), PassCount(0, 1)), (PassCount(0, 1), PassCount(1, 1))
+    exact, approximate = (falls({"": [down] * n + [up] * (n - 40)})[""].chance for n in (219, 220))
+    assert approximate == pytest.approx(exact, rel=0.02)
+
+
+@pytest.mark.parametrize(("cases", "trials", "scores"), [(12, 4, 1), (20, 1, 1), (5, None, 1), (10, 4, 3)])
+def test_an_unchanged_flaky_agent_seldom_fails_the_gate(cases, trials, scores):
+    simulate = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "intervals.py"))["gate_failures"]
+    assert 0.005 < simulate("spread", cases, trials, 1500, scores) <= 0.05
+
+
+def test_a_comparison_names_the_turn_that_failed_and_not_a_later_one():
+    def talk(name, *answers):
+        case = {"id": "c", "input": None, "turns": ["a", "b", "c"]}
+        scores = [Score(status="fail" if text == "Wrong" else "pass", explanation=text) for text in answers]
+        turns = enumerate(zip(answers, scores, strict=True))
+        return of_runs(
+            [made_run(output=a, case=case, turn=n, scores={"right": s}) for n, (a, s) in turns], name
+        )
+
+    (compared,) = compare_results(talk("before", "Hi", "Right", "Bye"), talk("now", "Hello", "Wrong", "Ciao"))
+    (flip,) = compared.scores["right"].flipped
+    assert (
+        flip.first_difference.description.startswith("in turn 1,") and flip.explanation == "in turn 1: Wrong"
+    )

@@ -39,6 +39,15 @@ def test_one_broken_case_fails_the_gate_against_a_small_file(cli, suite, tmp_pat
     assert "needs a --baseline" in cli.complaint("report", "trial", "--fail-on-regression")
 
 
+def test_a_case_that_now_always_crashes_fails_the_gate_and_cost_is_shown(cli, suite, tmp_path):
+    cli("run", file := suite(), "--save-baseline", "saved.jsonl")
+    failed = cli(
+        "run", file, "--baseline", "saved.jsonl", "--markdown", "out.md", env={"CRASH": "c3"}, code=1
+    )
+    assert "1 case went from always passing to always crashing: c3" in failed.stdout
+    assert "| p95 latency |" in (tmp_path / "out.md").read_text()
+
+
 def test_a_skip_for_no_expectation_is_allowed_on_its_own(cli, suite):
     cases = [*CASES[:2], {"id": "other", "input": "x", "expected_output": "no"}]
     gate = ("--fail-under", "contains=1")
@@ -57,6 +66,9 @@ def test_crashes_fail_the_gate_and_are_counted_apart(store_location, cli, suite,
     shown = cli("run", suite(), "--fail-under", "0.9", "--markdown", "out.md", env=env, code=1).stdout
     assert "8 of 12 pass, and in 3 the agent crashed" in shown
     assert "| 8 | 1 | 3 | 0 |" in (tmp_path / "out.md").read_text()
-    for rate in (cli.json("report", "trial")["agents"]["bot"], cli.json("stats")):
+    for rate in (
+        cli.json("report", "trial")["agents"]["bot"],
+        cli.json("stats", "--where", "experiment:trial"),
+    ):
         rate = rate["scores"]["contains"]
         assert (rate["pass"], rate["fail"], rate["crashed"], rate["pass_rate"]) == (8, 4, 3, 8 / 12)

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from spanjudge.analysis.comparison import can_tell
 from spanjudge.analysis.statistics import (
     PassCount,
     Prediction,
@@ -46,7 +45,7 @@ def test_repeating_a_case_that_never_varies_adds_no_certainty():
 def test_no_change_on_few_cases_is_no_proof_of_equality():
     low, high = paired_difference([0.0] * 10).interval
     assert low == -high < -0.2
-    assert [can_tell(cases) for cases in (1, 3, 4)] == [False, False, True]
+    assert [paired_difference([-1.0] * cases).interval[1] < 0 for cases in (1, 3, 4)] == [False, False, True]
 
 
 def test_a_modest_fall_in_every_case_is_found():

@@ -7,9 +7,13 @@ import pytest
 from traces import put_runs
 
 from spanjudge.analysis import statistics
+from spanjudge.analysis.overview import period_starts, time_range, timeline
 from spanjudge.analysis.statistics import ClusterSum, PassCount
-from spanjudge.analysis.stats import stats
+from spanjudge.analysis.stats import first_stats, stats
 from spanjudge.analysis.unpaired import compare_runs
+from spanjudge.model.run import score_record
+from spanjudge.model.score import Score
+from spanjudge.store.conditions import EVERYTHING
 
 
 def team(costs, **fields):
@@ -151,3 +155,42 @@ def test_equal_versions_are_seldom_told_apart():
         low, high = statistics.mean_difference_interval(*sums)
         means += not low <= 0 <= high
     assert rates <= 20 and means <= 28
+
+
+def test_only_the_newest_version_of_an_evaluator_counts(project, cli):
+    def judged(version, status, fingerprint, day):
+        score = {"fingerprint": fingerprint, "scored_at": datetime(2026, 3, day, tzinfo=UTC), "judged": None}
+        runs = put_runs(project.store, *({"version": version, "conversation_id": "c"} for _ in range(3)))
+        project.add_scores([score_record(run, "polite", Score(status=status, **score)) for run in runs])
+
+    judged("1", "fail", "a-new", 2)
+    judged("2", "pass", "z-old", 1)
+    rates = [group.scores["polite"] for group in stats(project, by=["version"])]
+    assert [(r.pass_rate, r.outdated, r.missing) for r in rates] == [(0, 0, 0), (None, 3, 3)]
+    assert compare_runs(project, "version:1", "version:2").scores["polite"].difference is None
+    assert stats(project, "version:2")[0].scores["polite"].pass_rate == 1
+    periods = period_starts(*time_range(project.store))
+    assert timeline(project.store, EVERYTHING, periods).whole.verdicts == {"fail": 3, "outdated": 3}
+    assert "3 not judged by this version" in " ".join(cli("stats", env={"COLUMNS": "200"}).stdout.split())
+
+
+def test_launches_count_only_when_they_are_asked_for(project, cli):
+    put_runs(project.store, {"connector": "python", "experiment": "suite", "status": "error"})
+    assert "Only launches and quick runs match (1)" in cli("stats").stderr
+    put_runs(project.store, {})
+    assert [(group.runs, group.errors) for group in stats(project)] == [(1, 0)]
+    assert stats(project, "experiment:suite")[0].errors == stats(project, by=["experiment"])[0].errors == 1
+
+
+@pytest.mark.parametrize("by", [["tag"], ["agent", "metadata.n"], ["turn"], ["labelled", "user"]])
+def test_the_first_groups_are_the_same_when_the_rest_is_not_worked_out(project, by):
+    runs = ({"tags": [f"t{n}", "t0"], "metadata": {"n": n}, "turn": n, "user_id": f"u{n}"} for n in range(12))
+    put_runs(project.store, *runs, {})
+    whole = stats(project, by=by)
+    assert first_stats(project, None, by, None, 5) == (whole[:5], len(whole) - 5)
+
+
+def test_a_users_check_that_speaks_of_a_time_out_is_no_crash(project):
+    said = checked("fail", explanation="the agent timed out: says the log", judged="2:x")
+    put_runs(project.store, said, said | {"status": "error"})
+    assert stats(project)[0].scores["polite"].crashed == 1

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
 from ...analysis.findings.views import Finding, get_finding, list_findings, set_state
-from ...analysis.stats import GroupStats, busiest
+from ...analysis.stats import GroupStats, busiest, production_by
 from ...model.errors import BadInput
 from ...project.findings import State, find_record
 from ...store.query import both, clause
@@ -61,7 +61,8 @@ def change_state(site: ThisSite, finding_id: str, change: StateChange) -> None:
 
 @router.get("/stats")
 def read_stats(site: ThisSite, selection: Selection, by: str = "agent") -> Breakdown:
-    groups, rest = busiest(site.project.store, selection.query, by, _MOST_GROUPS)
+    store = site.project.store
+    groups, rest = busiest(store, production_by(store, selection.query, [by]), by, _MOST_GROUPS)
     return Breakdown(groups=list(map(_linked, groups)), rest=rest and _linked(rest))
 
 

@@ -31,7 +31,7 @@ export const cost = known((dollars) => {
 });
 
 export function tokens({ input_tokens: input, output_tokens: output }) {
-  return input == null && output == null ? null : (input ?? 0) + (output ?? 0);
+  return input == null || output == null ? null : input + output;
 }
 
 export const tokenSplit = (usage) => `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`;

@@ -9,12 +9,14 @@ export function breakdown({ groups, rest }, by) {
   const most = Math.max(...groups.map((group) => group.runs));
   const row = (name, group) => {
     const link = (...content) => runsLink(group.where, ...content);
-    const rate = ([score, { pass_rate: share, interval }]) =>
+    const rate = ([score, { pass_rate: share, interval, error, outdated }]) =>
       h(
         ".group-rate",
         h("span.muted.line", score),
         runsLink(group.failed_where[score], percent(share)),
         interval && h("span.sub", interval.map(percent).join(" to ")),
+        error > 0 && h("span.sub", `${count(error)} with an error`),
+        outdated > 0 && h("span.sub", `${count(outdated)} not judged by this version`),
       );
     const scores = Object.entries(group.scores);
     return h(
@@ -41,7 +43,7 @@ export function breakdown({ groups, rest }, by) {
   const rows = groups.map((group) => row(String(group.group[by] ?? "(none)"), group));
   return table(
     "breakdown",
-    [by, "Runs", "Errors>", "Pass rates", "Cost>", "Latency>"],
+    [by === "tool" ? "Whole runs that called" : by, "Runs", "Errors>", "Pass rates", "Cost>", "Latency>"],
     [rows, rest?.runs > 0 && row("(all others)", rest)],
   );
 }

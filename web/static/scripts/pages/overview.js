@@ -21,6 +21,8 @@ const STATES = [
   ["ignored", "Ignored"],
 ];
 
+const narrowed = (where, clause) => (where?.trim() ? `(${where}) AND ${clause}` : clause);
+
 export default async function overviewPage({ query, signal }) {
   const selection = { where: query.where, since: query.since, until: query.until };
   const [by, state, limit] = [query.by || "agent", query.state || "open", Number(query.limit) || TOP];
@@ -31,14 +33,19 @@ export default async function overviewPage({ query, signal }) {
   const total = h("span.muted");
   const page = (...content) => h(".page", h(".page-head", h("h1", "Overview"), total), controls, content);
 
+  const readCounts = () => get("/charts", { ...selection, production: true }, signal);
   let counts;
   try {
-    counts = await get("/charts", selection, signal);
+    counts = await readCounts();
   } catch (error) {
     return page(problem(error));
   }
   if (!counts.whole.runs) {
-    poll(signal, 2000, async () => (await get("/runs", { ...selection, limit: 1 }, signal)).runs.length && change({}));
+    poll(signal, 2000, async () => (await readCounts()).whole.runs && change({}));
+    if ((await get("/runs", { ...selection, limit: 1 }, signal)).runs.length) {
+      const all = h("a.button", { href: address({ where: narrowed(query.where, "production:*") }) }, "Show them");
+      return page(h(".card", empty("search", "There are only launches and quick runs, which are not production", all)));
+    }
     const clear = h("a.button", { href: "/overview" }, "Clear the filters");
     return page(
       Object.values(selection).some(Boolean) ? h(".card", empty("search", "No runs match", clear)) : welcome(),
@@ -59,10 +66,11 @@ export default async function overviewPage({ query, signal }) {
   const groups = async () => breakdown(await get("/ui/stats", { ...selection, by }, signal), by);
   const [chartRow, findingList, groupList] = [h(".charts"), h("div"), h(".scrolls")];
   const drawCharts = () => {
-    fill(total, counted(counts.whole.runs, "run"));
+    fill(total, counted(counts.whole.runs, counts.leaves_out_launches ? "production run" : "run"));
+    const where = counts.leaves_out_launches ? narrowed(query.where, "production:true") : query.where;
     fill(
       chartRow,
-      charts(counts, (period) => go(withQuery("/runs", { ...selection, ...period }))),
+      charts(counts, (period) => go(withQuery("/runs", { ...selection, where, ...period }))),
     );
   };
   drawCharts();
@@ -74,7 +82,7 @@ export default async function overviewPage({ query, signal }) {
     if (started < restUntil) return;
     if (document.activeElement.closest(".findings, .breakdown")) return; // Drawing would take the focus away.
     try {
-      counts = await get("/charts", selection, signal);
+      counts = await readCounts();
       drawCharts();
       fill(findingList, await findings());
       fill(groupList, await groups());

@@ -11,7 +11,8 @@ function passRate({ verdicts: { pass = 0, fail = 0 } }) {
 
 function verdictCounts({ verdicts }) {
   const names = ["pass", "fail", "error", "skipped", ...(verdicts.stale ? ["stale"] : [])];
-  return names.map((name) => `${count(verdicts[name] ?? 0)} ${name}`).join(" · ");
+  const unjudged = verdicts.outdated ? [`${count(verdicts.outdated)} not judged by the newest version`] : [];
+  return [...unjudged, ...names.map((name) => `${count(verdicts[name] ?? 0)} ${name}`)].join(" · ");
 }
 
 // `bars` gives [class, height] from the back to the front.
