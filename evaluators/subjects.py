@@ -27,7 +27,6 @@ _REJECTS_A_VALUE = re.compile(
 )
 _LONGEST = 2000
 _SHORTEST_MISSPELT = 5
-_SHARED_WORDS = 0.6
 
 
 def is_about_the_same(one: ToolCall, other: ToolCall) -> bool:
@@ -41,6 +40,8 @@ def is_retry(failure: ToolCall, later: ToolCall, turns: Sequence[Run]) -> bool:
 
     `turns` is the conversation, and its last run has both calls.
     """
+    if _is_dry_run(later) and not _is_dry_run(failure):
+        return False
     before, after = _subjects(failure), _subjects(later)
     changed = [key for key, old in before.items() if key in after and not _is_same(key, old, after[key])]
     pairs = [(before[key], after[key]) for key in changed]
@@ -58,6 +59,11 @@ def is_retry(failure: ToolCall, later: ToolCall, turns: Sequence[Run]) -> bool:
         and not any(map(_QUERY.fullmatch, changed))
         and _are_corrected(pairs, failure, turns)
     )
+
+
+def _is_dry_run(call: ToolCall) -> bool:
+    arguments = parse_json(call.arguments)
+    return isinstance(arguments, dict) and any(arguments.get(key) is True for key in ("dry_run", "dryRun"))
 
 
 def _subjects(call: ToolCall) -> dict[str, str]:
@@ -80,17 +86,15 @@ def _named(value: Any, path: str) -> Iterator[tuple[str, str]]:
 def _is_same(key: str, old: str, new: str) -> bool:
     """Apart from punctuation, a prefix such as "ORD-", or one slip in a word. Digits never slip.
 
-    A query or a command may be mended further, if it begins alike and keeps its numbers and most words.
+    A query or a command may also gain or lose words.
     """
     one, other = (PIECE.findall(name.casefold()) for name in (old, new))
     shorter, longer = sorted((one, other), key=len)
     if "".join(one) == "".join(other) or (shorter == longer[1:] and longer[0].isalpha()):
         return True
     if _QUERY.fullmatch(key):
-        kept = [word in longer for word in shorter]
-        has_its_numbers = all(word in longer for word in shorter if word.isdigit())
-        begins_alike = OSA.distance(one[0], other[0]) <= 1
-        return begins_alike and has_its_numbers and sum(kept) >= _SHARED_WORDS * len(kept)
+        changed = [word for word in shorter if word not in longer]
+        return all(word.isalpha() and any(OSA.distance(word, to) == 1 for to in longer) for word in changed)
     is_word = len(one) == len(other) == 1 and len(old) >= _SHORTEST_MISSPELT and (old + new).isalpha()
     return is_word and OSA.distance(one[0], other[0]) == 1
 

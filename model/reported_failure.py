@@ -20,7 +20,7 @@ _MOST_LINES = 4
 # What a tool is for, by a word of its name. The first that fits counts.
 _Purpose = Literal["writes text", "checks", "shows text", "looks up", "acts"]
 _PURPOSES: dict[_Purpose, str] = {
-    "writes text": "translate summarize summarise transcribe echo think ocr rewrite",
+    "writes text": "translate summarize summarise transcribe echo think ocr rewrite explain",
     "checks": "check verify validate test tests lint ping probe health is has can",
     "shows text": "cat tail head grep log logs bash shell terminal",
     "looks up": "get list search find lookup describe query poll status retrieve fetch show read view",
@@ -33,12 +33,16 @@ _SAYS_ERROR = re.compile(
     r"|(?:[\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception)[:(]|Errno \d|E[A-Z]{4,}:|[A-Z]{3}-\d{5}:"
     r"|(?:\w+: )?Error (?:[a-z]+ing (?!in |is )|while |from |response )"
     r"|(?:I encountered an|An) (?:\w+ )?error\b|(?:Failed|Unable) to [a-z]"
-    r"|(?:Sorry, )?(?:I )?[Cc]ould(?: not|n't) (?!find)[a-z]|Rate limit (?:exceeded|reached)"
+    r"|(?:Access|Permission) denied\b|Something went wrong|(?:The )?[Rr]equest timed out|npm ERR!"
+    r"|(?:Sorry, )?(?:I |[Ww]e )?[Cc]ould(?: not|n't) (?!find)[a-z]|Rate limit (?:exceeded|reached)"
     r"|HTTP(?:/[\d.]+)? [45]\d\d\b|[45]\d\d (?:(?:Client|Server) Error|Internal Server|Bad Gateway|Service U)"
     r"|Traceback \(most recent call last\)|tool_use_error>|MCP error -?\d|\d+ validation errors? for "
     r"|\S+ is not a valid tool|(?:html>\s*<head>\s*<title>5\d\d |xml [^>]*>\s*<Error>))"
 )
-_SAYS_IT_FAILED = re.compile(r"\W{0,4}(?:\w+ ){1,3}failed\b")
+# From a look-up these could be its answer.
+_SAYS_IT_FAILED = re.compile(
+    r"❌|(?:[A-Za-z]\w* ){1,3}failed(?:[:.,]|$| (?:to|with|because) )|Cannot |Invalid "
+)
 _CANNOT_READ = re.compile(
     r"(?i)no such file|\b(file|path|directory|command)\b.{0,200}(not found|not exist)|permission denied"
     r"|is a directory|^\W*(Error [a-z]+ing tool|An error occurred|tool_use_error>|MCP error)"
@@ -49,6 +53,8 @@ _NO_ERROR = frozenset(("", "none", "null", "nil", "no", "false", "0", "ok", "n/a
 _SEPARATORS = str.maketrans("", "", "_- ")
 _ERROR_KEYS = ("error", "errormessage", "errormsg", "errmsg", "err", "exception", "fault", "errors")
 _MESSAGE_KEYS = ("message", "msg", "detail", "reason", "description", "title", "stderr", "errorcode", "code")
+_SUCCESS_KEYS = ("success", "ok", "issuccess", "succeeded")
+_DONE_KEYS = ("created", "updated", "deleted", "sent", "saved", "merged", "booked", "refunded", "charged")
 _STATUS_KEYS = ("status", "statuscode", "httpstatus")
 _CONTENT_KEYS = ("data", "result", "results", "items", "content", "output", "stdout", "rows", "lines", "logs")
 _LOG_KEYS = frozenset(("level", "severity", "logger", "levelname"))
@@ -61,7 +67,7 @@ _ABOUT_THE_CALL = re.compile(
     r"|(request|trace|correlation)id|hint|suggestion|time(stamp)?|path|.*url|instance|headers|body|stack.*|tool"
 )
 _TELLING_KEYS = frozenset(
-    (*_ERROR_KEYS, *_STATUS_KEYS, "success", "ok", "iserror", "message", "msg", "exitcode")
+    (*_ERROR_KEYS, *_STATUS_KEYS, *_SUCCESS_KEYS, "iserror", "message", "msg", "reason", "exitcode")
 )
 
 
@@ -115,7 +121,9 @@ def _in_fields(result: Mapping[Any, Any], purpose: _Purpose, arguments: Any) -> 
         return None
     error = next((fields[key] for key in _ERROR_KEYS if _is_error(fields.get(key))), None)
     message = _message(error) or _message(fields) or as_text(result)
-    flags = [fields[key] for key in ("success", "ok") if fields.get(key) in (True, False)]
+    flags = [fields[key] for key in _SUCCESS_KEYS if fields.get(key) in (True, False)]
+    if purpose == "acts" and not fields.keys() - {*_DONE_KEYS, "message", "reason"}:
+        flags += [fields[key] for key in _DONE_KEYS if fields.get(key) is False and "already" not in message]
     status = str(fields.get("status")).lower()
     if _is_protocols_error(fields):
         return message
