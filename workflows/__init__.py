@@ -3,7 +3,6 @@
 from .adapter import Adapter
 from .compiler import Compilation, compile_file, compile_source
 from .diagnostics import Diagnostic, WorkflowError
-from .langgraph.adapter import LangGraphAdapter
 from .targets import TARGETS
 
 __all__ = [
@@ -11,7 +10,6 @@ __all__ = [
     "Adapter",
     "Compilation",
     "Diagnostic",
-    "LangGraphAdapter",
     "WorkflowError",
     "compile_file",
     "compile_source",

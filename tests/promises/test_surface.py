@@ -1,11 +1,12 @@
-"""A program written against a release keeps working. surface.txt lists what it may use.
+"""A program written against a release keeps working. surface.txt lists what the manual shows.
 
-Lines are only ever added to that file. `make surface` adds the new ones.
+`make surface` adds the new lines. A line goes only with an upgrade step in CHANGELOG.md.
 """
 
 import dataclasses
 import importlib
 import inspect
+import re
 import tempfile
 import tomllib
 from pathlib import Path
@@ -28,6 +29,7 @@ from spanjudge.project.suite import SuiteKeys
 from spanjudge.store.fields import RUN_FIELDS, TEXT_FIELDS
 
 LISTED = Path(__file__).with_name("surface.txt")
+NOT_FOR_USERS = ("architecture.md", "performance.md", "not-tested.md")
 MODULES = (
     "model",
     "connectors",
@@ -145,16 +147,45 @@ def surface():
     return lines | {f"field {name}" for name in (*RUN_FIELDS, *TEXT_FIELDS)}
 
 
+def shown(lines):
+    """Those that the user docs show. Of Python's names and the API's fields, many are not shown."""
+    root = LISTED.parents[2]
+    pages = {path.name: path.read_text() for path in (root / "README.md", *(root / "docs").glob("*.md"))}
+    pages = {name: text for name, text in pages.items() if name not in NOT_FOR_USERS}
+
+    def code_words(text):
+        return set(re.findall(r"-*\w[\w-]*", " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", text))))
+
+    anywhere = code_words("\n".join(pages.values()))
+    of_api = code_words(pages["web.md"].partition("## The JSON API")[2])
+    for line in lines:
+        kind, name, *rest = re.sub(r" required$| argument \d+( \w+)?", "", line).split()
+        if kind == "python":  # A field of a field is listed under its own class, if that is public.
+            path = name.removeprefix("spanjudge.").removesuffix(".__init__").split(".")
+            is_nested = any(part[0].isupper() for part in path[:-2])
+            is_shown = {path[-1], *rest[1:]} <= anywhere and not is_nested
+        elif kind == "route" and name == "web":
+            is_shown = all(re.split(r"[.?]", field)[-1] in of_api for field in rest[2:3]) and (
+                len(rest) < 3 or rest[2].count(".") < 2
+            )
+        else:  # Commands, keys, fields, values, variables and metrics have tables or `--help`.
+            is_shown = True
+        if is_shown:
+            yield line
+
+
 def test_nothing_public_goes_and_nothing_comes_unnoticed(monkeypatch):
     for registry in ("connectors", "evaluators"):
         monkeypatch.setattr(f"spanjudge.{registry}.registry.{registry.upper()}.registered", {})
     listed, found = set(LISTED.read_text().splitlines()), surface()
     relaxed = {f"{line} required" for line in found}  # What was required may become optional.
     assert sorted(listed - found - relaxed) == [], "programs that use these would break"
-    assert sorted(found - listed) == [], (
-        f"if these are meant to be public for good, add them to {LISTED.name}"
+    assert sorted(set(shown(found)) - listed) == [], (
+        "the manual shows these; `make surface` lists them for good"
     )
 
 
 if __name__ == "__main__":
-    LISTED.write_text("".join(f"{line}\n" for line in sorted({*LISTED.read_text().splitlines(), *surface()})))
+    LISTED.write_text(
+        "".join(f"{line}\n" for line in sorted({*LISTED.read_text().splitlines(), *shown(surface())}))
+    )

@@ -6,14 +6,14 @@ import sys
 import pytest
 from workflow_scripts import flow_of, sample, script_of, workflow
 
-from spanjudge.workflows import TARGETS, Adapter, LangGraphAdapter, WorkflowError, compile_source
+from spanjudge.workflows import TARGETS, Adapter, WorkflowError, compile_source
 from spanjudge.workflows.python_source import Names, literal
 from spanjudge.workflows.renderer import TemplateError, render
 from spanjudge.workflows.targets import adapter_for
 
 
 def problems(source, given):
-    return LangGraphAdapter(compile_source(source).ir, input=given).validate_input()
+    return TARGETS["langgraph"](compile_source(source).ir, input=given).validate_input()
 
 
 def test_a_new_target_is_two_attributes_a_method_and_a_line(tmp_path, monkeypatch):
@@ -60,7 +60,7 @@ def test_names_that_would_collide_in_python_stay_apart():
 
 def test_every_incompatibility_is_listed():
     state = "x: int @reducer(most) checkpoint_id: bool @reducer(add) n: int @default(9) @max(3)"
-    adapter = LangGraphAdapter(compile_source(workflow(state=state)).ir)
+    adapter = TARGETS["langgraph"](compile_source(workflow(state=state)).ir)
     assert adapter.check_compatibility() == [
         "x has the unknown reducer 'most': use one of add, append, replace",
         "checkpoint_id is a bool, which the reducer 'add' cannot accumulate",
@@ -74,8 +74,8 @@ def test_every_incompatibility_is_listed():
 def test_a_hand_made_ir_is_checked():
     ir = json.loads(json.dumps(compile_source(workflow()).ir))
     ir["graph"].update(entrypoint=None, terminals=[])
-    assert LangGraphAdapter(ir).check_compatibility() == ["no edge leaves start", "no edge leads to end"]
-    assert LangGraphAdapter({}).check_compatibility() == [
+    assert TARGETS["langgraph"](ir).check_compatibility() == ["no edge leaves start", "no edge leads to end"]
+    assert TARGETS["langgraph"]({}).check_compatibility() == [
         "this is not a workflow's IR: version: this key is required"
     ]
 
@@ -117,7 +117,7 @@ def test_input_is_validated_only_when_there_is_one():
 def test_the_state_has_python_types_and_an_unknown_one_is_any():
     ir = compile_source(sample("incident-note")).ir
     ir["state"]["variables"][-1]["type"] = "list<date>"
-    script = LangGraphAdapter(ir).generate()
+    script = TARGETS["langgraph"](ir).generate()
     assert '"error_counts": dict[str, list[int]] | None,' in script
     assert '"note": list[Any] | None,' in script
     assert '"findings": Annotated[list[str] | None, accumulate],' in script_of(sample("fan-out"))
