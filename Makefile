@@ -24,7 +24,8 @@ test: .venv/.dev
 test-quick: .venv/.dev
 	$(BIN)/pytest -m "not ($(NOT_QUICK))" -n 2 --dist loadfile $(ARGS)
 
-test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed $(WORKFLOW_TARGETS)
+test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed $(WORKFLOW_TARGETS) \
+		.venv/lowest/.installed
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)
 
 lint: lint-style lint-types lint-imports lint-scripts lint-script-types
@@ -110,6 +111,15 @@ real-agent-constraints: .venv/agents/.installed
 	.venv/recipes/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	cp examples/frameworks/package.json .venv/recipes/
 	$(NPM_INSTALL) --prefix .venv/recipes
+	touch $@
+
+# Each lower bound in pyproject.toml as a pin. pip would search for minutes for what fits them, so uv installs.
+.venv/lowest/.installed: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet uv
+	grep -oE '"[a-z][^" ]*>=[0-9.]+' $< | sed -E 's/"//; s/(\[.*\])?>=/==/' > $(@D)/pins.txt
+	$(@D)/bin/uv pip install --quiet --python $(@D) --constraint $(@D)/pins.txt pytest pytest-timeout \
+		--editable ".[anthropic,aws,dask,embeddings,gemini,mcp,pandas]"
 	touch $@
 
 # The workflow targets whose pins clash with ours. These pins are complete too.
