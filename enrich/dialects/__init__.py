@@ -1,5 +1,6 @@
 """The ways in which frameworks write telemetry. A new dialect is one file and one line here."""
 
+from ...model.telemetry import Attributes
 from . import (
     claude_code,
     crewai,
@@ -53,3 +54,12 @@ DIALECTS = (
     haystack.DIALECT,
     strands.DIALECT,
 )
+
+MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
+# A mark that ends with a dot stands for every key that begins so, since users choose the rest of some.
+_BEGINNINGS = [(mark, f"\n{mark}") for mark in MARKS if mark.endswith(".")]
+
+
+def marks_among(attributes: Attributes) -> frozenset[str]:
+    keys = "\n" + "\n".join(attributes)
+    return MARKS.intersection(attributes).union([mark for mark, line in _BEGINNINGS if line in keys])

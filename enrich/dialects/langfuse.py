@@ -202,8 +202,7 @@ def _sum(usage: dict[str, Any], prefixes: tuple[str, ...]) -> int:
 
 
 DIALECT = Dialect(
-    marks=_CONTENT
-    | {_OWN + "type", _OWN + "model.name", _TRACE + "tags", "langfuse.tags", "langfuse.version"},
+    marks=frozenset({"langfuse."}),
     read=_read,
     relate=_relate,
     ids={

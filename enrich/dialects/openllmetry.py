@@ -120,6 +120,7 @@ DIALECT = Dialect(
         {
             "traceloop.span.kind",
             "traceloop.workflow.name",
+            _PROPERTY,
             "llm.request.type",
             "gen_ai.prompt.0.content",
             "gen_ai.prompt.0.role",

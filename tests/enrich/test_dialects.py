@@ -181,3 +181,16 @@ def test_an_adk_tool_that_returns_nothing_has_a_known_result():
     call = tool(root := agent(), 1, "transfer_to_agent", result='{"result": null}')
     call.attributes["gcp.vertex.agent.event_id"] = "e1"
     assert built(root, call).gap("tool_results") is None
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"langfuse.trace.metadata.tenant": "acme"},
+        {"langfuse.trace.metadata": '{"tenant": "acme"}'},
+        {"traceloop.association.properties.tenant": "acme"},
+    ],
+)
+def test_metadata_under_a_key_of_the_users_choice_needs_no_other_mark(attributes):
+    run = built(agent(question="Hi", answer="Hello", more=attributes))
+    assert (run.metadata, run.input, run.output) == ({"tenant": "acme"}, "Hi", "Hello")
