@@ -1,6 +1,7 @@
 """An agent that speaks A2A: a message starts a task, which is streamed or polled until it ends or waits."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -31,6 +32,8 @@ from .a2a_task import TaskTurn, unwrapped
 
 # Each pause is this share of the time so far, so that polling adds little to a run's duration.
 _POLL_SHARE, _SHORTEST_POLL, _LONGEST_POLL = 0.05, 0.05, 2
+# Invalid parameters, or words about the id. Either comes before the agent has begun.
+_REFUSES_CONTEXT = re.compile(r"(?i)\(-32602\)|context.?id|unknown context|\bcontext\b.{0,60}not found")
 
 
 class A2aSettings(WebSettings):
@@ -40,8 +43,6 @@ class A2aSettings(WebSettings):
     """Whether to stream, if the card offers it. Otherwise the task is polled."""
     metadata: Template = None
     """Sent as each request's metadata, such as {"model": "{model}"}."""
-    send_context_id: bool = False
-    """Whether the first message has the conversation's id as its context id. Default: the agent makes one."""
 
 
 class A2aConnector(WebConnector[A2aSettings]):
@@ -65,11 +66,30 @@ class A2aConnector(WebConnector[A2aSettings]):
         return f"{shown(agent.url)} serves {agent.name!r}, by A2A {agent.version} over {agent.binding}"
 
     async def call(self, prompt: str, context: Context, recorder: Recorder) -> None:
+        """Only a conversation proposes a context id, because a reply that is no task may bring none."""
         agent = self._endpoint = self._endpoint or await self._discover(context)
         earlier: TaskTurn | None = context.previous.carry if context.previous else None
         waiting = earlier if earlier and earlier.state == "input-required" else None
-        ours = context.conversation_id if self.settings.send_context_id else None
-        turn = TaskTurn(recorder, earlier.context_id if earlier else ours, waiting)
+        proposed = context.conversation_id if context.has_turns and not earlier else None
+        turn = TaskTurn(recorder, earlier.context_id if earlier else proposed, waiting)
+        try:
+            await self._play(agent, prompt, turn, waiting, context, recorder)
+        except AgentFailed as error:
+            is_invalid = isinstance(error, ErrorStatus) and error.status == 400
+            has_begun = turn.task_id or turn.state
+            if not proposed or has_begun or not (is_invalid or _REFUSES_CONTEXT.search(str(error))):
+                raise
+            await self._play(agent, prompt, TaskTurn(recorder, None, None), None, context, recorder)
+
+    async def _play(
+        self,
+        agent: Endpoint,
+        prompt: str,
+        turn: TaskTurn,
+        waiting: TaskTurn | None,
+        context: Context,
+        recorder: Recorder,
+    ) -> None:
         recorder.result.carry = turn
         parts = waiting.answer(prompt) if waiting else [{"text": prompt}]
         params = {"message": agent.message(parts, turn.context_id, turn.task_id)}

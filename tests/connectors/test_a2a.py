@@ -72,11 +72,29 @@ def test_a_card_that_cannot_be_used_is_named(card, cause):
         assert cause in call({"type": "a2a", "url": server.url}).error
 
 
-@pytest.mark.parametrize(("settings", "sent"), [({}, "none"), ({"send_context_id": True}, "ours")])
-def test_the_first_message_leaves_the_context_id_to_the_agent(settings, sent):
-    with agent(FINE) as server:
-        call({"type": "a2a", "url": server.url, **settings}, conversation_id="ours")
-    assert server.requests[-1].json["params"]["message"].get("contextId", "none") == sent
+def picky(error):
+    """An agent that answers any context id but its own with this error."""
+
+    def answer(request):
+        is_own = request.json["params"]["message"].get("contextId", "theirs") == "theirs"
+        return Response({"result": task("completed", *FINE["parts"])} if is_own else {"error": error})
+
+    return agent(answer)
+
+
+def test_an_agent_that_takes_no_context_id_of_ours_is_asked_without():
+    with picky({"code": -32602, "message": "Invalid params"}) as server:
+        assert call({"type": "a2a", "url": server.url}).output == "Fine."
+        results = converse({"type": "a2a", "url": server.url}, ["One", "Two"])
+    assert [result.output for result in results] == ["Fine.", "Fine."]
+    sent = [one.json["params"]["message"].get("contextId") for one in server.requests if one.method == "POST"]
+    assert sent == [None, results[0].conversation_ids[0], None, "theirs"]
+
+
+def test_an_agent_that_may_have_begun_is_not_asked_twice():
+    with picky({"code": -32603, "message": "The context window is full"}) as server:
+        (result,) = converse({"type": "a2a", "url": server.url}, ["One"])
+    assert "window is full" in result.error
 
 
 def test_the_first_binding_of_the_card_that_is_spoken_is_taken():
