@@ -1,7 +1,10 @@
 """An experiment in the terminal: its progress, and its result."""
 
 import shlex
+from contextlib import nullcontext, suppress
 from functools import partial
+
+import typer
 
 from ..analysis.gates import EVERY_SCORE, Gate
 from ..analysis.report import Report
@@ -44,7 +47,11 @@ def launch(project: Project, suite: Suite, options: Options) -> Experiment:
 
 
 def show_experiment(project: Project, experiment: Experiment, conclusion: Conclusion) -> None:
-    conclusion.draw(load_results(project, experiment.launch.id), partial(_show, experiment))
+    """Raises Unreachable after the report if the judge never answered, whatever the gate says."""
+    with suppress(typer.Exit) if experiment.failure else nullcontext():
+        conclusion.draw(load_results(project, experiment.launch.id), partial(_show, experiment))
+    if experiment.failure:
+        raise Unreachable(f"{experiment.failure}; the runs are stored, and --resume judges them")
 
 
 def warn_before_launch(suite: Suite, gate: Gate | None) -> None:
@@ -72,7 +79,7 @@ def next_steps(project: Project, launch: Launch) -> str:
 
 
 def _show(experiment: Experiment, report: Report) -> None:
-    launch, runs = experiment
+    launch, runs = experiment.launch, experiment.runs
     unjudged = "Nothing was judged: give the cases expectations, or the suite `evaluators`."
     console().print(
         experiment_table(runs, launch.agents),

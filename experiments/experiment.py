@@ -10,6 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ..evaluators.base import Evaluator
+from ..evaluators.judge.asking import is_unanswered
 from ..model.batches import batches
 from ..model.case import Case, case_content
 from ..model.claim import CLOCK_SKEW_NS
@@ -25,7 +26,7 @@ from ..project.launches import Launch, find_launch
 from ..project.project import Project
 from ..project.suite import Suite
 from ..project.without_secrets import without_secrets
-from ..scoring.owed import owed_scores
+from ..scoring.owed import Reason, owed_scores
 from ..scoring.scorer import Scorer
 from ..store.conditions import Equals
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
@@ -56,6 +57,7 @@ class Options:
 class Experiment(NamedTuple):
     launch: Launch
     runs: list[Run]  # Without their steps, in the suite's order.
+    failure: str | None = None  # Why the launch failed, although every trial was played.
 
 
 class _Trial(NamedTuple):
@@ -108,6 +110,9 @@ async def run_experiment(
                 await _play(runner, scorer, users, suite, launch, owed, concurrency, guard, advance)
                 await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
                 guard.check(runs := await asyncio.to_thread(_runs, project, launch))
+                if cause := scorer.unanswered_cause:
+                    job.state = "failed"
+                    job.cause = project.redactor.value(without_secrets(f"the judge gave no answer: {cause}"))
                 return runs
 
         runs = await run_as_job(project, job, play_and_judge())
@@ -118,7 +123,7 @@ async def run_experiment(
     def order(run: Run) -> tuple[int, ...]:
         return cases.get(run.case_id or "", -1), names.get(run.agent or "", -1), run.trial or 0, run.turn or 0
 
-    return Experiment(launch, sorted(runs, key=order))
+    return Experiment(launch, sorted(runs, key=order), job.cause)
 
 
 def _prepare(
@@ -259,11 +264,14 @@ async def _judge_the_rest(
 ) -> None:
     """Runs whose spans came after their verdict, and those that an earlier attempt left unjudged."""
 
-    # An evaluator's error is left to `reevaluate`: a second call now would only repeat it.
-    reasons = ("stale", "changed", "missing") if resumed else ("stale", "changed")
+    # Any other error is left to `reevaluate`: a second call now would only repeat it.
+    def is_owed(run: Run, name: str, reason: Reason) -> bool:
+        if reason == "error":
+            return resumed and is_unanswered(run.scores[name])
+        return resumed or reason != "missing"
 
     def owing(run: Run) -> list[Evaluator]:
-        return [evaluator for evaluator, reason in owed_scores(run, scorer.evaluators) if reason in reasons]
+        return [one for one, reason in owed_scores(run, scorer.evaluators) if is_owed(run, one.name, reason)]
 
     owed = [run.id for run in await asyncio.to_thread(_runs, project, launch) if owing(run)]
     for ids in batches(owed, _BACKLOG):

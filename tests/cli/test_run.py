@@ -8,6 +8,7 @@ import sys
 import pytest
 from loopback import refusing
 from processes import PROGRAM, eventually
+from scripted_judge import opinion, refusal, scripted_judge, settings
 from suites import python_agent, statuses, whole_runs, write_suite
 
 ECHO = {"type": "command", "command": ["cat"]}
@@ -318,3 +319,17 @@ def test_bad_flags_a_busy_port_and_a_store_that_is_down_get_one_line(cli):
         assert url.removeprefix("http://") in cli.complaint("run", suite, "--store", url, code=3)
     other_store = cli.serve("--store", "other")
     assert "is in use" in cli.complaint("run", suite, "--otlp-port", other_store.http.rpartition(":")[2])
+
+
+def test_a_launch_whose_judge_never_answers_fails_and_is_judged_on_resuming(cli):
+    replies = [refusal(401, "Bad key")]
+    case = {"input": "Hello", "expected_outcomes": ["Greets"]}
+    agents = {"a": python_agent(cli.folder, "def answer(prompt): return prompt")}
+    with scripted_judge(lambda _: replies[-1]) as server:
+        suite = write_suite(cli.folder, agents, [case], judge=settings(server.url))
+        done = cli("run", suite, "--fail-under", "1", code=3)
+        assert "judge" in done.stdout and "the judge gave no answer" in done.stderr
+        assert [job["state"] for job in cli.lines("jobs", "list", "--all")] == ["failed"]
+        replies.append(opinion(("met", 1, "Hello")))
+        cli("run", suite, "--resume", "--fail-under", "1")
+    assert len(whole_runs(cli)) == 1
