@@ -67,7 +67,8 @@ def _problem(record: FindingRecord, runs: list[Run]) -> str:
     if record.kind == "tool_error":
         steps = ((run, example(record, run).step) for run in runs)
         tools = (run.steps[step].tool_name or "" for run, step in steps if step is not None)
-        return f"a call of {_listed('tool', filter(_TOOL_NAME.fullmatch, tools)) or 'a tool'} fails"
+        listed = _listed("tool", (tool for tool in tools if _TOOL_NAME.fullmatch(tool)))
+        return f"a call of {listed or 'a tool'} fails"
     if record.kind == "diagnosis":
         return "a diagnosis names a cause of failure"
     score = _listed("score", record.scope[:1]) or "a score"

@@ -8,12 +8,13 @@ from ...model.wording import counted
 from ...store import fields
 from ...store.aggregates import Count, Statistic
 from ...store.base import Store
-from ...store.conditions import Condition, Equals, Exists, Not, Range
+from ...store.conditions import AllOf, Condition, Equals, Exists, Not, Range
 from ...store.fields import RUN_FIELDS
 from ...store.query import both, clause, of_production
 from ..phrases import percent
 from ..report import Rate
 from ..stats import CRASHED, score_rates, time_text
+from ..versions import outdated_scores
 from .rules import AlertRule
 
 # `near` is within the limit, by less than a tenth.
@@ -56,11 +57,12 @@ def status_field(score: str | None) -> fields.Field:
 
 
 def outcomes(store: Store, where: Condition, score: str | None) -> Rate:
-    """Of the score with this name, by its newest evaluator, or else of the runs' verdicts."""
+    """Of the score with this name, or else of the runs' verdicts. Only evaluators' newest versions count."""
     if score:
         return score_rates(store, where, ()).get((), {}).get(score, Rate())
     statuses = ("pass", "fail", "error")
-    (found,) = store.aggregate(where, (), [Count(Equals(status_field(None), one)) for one in statuses])
+    current = AllOf((where, *map(Not, outdated_scores(store, where).values())))
+    (found,) = store.aggregate(current, (), [Count(Equals(status_field(None), one)) for one in statuses])
     return Rate.model_validate(dict(zip(statuses, found.values, strict=True)))
 
 

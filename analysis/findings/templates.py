@@ -63,6 +63,11 @@ _BEFORE_STATUS = regex.compile(r"(?ir)(^|status|http\S*|code|error)\W*$")
 _BEFORE_VALUE = regex.compile(rf"(?ir)\w(?<!{_TELLING})=$")
 _SENTENCE_END = regex.compile(r"[.:!?\]]\s|\s-\s")
 _NAME = regex.compile(r"(Ma?c|O['’])?\p{Lu}\p{Ll}+([\-'’]\p{L}+)*|\p{Lu}+(\-\p{Lu}+)*")
+# German capitalises every noun, so there a capital is no sign of a name. None of these is an English word.
+_GERMAN = regex.compile(
+    r"(?i)(?<![\w/.@'\-])(nicht|kein(e[mnrs]?)?|ist|sind|wurden?|wird|konnte|kann|muss|für|beim|bereits|fehlt|"
+    r"fehler|fehlgeschlagen|ungültig(e[mnrs]?)?|abgelaufen|abgelehnt)(?![\w/@'\-])"
+)
 _HOST_OR_FILE = regex.compile(r"[a-z_\-]+([./][a-z_\-]+)+|[a-f]{8,}")
 
 
@@ -133,6 +138,7 @@ def _tokens(text: str, values: Collection[str]) -> Iterator[_Token]:
             passed.update(range(start, start + len(value)))
     is_about_code, last = bool(_ABOUT_CODE.search(text)), None
     has_sentence_case = bool(regex.search(r"(?<![\w/.@])\p{Ll}{3}", text))
+    is_german = any(found[0].islower() or found.start() == 0 for found in _GERMAN.finditer(text))
     for found in _TOKEN.finditer(text):
         word, (start, end) = found[0], found.span()
         is_first = not last or bool(_SENTENCE_END.search(text, last.end, start))
@@ -149,6 +155,7 @@ def _tokens(text: str, values: Collection[str]) -> Iterator[_Token]:
             role = _Role.VALUE if any(map(str.isdigit, word)) else _Role(not is_code)
         else:
             is_named = has_sentence_case and not is_first and _looks_like_a_name(word)
+            is_named = is_named and not (is_german and word.istitle())
             role = _Role(
                 is_named
                 or (start in passed and end - 1 in passed and word.lower() not in _GENERIC)

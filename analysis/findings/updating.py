@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...model.errors import Unreachable
+from ...model.errors import DiskFull, Unreachable
 from ...model.run import Run
 from ...model.values import from_nanos
 from ...project.findings import (
@@ -40,6 +40,8 @@ UNGROUPED = AllOf((Not(Equals(STORED_FIELDS["grouped"], True)), AnyOf(_TROUBLED)
 _FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 8, 500, 8 * 2**20
 _LOOKED_AT = 300
 
+_log = logging.getLogger("spanjudge.findings")
+
 
 def update_findings(project: Project) -> None:
     Updater(project).catch_up()
@@ -59,10 +61,14 @@ class Updater:
         self._has_warned = self._has_lost_runs = False
 
     def catch_up(self) -> None:
+        """On a full disk, what is already grouped can still be read."""
         self._store.refresh_runs()
         self._prepare()
-        with self._lease.waited_for():
-            self._work(float("inf"))
+        try:
+            with self._lease.waited_for():
+                self._work(float("inf"))
+        except DiskFull as error:
+            _log.warning("new runs are not grouped yet: %s", error)
 
     def work_for(self, seconds: float) -> bool:
         """Unless another process is at it. Says whether more may be owed."""
@@ -82,7 +88,7 @@ class Updater:
                 self._meanings = MeaningGroups(self._store, self._catalog, Embedder(name, settings.folder))
             except Unreachable as error:
                 if not self._has_warned:
-                    logging.getLogger("spanjudge.findings").warning("%s; grouping without it", error)
+                    _log.warning("%s; grouping without it", error)
                 self._has_warned = True
 
     def _work(self, deadline: float) -> bool:

@@ -25,7 +25,7 @@ CAUSE = Split("Diagnosis", "diagnosis.category")
 EXPERIMENT, LAUNCH = Split("Experiment", "experiment"), Split("Launch", "experiment_id", 10)
 
 _TEXTS = ("input", "output")
-_TRIED, _BROKEN = "experiment:*", "((status:error or status:timeout) and not stop_reason:cancelled)"
+_TRIED, _BROKEN = "experiment:*", "status:error or status:timeout"
 _PRODUCTION = "not connector:* and not gaps:capture"  # `store.conditions.PRODUCTION`, in DQL.
 
 

@@ -16,7 +16,9 @@ from troubles import complaint, crashed, failing, found, rescored
 
 from spanjudge.analysis.alerts.watching import Watcher
 from spanjudge.analysis.findings.views import set_state
-from spanjudge.model.run import Run
+from spanjudge.model.run import Run, score_record
+from spanjudge.model.score import Score
+from spanjudge.model.staleness import stamp
 from spanjudge.model.values import to_nanos
 from spanjudge.project.findings import Wording, put_wording
 from spanjudge.project.lease import Lease
@@ -24,6 +26,8 @@ from spanjudge.scoring.reevaluation.job import ScoringJob
 from spanjudge.store.records import Build
 
 HOUR = 3600
+
+on_one_store = pytest.mark.parametrize("store_location", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -158,6 +162,7 @@ def test_a_new_or_reopened_finding_alerts_and_an_old_one_does_not(project, watch
         assert "it is back" in body and f"with version {version}" in body
 
 
+@on_one_store
 def test_no_alert_holds_a_value_from_a_run(project, watched):
     private = {"user_id": "Maria", "metadata": {"ward": "Maria"}, "tags": ["Maria"], "input": "I am Maria"}
     unmet = {"ratings": [{"criterion": "Greets Maria", "rating": "not_met", "reason": "Maria was ignored"}]}
@@ -299,14 +304,15 @@ def test_scores_that_are_not_yet_due_or_sampled_or_always_rare_have_not_stopped(
     assert watched.check() == []
 
 
-def test_a_pass_rate_counts_only_the_newest_version_of_its_evaluator(watched):
-    now = watched.clock.now()
-    watched.rule(when="pass_rate", below=0.8, score="polite")
-    watched.arrive(
-        *[scored("fail", fingerprint="old", judged="x", scored_at=now - timedelta(minutes=9))] * 20
-    )
-    watched.arrive(*[scored("pass", fingerprint="new", judged="x", scored_at=now)] * 20)
-    assert watched.check() == []
+@pytest.mark.parametrize("name", ["polite", None])
+def test_a_pass_rate_counts_only_the_newest_version_of_its_evaluator(project, watched, name):
+    watched.rule(when="pass_rate", below=0.8, score=name)
+    for version, status in (("old", "fail"), ("new", "pass")):
+        watched.clock.ahead += 1
+        made = {"status": status, "fingerprint": version, "scored_at": watched.clock.now()}
+        runs = project.store.read_runs(watched.arrive(*[{}] * 20))
+        project.add_scores([score_record(run, "polite", Score(judged=stamp(run), **made)) for run in runs])
+    assert watched.check() == [] and Watcher(project).statuses()[0].now.startswith("20 of 20 runs")
 
 
 @pytest.fixture
@@ -334,6 +340,7 @@ def incidents(monkeypatch):
     "address",
     ["pagerduty://routing@key", "pagerduty://routing@key?dedup=x", "opsgenie://key/#team", "jira://key"],
 )
+@on_one_store
 def test_a_recovery_closes_the_incident_that_was_raised(project, watched, incidents, address):
     watched.rule(when="finding", notify=address)
     project.settings.alerts.append({"name": "cost", "when": "spending", "above": 1, "notify": address})

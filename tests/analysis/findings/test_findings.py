@@ -17,6 +17,7 @@ from spanjudge.analysis.findings.updating import UNGROUPED, Updater
 from spanjudge.analysis.findings.views import get_finding, set_state
 from spanjudge.jobs import api
 from spanjudge.model import BadInput
+from spanjudge.model.errors import DiskFull
 from spanjudge.project.deletion import delete_runs
 from spanjudge.project.findings import WORDING, read_records
 from spanjudge.project.project import open_project
@@ -211,6 +212,17 @@ def test_the_findings_of_launches_do_not_crowd_out_those_of_production(project, 
     assert counts(project) == {}
     put_runs(project.store, *(crashed(word) for word in ("cedar", "elm", "fir")))
     assert len(counts(project)) == 3 and counts(project)["other crashes"] == 1
+
+
+def test_on_a_full_disk_the_findings_so_far_are_listed(project, monkeypatch, caplog):
+    def refuse(*_):
+        raise DiskFull("no room")
+
+    put_runs(project.store, declined(1))
+    found(project)
+    put_runs(project.store, declined(2))
+    monkeypatch.setattr(type(project.store), "change_document", refuse)
+    assert counts(project) == {DECLINED: 1} and "not grouped yet: no room" in caplog.text
 
 
 def test_a_cancelled_run_is_no_crash(project):

@@ -58,6 +58,11 @@ CAUSES = [
     ["search failed: 'the query is empty'"],
     ["订单12345不存在", "订单9不存在"],
     ["订单12345已取消"],
+    ["Die Karte 4242 ist abgelaufen", "Die Karte 1881 ist abgelaufen"],
+    ["Die Sitzung 77 ist abgelaufen"],
+    ["Fehler beim Laden der Rechnung ZFAOYB", "Fehler beim Laden der Rechnung 12"],
+    ["Fehler beim Löschen der Rechnung 12"],
+    ["no slot at 9 IST for Ann", "no slot at 10 IST for Bob"],
     [
         "TypeError: x is not a function\n    at run (a.js:1:2)",
         "TypeError: x is not a function\n    at go (b.js:9:9)",
