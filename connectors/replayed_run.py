@@ -37,7 +37,7 @@ def note_replay(result: AgentResult, tools: RecordedTools) -> None:
         now=[event["place"] for event in now if "place" in event],
         earlier=[event["place"] for event in earlier if "place" in event],
         refused={event["name"]: event["refusal"] for event in refused},
-        wrapped=any("wrapped" in event for event in earlier + now),
+        wrapped=sorted({event["wrapped"] for event in earlier + now if "wrapped" in event}),
     ).model_dump(mode="json", exclude_defaults=True)
     result.metadata.pop(DIVERGED, None)
     if not refused:

@@ -74,9 +74,12 @@ def _unredacted(arguments: Any) -> Any:
 
 
 def _was_refused(call: ToolCall, used: RecordingsUsed) -> bool:
-    """Whether it ended in NoRecording. Some frameworks hand the exception's text to the model as a result."""
+    """Whether it ended in NoRecording, or the framework rejected the arguments of a wrapped tool."""
     refusal = used.refused.get(call.name or "")
-    return refusal is not None and (call.state == "failed" or refusal in as_text(call.result))
+    if call.state == "failed":
+        return refusal is not None or call.name in used.wrapped
+    # Some frameworks hand an exception's text to the model as the result.
+    return refusal is not None and refusal in as_text(call.result)
 
 
 def _ignored_recordings(run: Run, used: RecordingsUsed) -> bool:

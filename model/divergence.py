@@ -18,7 +18,7 @@ class RecordingsUsed(BaseModel):
     now: list[int] = Field(default_factory=list)
     earlier: list[int] = Field(default_factory=list)
     refused: dict[Text, Text] = Field(default_factory=dict)  # What the agent was told, by the tool's name.
-    wrapped: bool = False  # Whether the agent wrapped a tool, though it may not have called it.
+    wrapped: list[Text] = Field(default_factory=list)  # The tools that the agent had replaced, by name.
 
 
 def recordings_used(run: Run) -> RecordingsUsed | None:

@@ -99,7 +99,7 @@ class Completion:
 
     def record(self) -> None:
         text = self._recorder.unfinished_text
-        calls = [
+        calls: list[dict[str, Any]] = [
             call | {"name": self._names.own(call["name"]), "arguments": "".join(call["pieces"])}
             for call in self._calls
         ]

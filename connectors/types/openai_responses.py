@@ -16,7 +16,7 @@ _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_fil
 
 def as_responses_request(chat: dict[str, Any]) -> dict[str, Any]:
     """It keeps the defaults of chat completions: nothing is stored, and no tool's schema is strict."""
-    request = {"store": False, "include": ["reasoning.encrypted_content"]} | chat
+    request: dict[str, Any] = {"store": False, "include": ["reasoning.encrypted_content"]} | chat
     request.pop("stream_options", None)
     request["input"] = [item for message in request.pop("messages") for item in _items(message)]
     if "tools" in request:

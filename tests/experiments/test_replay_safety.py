@@ -171,7 +171,9 @@ def capture(used, steps=None, **fields):
         ({"now": [0]}, [tool_span(8, "lost")], "error"),
         ({"now": [0]}, [tool_span(), tool_span(span_id="2" * 16)], "error"),
         ({"earlier": [0]}, [tool_span()], "error"),
-        ({"wrapped": True}, [tool_span(status_code=2)], "error"),
+        ({"wrapped": ["other"]}, [tool_span(status_code=2)], "error"),
+        ({"wrapped": ["get"]}, [tool_span('"x"', "id is no number", status_code=2)], "ok"),
+        ({"wrapped": ["get"]}, [tool_span()], "error"),
         (REFUSED, [tool_span(8, status_code=2)], "ok"),
         (REFUSED, [tool_span(8, f"Error: {REFUSAL}")], "ok"),
         (REFUSED, [tool_span(8, "lost")], "error"),
@@ -194,7 +196,7 @@ def test_spans_that_come_after_the_verdict_still_stop_the_launch(project):
     def admit():
         return asyncio.run(ReplayGuard(project.store, "launch").admit(agent, Case(**CASE), AsyncExitStack()))
 
-    project.ingest(Evidence(captures=[capture({"wrapped": True}, experiment_id="launch")]))
+    project.ingest(Evidence(captures=[capture({"wrapped": ["get"]}, experiment_id="launch")]))
     project.assemble()
     assert admit()
     project.ingest(Evidence(spans=[tool_span()]))
