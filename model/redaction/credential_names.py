@@ -37,7 +37,8 @@ _ORDINARY_QUALIFIERS = _words(
     """page paging pagination next prev previous continuation continue cursor sync resume delta skip scroll
     start starting end offset marker forward backward change idempotency idempotence request task lock
     cancel cancellation progress bos eos pad unk sep cls mask stop special first last max min per
-    public publishable primary foreign sort partition range hash cache routing object row unique gpg"""
+    public publishable primary foreign sort partition range hash cache routing object row unique gpg
+    payment card confirmation booking order tracking device"""
 )
 _QUESTIONS = _words("is has use needs require requires show hide forgot ask allow enable")
 
@@ -53,10 +54,12 @@ _NO_VALUE = _words(
 )
 _TALK = re.compile(
     r"(?i)\b(?:must|should|cannot|required|invalid|incorrect|missing|expired|too (?:short|long|weak|common)"
-    r"|not (?:set|found|match|valid)|at least|enter|passwords?|key|token|secret)\b"
+    r"|not (?:set|found|match|valid)|at least|enter|successfully)\b"
+    r"|\b(?:the|your|an?|new|api|access) (?:\w+ )?(?:password|key|token|secret)\b"
+    r"|\b(?:password|key|token) (?:for|to|of|is)\b"
 )
 _RANDOM = re.compile(
-    r"(?=.*[0-9])(?=.*[A-Za-z])[\w.~+/=:|$-]{12,}|(?=.*[a-z])(?=.*[A-Z]{2})[A-Za-z]{20,}", re.A
+    r"(?=.*[0-9])(?=.*[A-Za-z])[\w.~+/=:|$-]{8,}|(?=.*[a-z])(?=.*[A-Z]{2})[A-Za-z]{20,}", re.A
 )
 SCHEME = re.compile(r"(?i)(?:bearer|basic|token|apikey|api-key|digest|negotiate|ntlm|bot|key|ssws) +")
 
@@ -79,7 +82,7 @@ def kind_of_name(name: str) -> Kind | None:
         return Kind.ANY
     if last in ("pass", "pwd"):
         is_login = before in _PASS_QUALIFIERS or (last == "pwd" and name != "PWD")
-        return Kind.ANY if is_login else Kind.RANDOM if is_variable else None
+        return Kind.ANY if is_login else Kind.RANDOM if is_variable or name == "pass" else None
     if before in _ORDINARY_QUALIFIERS or (before in ("client", "key") and last == "token"):
         return None
     if last == "token":

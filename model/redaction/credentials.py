@@ -56,7 +56,7 @@ _ANNOTATION = re.compile(r"""[\w.\[\] |]{1,40}? = (?=\\*["'])""")
 _OPENING_QUOTE = re.compile(r"""(?:SecretStr\()?[bru]?(\\*+)("{3}|'{3}|["'`])""")
 # The quote ended a string, as in `input("Password: ")` and `"token=" + token`.
 _AFTER_STRING = re.compile(r"""[\s),;\]}]|\+\w+[+)\s]|%\(|\.\w+\(|\\*["']""")
-_BARE = re.compile(r"""[^\s"'`\\]{1,4096}""")
+_BARE = re.compile(r"""(?:[^\s"'`\\;]|;(?![A-Z][\w ]{1,30}=)){1,4096}""")
 _BARE_IN_LIST = re.compile(r"""[^\s"'`\\&;<]{1,4096}""")
 _REST_OF_LINE = re.compile(r"""[^\r\n"'\\]{0,8192}[^\s"'\\]""")
 _ELEMENT_TEXT = re.compile(r"[^<\n]{1,4096}+(?=</)")
@@ -71,6 +71,10 @@ _AFTER_FLAG_IN_HELP = re.compile(
     r"[-\[(<$].*|(?:[A-Z_]+|[A-Za-z]{1,5}|(?:option|argument|parameter|require|flag)[sd]?|instead|cannot)\W*"
 )
 _CALL_OR_SETTING = re.compile(r".*[(\[]\w*[)\]]*,?|(?:os|self|settings|config|process|args)\..*")
+_TYPE = re.compile(
+    r"_\w*|[a-z]+(?:[A-Z][a-z]+)+|[A-Z]\w*(?:Str|String|Bytes|Types?|Field|Key|Token|Credentials?|Like|Provider)"
+)
+_USUAL_VARIABLE = re.compile(r"pwd?|key|value|data|result|response|hashed|args|config|input")
 _PHRASE = re.compile(r"[a-z0-9]+(?: [a-z0-9]+){2,7}")
 _GRAMMAR = re.compile(
     r"\b(?:an?|the|to|of|for|if|or|and|is|in|with|from|use[ds]?|not|when|that|as|by|be|on)\b"
@@ -80,8 +84,8 @@ _GRAMMAR = re.compile(
 # value of a pair, by an escape, or in an encoded record by the first byte of its value.
 _AFTER_NAME = r"""(?:[ \t]*[:=]|, *[Vv]alue|["'`\\%&*>\x00-\x1f\x7f-\xff]|$)"""
 _SCREENED_NAME = (
-    rf"(?i:pass(?:word|wd|phrase)|[_.-]pass|pwd|secret|token|(?:{'|'.join(KEY_QUALIFIERS)})[_.-]?key"
-    r"|credentials?|auth(?:orization)?|cookie)|[A-Z0-9]_KEY|[a-z]Pass"
+    rf"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|(?:{'|'.join(KEY_QUALIFIERS)})[_.-]?key"
+    r"|credentials?|auth(?:orization)?|cookie)|[A-Z0-9]_KEY"
 )
 SIGNS = [
     *(rf"(?:{start})[\w-]{{8}}" for start in _SHAPES),
@@ -146,6 +150,8 @@ def _value_after(text: str, name_start: int, name_end: int, kind: Kind) -> Place
         return (
             None if before.endswith("`") and not is_quoted and text[start] == "`" else _literal(text, start)
         )
+    if name.lower() == "pass":  # As in "boarding pass: AB123456".
+        return None
     if is_quoted:
         number = re.compile(r"[0-9]{4,}\b").match(text, start)
         return number.span() if number else None
@@ -192,13 +198,19 @@ def _bare_value(text: str, start: int, name: str, sign: str, before: str, indent
     if _EXPRESSION.fullmatch(bare[0]) or _EXPRESSION.fullmatch(value) or bare[0].startswith(("$", "<")):
         return None
     if not _IDENTIFIER.fullmatch(value):
-        is_word = re.fullmatch(r"[A-Za-z]+(?:[,/)\]|]+\w*)+|[0-9]{1,3}|[^\x00-\x7f]+", value)
+        is_word = re.fullmatch(
+            r"[A-Za-z][a-z]*(?:[,/)\]|]+[a-z_]*+)+|[0-9]{1,3}|[^\x00-\x7f]+|![a-z]+", value
+        )
         is_prose = sign != "=" and not has_own_line and re.fullmatch(r"[A-Za-z-]+", value)
-        return None if is_word or is_prose else (start, end)
+        is_type = sign.startswith(":") and closing and _TYPE.fullmatch(value.rpartition(".")[2])
+        return None if is_word or is_prose or is_type else (start, end)
     if is_setting:
         return None if closing.startswith((",", ")")) and "_" in value else (start, end)
-    is_named_alike = value.lower() in words_of(name) or value.lower() in ("pw", "pwd", "key", "value")
-    if closing or is_named_alike or _TYPE_OR_VARIABLE.fullmatch(value) or name.startswith(("self.", "this.")):
+    is_named_alike = value.lower() in words_of(name) or _USUAL_VARIABLE.fullmatch(value)
+    # On a line of its own, `password: my_secret` is YAML and `password=my_secret` is a file of settings.
+    is_entry = has_own_line and (sign.startswith(":") or (sign == "=" and not indent))
+    is_code = (_TYPE if is_entry else _TYPE_OR_VARIABLE).fullmatch(value)
+    if closing or is_named_alike or is_code or name.startswith(("self.", "this.")):
         return None
     if sign == "=":
         return start, end

@@ -15,6 +15,7 @@ from spanjudge.model.errors import Unreachable
 from spanjudge.model.evidence import Evidence
 from spanjudge.project.deletion import delete_runs
 from spanjudge.project.project import open_project
+from spanjudge.store.opensearch.local_node import LocalNode
 
 
 def modes(folder):
@@ -43,6 +44,13 @@ def test_a_folder_that_holds_other_things_keeps_its_mode(tmp_path):
         stored(project, agent_trace())
         found = modes(tmp_path)
     assert (found[tmp_path.name], found["notes.txt"], found["spanjudge.db"]) == (0o755, 0o644, 0o600)
+
+
+def test_a_local_nodes_data_is_private(tmp_path):
+    (config := tmp_path / "program" / "config").mkdir(parents=True)
+    (config / "jvm.options").touch()
+    LocalNode(tmp_path / "data")._configure(config.parent, 9200, [])
+    assert modes(tmp_path / "data")["node"] == 0o700
 
 
 @pytest.fixture
