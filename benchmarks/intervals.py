@@ -106,6 +106,10 @@ def main(repeats):
     for scores in (1, 4):
         failures = {setting: gate_failures(*setting, repeats, scores) for setting in grid}
         summarise(f"An unchanged agent fails the gate, with {scores} scores", failures)
+        worst = max(
+            failures, key=failures.get
+        )  # The highest of so many is mostly luck, so it is tried longer.
+        print(f"  the highest, repeated 20 times as often: {gate_failures(*worst, 20 * repeats, scores):.1%}")
     for trials in (1, 4):
         found = (f"{n} cases {gate_failures('spread', n, trials, repeats, broken=0.3):.0%}" for n in CASES)
         print(f"  the gate fails when 30% of cases break, at {trials} trials: {', '.join(found)}")

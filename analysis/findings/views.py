@@ -26,13 +26,14 @@ from ...project.findings import (
 )
 from ...project.project import Project
 from ...store import fields
-from ...store.aggregates import Count, Periods, Statistic
+from ...store.aggregates import Count, Group, Periods, Statistic
 from ...store.base import Store
 from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
 from ...store.fields import RUN_FIELDS
 from ...store.query import both, clause, of_production
 from ..overview import period_starts, time_range
 from ..stats import moment
+from ..versions import outdated_scores
 from .catalog import leads_to
 from .concentration import Concentration, Seen, Share, concentrations, evidence
 from .symptoms import symptoms
@@ -148,8 +149,13 @@ def _views(
     store: Store, where: str | None, records: Sequence[FindingRecord], limit: int | None
 ) -> list[Finding]:
     condition = store.parse(where)
-    with_finding = AllOf((condition, Exists(FINDING_FIELD)))
-    groups = {group.key[0]: group for group in store.groups(with_finding, [FINDING_FIELD], _MEASURES)}
+    groups = _counted(store, condition)
+    judged = _judged_by_newest(store, condition, records)
+    for current in set(judged.values()):
+        recounted = _counted(store, current)
+        for finding_id in (one for one, among in judged.items() if among == current):
+            groups.pop(finding_id, None)
+            groups |= {finding_id: recounted[finding_id]} if finding_id in recounted else {}
     present = [record for record in records if record.id in groups]
     shown = sorted(present, key=lambda one: (_STATE_ORDER.index(one.state), -groups[one.id].runs))[:limit]
     if not shown or not (times := time_range(store, condition)):
@@ -160,9 +166,8 @@ def _views(
     populations: defaultdict[Condition, dict[str, Seen]] = defaultdict(dict)
     scores: dict[str, Condition] = {}
     for record in shown:
-        populations[_exposed(store, record, condition, scores)][record.id] = Seen(
-            *map(int, groups[record.id].values[:2])
-        )
+        among = _exposed(store, record, judged.get(record.id, condition), scores)
+        populations[among][record.id] = Seen(*map(int, groups[record.id].values[:2]))
     concentrated: dict[str, list[Concentration]] = {}
     trends: dict[str, Trend] = {}
     for among, own in populations.items():
@@ -185,6 +190,20 @@ def _views(
         )
         for record in shown
     ]
+
+
+def _counted(store: Store, where: Condition) -> dict[str, Group]:
+    groups = store.groups(AllOf((where, Exists(FINDING_FIELD))), [FINDING_FIELD], _MEASURES)
+    return {group.key[0]: group for group in groups}
+
+
+def _judged_by_newest(
+    store: Store, where: Condition, records: Sequence[FindingRecord]
+) -> dict[str, Condition]:
+    """For each finding of a score that several versions gave: the runs without an older version's score."""
+    names = {record.id: record.scope[0] for record in records if record.kind == "score" and record.scope}
+    outdated = outdated_scores(store, where) if names else {}
+    return {one: AllOf((where, Not(outdated[name]))) for one, name in names.items() if name in outdated}
 
 
 def _exposed(

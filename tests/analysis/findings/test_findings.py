@@ -18,6 +18,9 @@ from spanjudge.analysis.findings.views import get_finding, set_state
 from spanjudge.jobs import api
 from spanjudge.model import BadInput
 from spanjudge.model.errors import DiskFull
+from spanjudge.model.run import score_record
+from spanjudge.model.score import Score
+from spanjudge.model.staleness import stamp
 from spanjudge.project.deletion import delete_runs
 from spanjudge.project.findings import WORDING, read_records
 from spanjudge.project.project import open_project
@@ -404,3 +407,18 @@ def test_free_text_is_grouped_by_meaning_and_a_quote_goes_with_its_run(project):
     rated("They refunded an order that I did not mean")
     again = next(iter(found(project).values()))
     assert (again.id, again.runs) == (refunds.id, 3) and "refund" in again.title
+
+
+def test_a_finding_is_not_blamed_on_the_runs_that_a_newer_rubric_has_reached(project):
+    def judge(runs, status, fingerprint, seconds):
+        score = Score(status=status, evaluator="regex", fingerprint=fingerprint, scored_at=ago(seconds))
+        project.add_scores(
+            [score_record(run, "polite", score.model_copy(update={"judged": stamp(run)})) for run in runs]
+        )
+
+    runs = put_runs(project.store, *({"version": str(n % 2)} for n in range(80)))
+    judge(runs[:78], "pass", "old", 60)
+    judge(runs[78:], "fail", "old", 60)
+    judge(runs[1::2], "fail", "new", 30)
+    (finding,) = found(project).values()
+    assert (finding.runs, finding.concentrated_in) == (40, [])
