@@ -45,6 +45,8 @@ def form_fields(model: type[AgentSettings]) -> list[FormField]:
         options = [option for option in whole.get("anyOf", [whole]) if option.get("type") != "null"]
         part = options[0] if len(options) == 1 else {}
         part = schema.get("$defs", {}).get(part.get("$ref", "").rpartition("/")[2], part)
+        if "const" in part:  # A choice of one.
+            part = part | {"enum": [part["const"]]}
         member = part.get("items") or part.get("additionalProperties") or {}
         member = next(iter(part.get("patternProperties", {}).values()), member)
         member = member if isinstance(member, dict) else {}

@@ -18,6 +18,7 @@ from traces import put_runs
 from spanjudge.connectors import AgentSettings, Connector, connector_types, registry
 from spanjudge.project.settings import load_settings
 from spanjudge.service import demo
+from spanjudge.web.agent_forms import form_fields
 
 SETTINGS = """\
 # My agents
@@ -147,6 +148,11 @@ def test_the_demos_agents_are_offered_but_not_changed(serve):
     ]
     assert "demo" in refusal(api.delete("/api/agents/v1"), 409)
     assert api.read("/cases")[0]["source"] == "suite"
+
+
+def test_replay_is_a_choice_that_is_not_made_for_the_user():
+    field = next(field for field in form_fields(AgentSettings) if field.name == "replay")
+    assert (field.control, field.choices, field.default) == ("choice", ["context"], None)
 
 
 def test_a_connection_is_tested_with_unsaved_settings_and_saved_secrets(serve):
