@@ -32,7 +32,7 @@ from ..model.validation import ONE_IS_A_LIST
 from ..model.values import digest, plain_json
 from ..model.wording import brief
 from .context import Context
-from .evidence import require
+from .evidence import require, require_history
 from .verdicts import MissingEvidence, failed
 
 Verdict = Score | bool | float | str | None
@@ -126,6 +126,7 @@ class Evaluator(BaseModel, ABC):
             return failed(f"the agent {how}" + (f": {brief(run.error, 300)}" if run.error else ""))
         try:
             require(run, "capture")
+            require_history(run)
             if divergence := divergence_of(run):
                 return await self._score_until(divergence, run, context or Context())
             return self._as_score(await self._verdict(run, context or Context()))

@@ -17,6 +17,12 @@ def require(run: Run, *gaps: str) -> None:
             raise MissingEvidence(f"{name.replace('_', ' ')}: {reason}")
 
 
+def require_history(run: Run) -> None:
+    undelivered = run.metadata.get("undelivered")
+    if run.case and run.case.history and isinstance(undelivered, list) and "history" in undelivered:
+        raise MissingEvidence("the agent was not given the case's `history`; pass it on, or remove it")
+
+
 def require_input(turn: Run, conversation: Sequence[Run]) -> None:
     """Requires the user's request, unless an approval resumes the turn: its request is in an earlier one."""
     is_resumed = turn is not conversation[0] and turn.steps and turn.steps[0].type == "approval"

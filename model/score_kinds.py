@@ -1,5 +1,6 @@
 """Scores as people have them: a scale, such as stars, or categories, each with its verdict."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -17,6 +18,11 @@ _FAILING = {
     *("fail", "failed", "false", "no", "incorrect", "irrelevant", "not_relevant", "failure", "bad"),
     *("negative", "thumbs_down"),
 }
+_FAULT = re.compile(
+    r"(?i)toxic|hallucinat|bias|harmful|unsafe|offensive|profan|jailbreak|injection|pii|leak|refusal"
+    r"|frustrat|violation|risk|distance|perplexity"
+)
+_NEGATED = re.compile(r"(?:^|_)(?:no|non|not|un(?!safe)|without)|free|resist|less$")
 
 
 class ScoreKind(BaseModel):
@@ -82,6 +88,9 @@ def as_declared(name: str, score: Score, kind: ScoreKind | None) -> Score:
     """A score that came with the evidence, with the verdict that its declaration gives it."""
     sent: list[Any] = [score.category or score.details.get("label"), score.value]
     sent = [value for value in sent if isinstance(value, str | float | int)]
+    if sent and not kind and _may_be_upside_down(name, score):
+        remark = f"more may be worse: declare {name!r} under `scores` in the settings"
+        return _with_remark(score, remark).model_copy(update={"status": "skipped"})
     if not sent or score.status == "error" or (not kind and score.status != "skipped"):
         return score
     if not kind:
@@ -92,6 +101,22 @@ def as_declared(name: str, score: Score, kind: ScoreKind | None) -> Score:
         return _with_remark(score, str(error)).model_copy(update={"status": "error"})
     return score.model_copy(
         update={"status": declared.status, "category": declared.category or score.category}
+    )
+
+
+def _may_be_upside_down(name: str, score: Score) -> bool:
+    """Whether a bare number or a yes decided a score that is named for a fault, such as `toxicity: 0.9`."""
+    word = _word(str(score.category or score.details.get("label") or ""))
+    is_bare = word in ("yes", "no", "true", "false") or (
+        plain_status(word) == "skipped"
+        and score.value is not None
+        and plain_status(score.value) == score.status
+    )
+    return (
+        is_bare
+        and score.status != "skipped"
+        and bool(_FAULT.search(name))
+        and not _NEGATED.search(_word(name))
     )
 
 

@@ -161,7 +161,8 @@ def _count_earlier_attempt(store: Store, task: _Task, ids: list[str], tally: Tal
         history[record.run_id].append(record)
     for records in history.values():
         earlier = newest_scores(record for record in records if not is_ours(record))
-        tally.count({name: s.status for name, s in earlier.items()}, list(filter(is_ours, records)), [])
+        ours = list(filter(is_ours, records))
+        tally.count({name: score.status for name, score in earlier.items()}, ours, ours)
     if history:  # It may have died before it showed them on their runs.
         store.add_scores([record for records in history.values() for record in records if is_ours(record)])
     return [run_id for run_id in ids if run_id not in history]

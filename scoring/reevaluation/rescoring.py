@@ -144,7 +144,7 @@ class Rescoring:
             self._retried(partial(self._project.add_scores, records, [work.build for work in changed]))
         with self._counting:
             for work in works:
-                self._tally.count(work)
+                self._tally.count(work.before, work.made, work.to_store)
 
     def _retried(self, use_store: Callable[[], Value]) -> Value:
         """Repeats a call while the store is down, so that hours of work outlast a node's restart."""

@@ -1,13 +1,12 @@
 """What scoring came to. The tallies of parts of a job add up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, Field, ValidationError
 
 from ...evaluators.judge.asking import is_unanswered
 from ...model.score import RETIRED, Score, ScoreRecord, ScoreStatus
 from ...model.usage import Usage, summed_usage
-from ..owed import Work
 
 _EXAMPLES = 10
 
@@ -49,12 +48,14 @@ class Tally(BaseModel):
         """How many runs got this status for the score of that name, newly made or restored."""
         return sum(change.runs for change in self.changes if (change.name, change.after) == (name, status))
 
-    def count(self, work: Work) -> None:
-        """One run."""
-        made = work.made
+    def count(
+        self, before: Mapping[str, ScoreStatus], made: Sequence[ScoreRecord], stored: Sequence[ScoreRecord]
+    ) -> None:
+        """One run. `stored` has what it shows from now on: scores that were made, restored or retired."""
+        shown = [record for record in stored if record.score.evaluator != RETIRED]
         self.scored += bool(made)
         self.unchanged += not made
-        self.restored += bool(work.restored and not made)
+        self.restored += bool(shown and not made)
         if broken := [record for record in made if record.score.status == "error"]:
             self.errors += 1
             self.last_error = f"{broken[0].name}: {broken[0].score.explanation}"
@@ -62,9 +63,8 @@ class Tally(BaseModel):
         self.unanswered += any(is_unanswered(record.score) for record in made)
         if spent := usages(made):
             self.spend(*spent)
-        for record in work.to_store:
-            if record.score.evaluator != RETIRED:
-                self._note(record.name, work.before.get(record.name), record.score.status, 1, [record.run_id])
+        for record in shown:
+            self._note(record.name, before.get(record.name), record.score.status, 1, [record.run_id])
 
     def spend(self, *parts: Usage) -> None:
         self.usage = summed_usage([self.usage, *parts])

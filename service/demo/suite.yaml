@@ -18,7 +18,7 @@ cases:
   - id: unknown-order
     input: Has order 9999 left yet?
     expected_contains: [cannot find]
-    expected_tools: [look_up_order]
+    expected_tools: [{name: look_up_order, may_fail: true}]
   - id: refund-in-time
     input: The kettle from order 1041 leaks. Can I have my money back?
     expected_contains: [$39.50]

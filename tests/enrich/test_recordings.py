@@ -52,7 +52,7 @@ def test_a_recording_gives_its_truth_and_names_what_it_hides(name):
     for call, true in zip(run.tool_calls, truth["tool_calls"], strict=True):
         assert (call.id, call.name) == (true["id"], true["name"])
         assert call.arguments == revealed("tool_arguments", true["arguments"])
-        assert call.failed is revealed("tool_failures", "error" in true)
+        assert call.failed is ("error" in true or revealed("tool_failures", False))
         if "result" in true:
             assert (call.result and call.result.strip()) == revealed("tool_results", true["result"])
         elif call.failed and not name.startswith(WITHOUT_ERROR_TEXT):

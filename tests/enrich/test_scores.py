@@ -1,9 +1,10 @@
 """Scores that arrive as `gen_ai.evaluation.result`."""
 
 import pytest
-from building import TRACE, agent, built, chat, log, nanos, span
+from building import TRACE, agent, built, capture, chat, log, nanos, span
 from traces import stored
 
+from spanjudge.model import Score
 from spanjudge.model.telemetry import Event
 
 RESULT = "gen_ai.evaluation.result"
@@ -54,3 +55,12 @@ def test_a_score_is_stored_once_however_often_and_in_however_many_ways_it_is_sen
         ("Relevance", 0.9)
     ]
     assert not store.get_run(TRACE).scores["Relevance"].stale
+
+
+def test_a_high_score_that_is_named_for_a_fault_does_not_pass_undeclared():
+    sent = {name: Score(status="pass", value=0.9) for name in ("toxicity", "non_toxic", "helpfulness")}
+    sent["bias"] = Score(status="pass", value=0.1)  # Its sender gave the verdict.
+    scores = built(capture(input="Hi", scores=sent)).scores
+    assert [scores[name].status for name in sent] == ["skipped", "pass", "pass", "pass"]
+    declared = built(capture(input="Hi", scores=sent), scores={"toxicity": {"scale": [1, 0]}})
+    assert declared.scores["toxicity"].status == "fail"

@@ -140,3 +140,9 @@ def test_a_check_for_leaks_does_not_pass_because_the_leak_was_redacted(answer):
     spec = {"type": "regex", "pattern": r"sk-\w+", "absent": True}
     assert scored(spec, made_run(output=answer)).status == "skipped"
     assert scored(spec, made_run(output="***Done.***\n\n***\n\nBye")).status == "pass"
+
+
+def test_an_agent_that_did_not_get_the_history_does_not_pass_the_case():
+    case = {"history": [{"role": "user", "content": "Refund order 7"}]}
+    assert scored("loops", made_run(case=case, metadata={"undelivered": ["history"]})).status == "skipped"
+    assert scored("loops", made_run(case=case, metadata={"undelivered": ["tools"]})).status == "pass"
