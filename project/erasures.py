@@ -5,6 +5,7 @@ Only hashes of the ids are stored. Evidence that is received after a deletion is
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 
 from ..model.capture import Capture
 from ..model.evidence import Evidence
@@ -37,7 +38,7 @@ def users_in(record: Span | Log | Capture) -> set[str]:
 
 
 def records_of(evidence: Evidence) -> Iterator[Span | Log | Capture]:
-    yield from (*evidence.spans, *evidence.logs, *evidence.captures)
+    return chain(evidence.spans, evidence.logs, evidence.captures)
 
 
 def without_erased(store: Store, batches: Sequence[Evidence], is_stored: bool = False) -> list[Evidence]:

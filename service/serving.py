@@ -1,6 +1,7 @@
 """`serve`: the receivers, and the loops that work off what they leave behind."""
 
 import logging
+import os
 import secrets
 import threading
 import time
@@ -13,6 +14,7 @@ from ..collector.metrics import Metrics
 from ..collector.receiver import Receiver
 from ..collector.server import Endpoints, in_background, receiving
 from ..model.errors import SpanjudgeError, Unreachable
+from ..model.redaction.known_secrets import inherited_secrets
 from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, KEY_MARK, is_alive, other_key_warning
 from ..project.deletion import expire
 from ..project.project import Project
@@ -23,6 +25,7 @@ from .watching import watching_steps
 _FIRST_CHECK_SECONDS = 0.7
 _YIELD_SECONDS = 6.0
 _RETENTION_SECONDS = 3600
+_SHORTEST_OWN_KEY = 16  # A shorter one could be a word in the traffic of agents that never saw it.
 _DRAIN_ON_EXIT_SECONDS = 15
 
 _log = logging.getLogger("spanjudge.serve")
@@ -64,6 +67,8 @@ def serving(project: Project) -> Iterator[Endpoints]:
     """
     settings, store, intake = project.settings, project.store, project.intake
     settings.collector.check_exposure()
+    # An agent that was started beside it inherits the same keys, and may export its spans here.
+    project.redactor.mask({key for key in inherited_secrets(os.environ) if len(key) >= _SHORTEST_OWN_KEY})
     live_scoring = _live_scoring(project)
     publish_prices = cache(
         partial(project.shaping.publish, "collector")

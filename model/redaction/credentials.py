@@ -122,7 +122,8 @@ def named_credentials(text: str) -> Iterator[Place]:
         if (kind := kind_of_name(name)) and (value := _value_after(text, start, place, kind)):
             place = max(place, value[1])
             if is_credential(name, kind, text[value[0] : value[1]]):
-                yield value
+                scheme = SCHEME.match(text, *value)
+                yield scheme.end() if scheme else value[0], value[1]
 
 
 def _value_after(text: str, name_start: int, name_end: int, kind: Kind) -> Place | None:

@@ -75,10 +75,8 @@ def _secrets_of_variable(name: str, value: str) -> set[str]:
     kind, found = kind_of_name(name), {value[start:end] for start, end in shaped_credentials(value)}
     # `ORDER_KEY=created_at` is a setting, but `API_KEY=created_at` is a key.
     is_named = kind is Kind.ANY or (kind and not _SETTING_WORDS.fullmatch(value))
-    is_named = is_named or (
-        {"password", "secret", "apikey"} & set(words_of(name)) and _RANDOM_RUN.search(value)
-    )
-    if (is_named or _RANDOM_VALUE.fullmatch(value)) and not _is_path(value):
+    is_hinted = {"password", "secret", "apikey"} & set(words_of(name)) and _RANDOM_RUN.search(value)
+    if (is_named or is_hinted or _RANDOM_VALUE.fullmatch(value)) and not _is_path(value):
         found.add(value)
     found |= {said for key, said in _NAMED_VALUE.findall(value.replace(",", ";")) if kind_of_name(key)}
     return _as_repeated(found)

@@ -16,7 +16,7 @@ from ..evidence import Evidence
 from ..telemetry import Attributes, Log, Resource, Scope, Span
 from ..values import MAX_JSON_DEPTH, as_text, parse_json
 from ..wording import counted
-from .credential_names import is_credential, kind_of_name
+from .credential_names import SCHEME, is_credential, kind_of_name
 from .credentials import SIGNS, named_credentials, shaped_credentials
 from .finders import PRESETS, Finder, Found, Preset, find_secrets, matches_of
 from .histories import Histories
@@ -215,9 +215,11 @@ class Redactor:
         is_literal = isinstance(value, str) or (type(value) is int and value >= _SHORTEST_PIN)
         if not is_literal or not is_credential(name, kind, text := str(value)):
             return value
+        scheme = match[0] if (match := SCHEME.match(text)) else ""
+        text = text.removeprefix(scheme)
         found = self._text(text, [finder for finder in self._finders if finder[0] != CREDENTIAL])
         is_whole = found == MASK or PLACEHOLDER.fullmatch(found)  # A rule of the user's names it first.
-        return found if is_whole else self._placeholder(CREDENTIAL, text)
+        return scheme + (found if is_whole else self._placeholder(CREDENTIAL, text))
 
     def _capture(self, capture: Capture) -> Capture:
         redacted = self.record(capture)

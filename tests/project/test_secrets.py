@@ -13,12 +13,14 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from otlp import OPERATION, collecting, pairs, wire_span
 from scripted_judge import opinion, scripted_judge, settings
-from suites import python_agent, whole_runs, write_suite
+from suites import export, python_agent, whole_runs, write_suite
+from traces import span
 
 from spanjudge.project.collectors import COLLECTOR, KEY_MARK
 from spanjudge.project.project import open_project
 from spanjudge.project.without_secrets import for_editing
 from spanjudge.service.doctor import check_all
+from spanjudge.service.serving import serving as serving_project
 from spanjudge.store.records import Document
 
 RULES = {"presets": ["api_keys", "emails"], "keys": ["password"], "patterns": [r"CUST-\w+"]}
@@ -261,6 +263,16 @@ def test_doctor_says_what_is_redacted_and_notices_another_key(cli):
     with open_project(cli.folder / ".spanjudge") as project:
         project.store.put_document(Document(COLLECTOR, "a", {KEY_MARK: "another"}, [], time.time_ns()))
     assert finding().status == "warning" and "SPANJUDGE_REDACTION_KEY" in finding().message
+
+
+def test_serve_masks_the_long_keys_of_its_own_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGE_API_KEY", "hush1-has-no-known-shape")
+    monkeypatch.setenv("DB_PASSWORD", "support")
+    with open_project(tmp_path / "store") as project:
+        project.settings.collector.grpc_port = project.settings.collector.http_port = 0
+        with serving_project(project) as endpoints:
+            export(endpoints.http, [sent := span(name="support says hush1-has-no-known-shape")])
+        assert project.store.read_evidence([sent.trace_id])[sent.trace_id].spans[0].name == "support says ***"
 
 
 def test_a_home_that_cannot_be_written_stops_no_redaction(tmp_path, monkeypatch, caplog):
