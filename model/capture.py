@@ -2,11 +2,10 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from pydantic import BaseModel, Field
 
 from .case import Case
-from .redaction.placeholders import without_hashes
+from .redaction.placeholders import digest_for_any_key
 from .run import RunStatus, StopReason
 from .score import Score
 from .step import Step
@@ -56,8 +55,7 @@ class Capture(BaseModel):
 
     @property
     def id(self) -> str:
-        encoded = msgspec.json.encode(self.model_dump(mode="json", exclude_defaults=True), order="sorted")
-        return digest(msgspec.Raw(without_hashes(encoded)))
+        return digest_for_any_key(self.model_dump(mode="json", exclude_defaults=True))
 
 
 _BESIDE_FEEDBACK = {"trace_id", "origin", "scores", "agent", "conversation_id", "user_id", "tags", "metadata"}
