@@ -80,7 +80,7 @@ def reported_failure(tool: str | None, result: Any, arguments: Any = None) -> st
         message = _in_text(data, purpose) if isinstance(data, str) and len(data) <= _LONGEST else None
     if message and purpose == "shows text" and not _CANNOT_READ.search(message[:_MESSAGE_LENGTH]):
         return None
-    return message and message[:_MESSAGE_LENGTH]
+    return message and (message.removeprefix("Error: ") or message)[:_MESSAGE_LENGTH]
 
 
 @lru_cache(maxsize=1000)
