@@ -22,7 +22,7 @@ FILE_NAME = "spanjudge.db"
 _LOCK_NAME = "setup.lock"
 _OWN_FILES = (FILE_NAME, f"{FILE_NAME}-*", _LOCK_NAME, "spool")
 _WAIT_SECONDS = 60.0
-_SHRUNK_PAGES = 50
+_SHRUNK_PAGES = 512
 _SPOOLED_BYTES = 2**18
 _FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
@@ -38,6 +38,7 @@ class Database:
         self._readers: list[sqlite3.Connection] = []
         self._reserve = Reserve(folder)
         self._freeing = threading.local()  # Only the thread that deletes may use the reserve.
+        self._has_unwiped_pages = False
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._reader() as reader:
@@ -73,11 +74,20 @@ class Database:
                 self._make_room(connection)
             else:
                 self._reserve.release()
+            # Wiping a page takes as much room in the log. `shrink` cuts such pages off the file instead.
+            skips_wiping = is_tight and self._is_freeing and _can_shrink(connection)
+            self._has_unwiped_pages |= skips_wiping
+            connection.execute(f"PRAGMA secure_delete = {'FAST' if skips_wiping else 'ON'}")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
+                # Only with the write lock, or a collector would take the room back from under a deletion.
+                if self._is_freeing:
+                    self._reserve.release()
+                elif is_tight:
+                    self._reserve.hold(0)
                 yield connection
-                if is_tight and not self._is_freeing:
-                    self._reserve.hold(self._owed_bytes(connection))
+                if is_tight:  # A log that cannot be emptied would stop every later write, for good.
+                    self._reserve.hold(self._owed_bytes(connection), for_deleting=not self._is_freeing)
 
     @contextmanager
     def freeing_space(self) -> Iterator[None]:
@@ -86,19 +96,33 @@ class Database:
             yield
         finally:
             self._freeing.active = was_freeing
-            with suppress(OSError):
+            with suppress(OSError, SpanjudgeError):
                 if not was_freeing and self._reserve.is_needed():
-                    self._reserve.hold(0)
+                    with self.transaction():  # It takes the reserve back.
+                        pass
 
     def shrink(self) -> None:
         """Empties the log. On a disk that is filling up, it also gives the free pages back."""
         with self.writer() as connection:
-            can_shrink = self._reserve.is_needed() and connection.execute("PRAGMA auto_vacuum").fetchone()[0]
-            while can_shrink and connection.execute("PRAGMA freelist_count").fetchone()[0]:
-                self._make_room(connection)
-                pages = max(_SHRUNK_PAGES, self._reserve.free_bytes() // 2**16)
-                connection.executescript(f"PRAGMA incremental_vacuum({pages})")
+            is_due = self._has_unwiped_pages or (self._reserve.is_needed() and _can_shrink(connection))
+            pages = _SHRUNK_PAGES
+            while is_due and connection.execute("PRAGMA freelist_count").fetchone()[0]:
+                self._reserve.release()
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                try:
+                    self._cut_off(connection, pages)
+                except sqlite3.OperationalError as error:
+                    if not _is_full(error) or not (pages := pages // 2):
+                        raise
+            self._has_unwiped_pages = False
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _cut_off(self, connection: sqlite3.Connection, pages: int) -> None:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            self._reserve.release()
+            for _ in range(pages):  # Python stops this statement after its first page.
+                connection.execute("PRAGMA incremental_vacuum(1)").fetchall()
 
     @property
     def _is_freeing(self) -> bool:
@@ -106,21 +130,18 @@ class Database:
 
     def _owed_bytes(self, connection: sqlite3.Connection) -> int:
         """By how much the file grows when the log is emptied into it."""
+        connection.execute("SAVEPOINT measuring")  # The index of words holds its pages back until one.
         (size,) = connection.execute(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         ).fetchone()
         return max(0, int(size) - (self._folder / FILE_NAME).stat().st_size)
 
     def _make_room(self, connection: sqlite3.Connection) -> None:
-        """Empties the log once it takes more room than is left."""
-        if self._is_freeing:
-            self._reserve.release()
+        """Empties the log once it takes more room than is left, and before a deletion uses the reserve."""
         log = self._folder / f"{FILE_NAME}-wal"
-        if log.exists() and log.stat().st_size > self._reserve.free_bytes():
+        if self._is_freeing or (log.exists() and log.stat().st_size > self._reserve.free_bytes()):
             self._reserve.release()
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            if not self._is_freeing:
-                self._reserve.hold(0)
 
     @contextmanager
     def writer(self, timeout: float | None = None) -> Iterator[sqlite3.Connection]:
@@ -214,6 +235,11 @@ class Database:
                 f"the disk of the store at {self._folder} is full; `spanjudge runs delete` frees it"
             )
         return Unreachable(f"cannot use the store at {self._folder}: {getattr(error, 'strerror', error)}")
+
+
+def _can_shrink(connection: sqlite3.Connection) -> bool:
+    """A file that an earlier release created cannot."""
+    return bool(connection.execute("PRAGMA auto_vacuum").fetchone()[0])
 
 
 def _is_full(error: Exception) -> bool:

@@ -27,9 +27,9 @@ class Reserve:
     def is_needed(self) -> bool:
         return self.free_bytes() < _PLENTY
 
-    def hold(self, owed_bytes: int) -> None:
+    def hold(self, owed_bytes: int, *, for_deleting: bool = True) -> None:
         """Keeps room for what the log owes the database, and for a deletion. Raises OSError without it."""
-        margin = min(_MOST_MARGIN, shutil.disk_usage(self._folder).total // 6)
+        margin = min(_MOST_MARGIN, shutil.disk_usage(self._folder).total // 6) if for_deleting else 0
         with open(self._path, "ab", 0, opener=lambda path, flags: os.open(path, flags, FILE_MODE)) as file:
             while os.fstat(file.fileno()).st_size < owed_bytes + margin:
                 file.write(os.urandom(_STEP))  # Zeros take no room on a disk that compresses.

@@ -309,8 +309,9 @@ class SqliteStore(Store):
         except DiskFull:  # The log must hold every page that is overwritten.
             if len(ids := list(trace_ids)) < 2:
                 raise
-            self.delete_traces(ids[: len(ids) // 2])
-            self.delete_traces(ids[len(ids) // 2 :])
+            for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):
+                self._database.shrink()
+                self.delete_traces(half)
 
     def _delete_traces(self, listed: list[str]) -> None:
         with self._database.transaction() as connection:
@@ -360,6 +361,7 @@ class SqliteStore(Store):
                 with self._database.transaction() as connection:
                     connection.execute("INSERT INTO run_words (run_words) VALUES ('optimize')")
             except DiskFull:
+                self._database.shrink()
                 self._merge_words_in_steps()
             self._database.shrink()
 

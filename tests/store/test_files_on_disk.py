@@ -64,18 +64,19 @@ def small_disk(tmp_path):
     pytest.skip("only root can mount a small disk")
 
 
+def send(project, number):
+    said = [{"role": "user", "content": f"said{number % 2} {secrets.token_hex(8000)}"}]
+    *children, root = agent_trace()
+    root.attributes = {
+        **root.attributes,
+        "user.id": f"u{number % 2}",
+        "gen_ai.input.messages": json.dumps(said),
+    }
+    stored(project, [*children, root])
+
+
 @pytest.mark.parametrize("is_filled_by_another", [False, True])
 def test_deleting_frees_a_full_disk(small_disk, is_filled_by_another):
-    def send(project, number):
-        said = [{"role": "user", "content": f"said{number % 2} {secrets.token_hex(8000)}"}]
-        *children, root = agent_trace()
-        root.attributes = {
-            **root.attributes,
-            "user.id": f"u{number % 2}",
-            "gen_ai.input.messages": json.dumps(said),
-        }
-        stored(project, [*children, root])
-
     filling = nullcontext() if is_filled_by_another else pytest.raises(Unreachable, match="is full")
     with open_project(folder := small_disk / "store") as project, filling:
         for number in range(30 if is_filled_by_another else 1000):
@@ -92,3 +93,13 @@ def test_deleting_frees_a_full_disk(small_disk, is_filled_by_another):
         kept = project.store.count_runs()
         send(project, 1)
         assert project.store.count_runs() == kept + 1 > before // 2
+
+
+def test_a_disk_can_be_filled_and_freed_again_and_again(small_disk):
+    with open_project(folder := small_disk / "store") as project:
+        for query in ("user_id:u0", "user_id:u1", "*"):
+            with pytest.raises(Unreachable, match="is full"):
+                for number in range(1000):
+                    send(project, number)
+            assert delete_runs(project, project.store.parse(query)).runs
+    assert (folder / "spanjudge.db").stat().st_size < 2**20
