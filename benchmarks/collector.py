@@ -19,10 +19,10 @@ from servers import PROGRAM, Server, mlflow, mlflow_spans, scratch_prefix, spanj
 
 from spanjudge.formats.otlp import decode_traces
 from spanjudge.model.redaction.redactor import RedactionSettings, Redactor
-from spanjudge.model.span_document import DocumentWriter, iso_time
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
 from spanjudge.store.base import Store
+from spanjudge.store.layout.span_document import DocumentWriter, iso_time
 from spanjudge.store.opensearch.evidence_documents import create
 from spanjudge.store.opensearch.indices import Indices
 

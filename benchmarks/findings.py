@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from servers import PROGRAM, wait_until
 
 from collector import cpu_until_built
-from spanjudge.analysis.findings.updating import UNGROUPED
+from spanjudge.findings.updating import UNGROUPED
 from spanjudge.model.batches import batches
 from spanjudge.model.run import Run
 from spanjudge.project.findings import grouping_lease

@@ -7,9 +7,15 @@ import itertools
 import random
 import sys
 
-from spanjudge.analysis.comparison import verdict_of
-from spanjudge.analysis.regression import falls
-from spanjudge.analysis.statistics import PassCount, Prediction, corrected_rate, paired_difference, pass_rate
+from spanjudge.analysis.experiments.regression import falls
+from spanjudge.model.statistics import (
+    PassCount,
+    Prediction,
+    corrected_rate,
+    paired_difference,
+    pass_rate,
+    verdict_of,
+)
 
 # How the chance of passing varies from case to case, and its mean.
 POPULATIONS = {

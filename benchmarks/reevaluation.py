@@ -56,7 +56,7 @@ class Runs:
         for body in LoadMaker().load(_TEMPLATES * SPANS_PER_TRACE).bodies:
             for span in decode_traces(body).evidence.spans:
                 traces.setdefault(span.trace_id, Evidence()).add(span)
-        settings = project.shaping.read()
+        settings = project.stored_settings.read()
         self.templates = [build_run(trace_id, evidence, settings) for trace_id, evidence in traces.items()]
         self._store, self._chance, self.count = project.store, random.Random(1), 0
 

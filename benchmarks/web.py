@@ -20,7 +20,7 @@ import psutil
 from playwright.sync_api import Page
 from servers import Server, scratch_prefix, spanjudge
 
-from spanjudge.analysis.findings.updating import Updater
+from spanjudge.findings.updating import Updater
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import Run
 from spanjudge.model.telemetry import Span

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import typer
 
-from ..analysis.baseline_file import baseline_lines
-from ..analysis.gates import Gate, least_rates
-from ..analysis.junit import junit_xml
-from ..analysis.markdown import markdown
-from ..analysis.report import Report, report_on
-from ..analysis.results import Results
+from ..analysis.experiments.baseline_file import baseline_lines
+from ..analysis.experiments.gates import Gate, least_rates
+from ..analysis.experiments.junit import junit_xml
+from ..analysis.experiments.markdown import markdown
+from ..analysis.experiments.report import Report, report_on
+from ..analysis.experiments.results import Results
 from ..model.errors import BadInput
 from .output import console, note, one_line, print_json
 from .report_tables import gate_parts

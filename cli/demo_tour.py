@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 from rich.text import Text
 
-from ..analysis.findings.views import get_finding, list_findings
 from ..experiments.experiment import Options
+from ..findings.views import get_finding, list_findings
 from ..formats.case_files import read_cases
 from ..model.conversation import conversations_of
 from ..model.run import Run

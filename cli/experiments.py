@@ -6,9 +6,9 @@ from functools import partial
 
 import typer
 
-from ..analysis.gates import EVERY_SCORE, Gate
-from ..analysis.report import Report
-from ..analysis.results import load_results
+from ..analysis.experiments.gates import EVERY_SCORE, Gate
+from ..analysis.experiments.report import Report
+from ..analysis.experiments.results import load_results
 from ..experiments.experiment import Experiment, Options, run_experiment
 from ..model.case import stated_values
 from ..model.errors import Unreachable

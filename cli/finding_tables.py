@@ -6,9 +6,9 @@ from datetime import datetime
 from rich.console import RenderableType
 from rich.text import Text
 
-from ..analysis.findings.concentration import Concentration
-from ..analysis.findings.views import Finding
-from ..analysis.phrases import percent
+from ..analysis.experiments.phrases import percent
+from ..findings.concentration import Concentration
+from ..findings.views import Finding
 from ..model.wording import counted
 from . import figures
 from .output import one_line

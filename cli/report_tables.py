@@ -6,9 +6,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..analysis.comparison import Comparison, Flip
-from ..analysis.gates import GateResult
-from ..analysis.phrases import (
+from ..analysis.experiments.comparison import Comparison, Flip
+from ..analysis.experiments.gates import GateResult
+from ..analysis.experiments.phrases import (
     cautions,
     change_text,
     counts_text,
@@ -18,7 +18,7 @@ from ..analysis.phrases import (
     percent,
     unknown_text,
 )
-from ..analysis.report import AgentReport, Rate, Report
+from ..analysis.experiments.report import AgentReport, Rate, Report
 from ..model.wording import counted
 from . import figures
 from .output import one_line

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from ..analysis.phrases import change_text, counts_text, percent, rate_text, undecided_text
-from ..analysis.report import Rate
-from ..analysis.stats import GroupStats
-from ..analysis.unpaired import Change, UnpairedComparison
+from ..analysis.experiments.phrases import change_text, counts_text, percent, rate_text, undecided_text
+from ..analysis.experiments.report import Rate
+from ..analysis.stats.groups import GroupStats
+from ..analysis.stats.unpaired import Change, UnpairedComparison
 from ..model.values import as_text
 from ..model.wording import counted
 from . import figures

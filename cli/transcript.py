@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..analysis.outline import Ties, outline
+from ..analysis.views.outline import Ties, outline
 from ..model.conversation import simulation_of
 from ..model.diagnosis import Diagnosis
 from ..model.divergence import divergence_of

@@ -62,6 +62,8 @@ def captured_steps(captures: list[Capture], whole: Capture, resumed: bool) -> tu
     if whole.output and not any(step.type == "response" for step in steps):
         if not (steps and steps[-1].type == "assistant" and steps[-1].content == whole.output):
             steps.append(Draft("assistant", whole.output, source="capture"))
-        if whole.status in (None, "ok") and whole.stop_reason != "cancelled":  # What a run wrote before it broke off is no answer.
+        if (
+            whole.status in (None, "ok") and whole.stop_reason != "cancelled"
+        ):  # What a run wrote before it broke off is no answer.
             steps[-1].type = "response"
     return steps, disagreements

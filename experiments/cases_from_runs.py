@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rapidfuzz.fuzz import token_sort_ratio
 
-from ..analysis.findings.templates import template
-from ..analysis.findings.views import example, runs_asked_about
+from ..findings.templates import template
+from ..findings.views import example, runs_asked_about
 from ..model.case import Case, case_content, case_summary
 from ..model.errors import BadInput
 from ..model.run import Run

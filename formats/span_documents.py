@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from ..model.span_document import Source, read_span
 from ..model.telemetry import Span
+from ..store.layout.span_document import Source, read_span
 from .otlp import Decoded, checked_id, checked_time
 
 

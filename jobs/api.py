@@ -10,26 +10,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from ..analysis import comparison
-from ..analysis import stats as grouping
-from ..analysis.alerts.watching import AlertStatus, Delivery, Watcher
-from ..analysis.calibration import Calibration, calibrate
-from ..analysis.comparison import Comparison
-from ..analysis.findings import views
-from ..analysis.findings.updating import update_findings
-from ..analysis.findings.views import Finding
-from ..analysis.gates import EVERY_SCORE, Gate, GateResult, baseline_for
-from ..analysis.report import Report, report
-from ..analysis.results import load_results
-from ..analysis.stats import GroupStats
-from ..analysis.tuning import Tuning
-from ..analysis.unpaired import UnpairedComparison, compare_runs
+from ..analysis.experiments import comparison
+from ..analysis.experiments.comparison import Comparison
+from ..analysis.experiments.gates import EVERY_SCORE, Gate, GateResult, baseline_for
+from ..analysis.experiments.report import Report, report
+from ..analysis.experiments.results import load_results
+from ..analysis.labels.calibration import Calibration, calibrate
+from ..analysis.stats import groups as grouping
+from ..analysis.stats.groups import GroupStats
+from ..analysis.stats.unpaired import UnpairedComparison, compare_runs
 from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
 from ..experiments.asking import ask
 from ..experiments.cases_from_runs import cases_from_runs, finding_cases
 from ..experiments.experiment import Options, run_experiment
 from ..experiments.runner import Runner
+from ..findings import views
+from ..findings.alerts.watching import AlertStatus, Delivery, Watcher
+from ..findings.updating import update_findings
+from ..findings.views import Finding
 from ..formats.case_files import read_cases
 from ..model.case import Case
 from ..model.errors import BadInput
@@ -44,6 +43,7 @@ from ..scoring.labels import label_run, remove_label
 from ..scoring.prompts import with_whole_prompts
 from ..scoring.retiring import retire_score
 from ..scoring.scorer import Scorer
+from ..scoring.tuning import Tuning
 from . import notebook_layouts  # noqa: F401
 from .blocking import finish
 from .judging import ScoringResult, diagnose, reevaluate, tune

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..analysis import tuning
-from ..analysis.tuning import Tuning
 from ..model.errors import BadInput
 from ..model.usage import Usage
 from ..project.jobs import State
 from ..project.project import Project
 from ..project.suite import Suite, load_suite
+from ..scoring import tuning
 from ..scoring.reevaluation import launch
 from ..scoring.reevaluation.job import ScoringJob
 from ..scoring.reevaluation.selection import Shard
+from ..scoring.tuning import Tuning
 from .blocking import finish
 
 

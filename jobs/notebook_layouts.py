@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..analysis.alerts.watching import AlertStatus, Delivery
-from ..analysis.calibration import Calibration
-from ..analysis.comparison import Comparison, ScoreComparison
-from ..analysis.findings.views import Finding
-from ..analysis.gates import GateResult
-from ..analysis.phrases import (
+from ..analysis.experiments.comparison import Comparison, ScoreComparison
+from ..analysis.experiments.gates import GateResult
+from ..analysis.experiments.phrases import (
     cautions,
     change_text,
     counts_text,
@@ -18,15 +15,18 @@ from ..analysis.phrases import (
     points_text,
     rate_text,
 )
-from ..analysis.report import Report
-from ..analysis.stats import GroupStats
-from ..analysis.tuning import Tuning
-from ..analysis.unpaired import UnpairedComparison
+from ..analysis.experiments.report import Report
+from ..analysis.labels.calibration import Calibration
+from ..analysis.stats.groups import GroupStats
+from ..analysis.stats.unpaired import UnpairedComparison
+from ..findings.alerts.watching import AlertStatus, Delivery
+from ..findings.views import Finding
 from ..model.run import Run
 from ..model.score import standing
 from ..model.step import Step
 from ..model.values import as_text
 from ..model.wording import counted
+from ..scoring.tuning import Tuning
 from .judging import ScoringResult
 from .notebook import Block, Table, shows
 

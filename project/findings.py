@@ -12,8 +12,8 @@ from ..store import fields
 from ..store.base import Store
 from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
 from ..store.fields import RUN_FIELDS, STORED_FIELDS
+from ..store.lease import Lease
 from ..store.records import Document
-from .lease import Lease
 
 Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis"]
 State = Literal["open", "resolved", "ignored"]

@@ -15,7 +15,7 @@ from ..model.evidence import Evidence
 from ..model.score import ScoreRecord
 from ..model.telemetry import Log
 from ..model.wording import brief
-from .evidence_seen import ids_seen
+from ..pipeline.evidence_seen import ids_seen
 from .project import Project
 
 _BATCH_RECORDS = 2000

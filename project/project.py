@@ -22,16 +22,16 @@ from ..model.redaction.redactor import RedactionSettings, Redactor
 from ..model.score import ScoreRecord
 from ..model.validation import InvalidValue
 from ..model.values import digest
+from ..pipeline.stored_settings import StoredSettings
 from ..store.opening import open_store
 from ..store.records import Build, Refusal
 from ..store.settings import checked_prefix
 from .erasures import without_erased
 from .settings import Settings, load_settings
-from .shaping import Shaping
 
 if TYPE_CHECKING:
-    from .assembler import Assembler
-    from .assembly import Assembled
+    from ..pipeline.assembler import Assembler
+    from ..pipeline.assembly import Assembled
 
 _KEY_OF_THIS_PROCESS = secrets.token_hex(32).encode()
 
@@ -42,7 +42,7 @@ class Project:
     def __init__(self, settings: Settings, clock: Clock = CLOCK) -> None:
         self.settings, self.clock = settings, clock
         self.store = open_store(settings.for_store())
-        self.shaping = Shaping(self.store, settings)
+        self.stored_settings = StoredSettings(self.store, settings)
         self.redactor = _redactor(settings.redaction)
         self.mask_secrets_of(settings.judge, *settings.agents.values())
         spool_bytes = int(settings.limits.max_spool_mb * MEBIBYTE)
@@ -58,9 +58,9 @@ class Project:
 
     @cached_property
     def assembler(self) -> "Assembler":
-        from .assembler import Assembler
+        from ..pipeline.assembler import Assembler
 
-        return Assembler(self.store, self.shaping, self.settings.limits, self.intake.memory)
+        return Assembler(self.store, self.stored_settings, self.settings.limits, self.intake.memory)
 
     def mask_secrets_of(self, *entries: Any) -> None:
         """Masks the keys in the settings of an agent or a model, as written, in all that is stored."""

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from ..model.batches import batches
+from ..pipeline.assembly import Assembled
 from ..store.conditions import EVERYTHING, Condition
-from .assembly import Assembled
 from .project import Project
 
 _BATCH = 1000
@@ -16,7 +16,7 @@ def rebuild_runs(
 ) -> Assembled:
     """Without a condition, traces that made no run are read again too: a new dialect may know them."""
     store = project.store
-    project.shaping.publish("rebuild")
+    project.stored_settings.publish("rebuild")
     # Listed first, because rebuilding can change which runs match.
     ids = set(store.run_ids(where))
     if where == EVERYTHING:

@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, field
 
 from ..collector.settings import CollectorSettings, Limits
 from ..enrich.settings import Price
-from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
 from ..model.redaction.redactor import RedactionSettings
 from ..model.score_kinds import ScoreKind
-from ..model.span_document import STANDARD_ATTRIBUTES, check_charted
 from ..model.validation import validated
+from ..store.layout.attribute_layout import AttributeType
+from ..store.layout.span_document import STANDARD_ATTRIBUTES, check_charted
 from ..store.settings import DEFAULT_PREFIX, OpenSearchSettings, StoreSettings
 
 if TYPE_CHECKING:

@@ -33,7 +33,7 @@ def label_run(
     Where the settings declare a scale or categories for `name`, `passed` may be one of those values.
     """
     run, by = _labellable(project, run_id, name), _author(project, by)
-    score = _verdict(passed, name, project.shaping.read().scores.get(name))
+    score = _verdict(passed, name, project.stored_settings.read().scores.get(name))
     score.explanation, score.details = note or None, {"by": by} if by else {}
     fingerprint = digest(by.casefold())[:16] if by else ""
     # Before each person had a label of their own, all were stored in one place.
@@ -110,3 +110,7 @@ def _record(run: Run, name: str, score: Score, fingerprint: str) -> ScoreRecord:
     score.evaluator, score.fingerprint = LABEL, fingerprint
     score.judged, score.scored_at = stamp(run, Basis.CONDUCT), datetime.now(UTC)
     return score_record(run, name, score)
+
+
+def decided(score: Score | None) -> bool | None:
+    return score.status == "pass" if score and score.status in ("pass", "fail") and not score.stale else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from ..analysis.stats import GroupStats, busiest, time_text
+from ..analysis.stats.groups import GroupStats, busiest, time_text
 from ..store.base import Store
 from ..store.query import of_production
 

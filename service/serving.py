@@ -71,7 +71,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
     project.redactor.mask({key for key in inherited_secrets(os.environ) if len(key) >= _SHORTEST_OWN_KEY})
     live_scoring = _live_scoring(project)
     publish_prices = cache(
-        partial(project.shaping.publish, "collector")
+        partial(project.stored_settings.publish, "collector")
     )  # Once, when the store first answers.
 
     def check() -> None:

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from ..analysis.findings.updating import Updater
 from ..collector.receiver import Receiver
+from ..findings.updating import Updater
 from ..project.project import Project
 
 _SLICE_SECONDS, _LEAST_REST_SECONDS, _TITLES_SECONDS = 0.5, 2.0, 300
@@ -27,7 +27,7 @@ def watching_steps(project: Project, receiver: Receiver) -> dict[str, Callable[[
 
     steps = {"findings": group}
     if project.settings.findings.embedding_model:
-        from ..analysis.findings import meaning  # noqa: F401  A missing extra is told at the start.
+        from ..findings import meaning  # noqa: F401  A missing extra is told at the start.
     if project.settings.findings.daily_title_budget_usd:
         steps["titles"] = _titling(project)
     if project.settings.alerts:
@@ -36,7 +36,7 @@ def watching_steps(project: Project, receiver: Receiver) -> dict[str, Callable[[
 
 
 def _titling(project: Project) -> Callable[[], float]:
-    from ..analysis.findings.titles import titling_model, write_titles
+    from ..findings.titles import titling_model, write_titles
 
     titling_model(project)
 
@@ -48,7 +48,7 @@ def _titling(project: Project) -> Callable[[], float]:
 
 
 def _alerting(project: Project) -> Callable[[], float]:
-    from ..analysis.alerts.watching import Watcher
+    from ..findings.alerts.watching import Watcher
 
     watcher = Watcher(project)
 

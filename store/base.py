@@ -9,19 +9,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ..model.attribute_layout import AttributeType
 from ..model.claim import Claim
 from ..model.errors import BadInput, Unreachable
 from ..model.evidence import Evidence
 from ..model.run import Run, score_record, show_scores, stored_scores
 from ..model.score import ScoreRecord
-from ..model.span_document import check_charted
 from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Log, Span
 from ..model.wording import brief, counted
 from .aggregates import Group, Grouping, Measure, Statistic
 from .conditions import EVERYTHING, OF_EARLIER_FORMAT, Condition, Pattern, Wildcard
 from .fields import RUN_FIELDS, Field
+from .layout.attribute_layout import AttributeType
+from .layout.span_document import check_charted
 from .records import Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten, Version
 from .settings import StoreSettings
 

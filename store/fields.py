@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..model.attribute_layout import AttributeType
 from ..model.run import Run, gap_names, stored_scores
 from ..model.score import LABEL, Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
+from .layout.attribute_layout import AttributeType
 from .metadata import metadata_pairs, pair_prefix
 from .model_shares import SHARE_PLACES, SHARED, share_values
 from .records import Build

@@ -10,7 +10,6 @@ from typing import Any, get_args
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
 from ..model.run import RunStatus, StopReason
 from ..model.score import ScoreStatus
@@ -42,6 +41,7 @@ from .fields import (
     category_field,
     metadata_field,
 )
+from .layout.attribute_layout import AttributeType
 from .metadata import NOT_INDEXED
 from .query_values import boolean, number, period
 from .words import words

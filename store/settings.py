@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from ..model.attribute_layout import AttributeType
 from ..model.errors import BadInput
+from .layout.attribute_layout import AttributeType
 
 DEFAULT_PREFIX = "spanjudge"
 

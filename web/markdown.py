@@ -6,7 +6,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ..analysis.shown import Shown
+from ..analysis.views.shown import Shown
 
 Node = list[Any]  # [tag, attributes, *children], and a child is a node or text.
 

@@ -3,9 +3,9 @@
 import threading
 from functools import cached_property, lru_cache
 
-from ..analysis.outline import Ties, outline
-from ..analysis.pictures import Picture, pictures_of
-from ..analysis.waterfall import Waterfall, waterfall
+from ..analysis.views.outline import Ties, outline
+from ..analysis.views.pictures import Picture, pictures_of
+from ..analysis.views.waterfall import Waterfall, waterfall
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.run import Run

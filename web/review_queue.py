@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from ..analysis.calibration import decided
-from ..analysis.review import VERDICTS, check_calibration, has_score, lacks_label, newest_first
+from ..analysis.labels.review import VERDICTS, check_calibration, has_score, lacks_label, newest_first
 from ..model.run import Run, labels_of
 from ..project.project import Project
-from ..scoring.labels import DEFAULT_NAME, own_label
+from ..scoring.labels import DEFAULT_NAME, decided, own_label
 from ..store.query import both
 
 _HOLD_SECONDS = 600

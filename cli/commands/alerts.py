@@ -11,7 +11,7 @@ from ..output import console, note, one_line, print_json
 
 def list_(as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Show each rule, whether it is firing, and what its runs say now."""
-    from ...analysis.alerts.watching import Watcher
+    from ...findings.alerts.watching import Watcher
     from ...project.project import open_project
     from ..report_tables import table
 

@@ -37,8 +37,8 @@ def list_(
     config: ConfigOption = None,
 ) -> None:
     """Group what has gone wrong into findings, and list them: the open ones first, largest first."""
-    from ...analysis.findings.updating import update_findings
-    from ...analysis.findings.views import list_findings
+    from ...findings.updating import update_findings
+    from ...findings.views import list_findings
     from ...project.project import open_project
     from ..finding_tables import findings_table
 
@@ -67,8 +67,8 @@ def show(
     config: ConfigOption = None,
 ) -> None:
     """Show a finding, with where it is concentrated and a few examples."""
-    from ...analysis.findings.updating import Updater
-    from ...analysis.findings.views import get_finding
+    from ...findings.updating import Updater
+    from ...findings.views import get_finding
     from ...project.project import open_project
     from ..finding_tables import finding_parts
 
@@ -103,7 +103,7 @@ def reopen(
 
 
 def _set(finding_id: str, state: "State", as_json: bool, store: StoreOption, config: ConfigOption) -> None:
-    from ...analysis.findings.views import set_state
+    from ...findings.views import set_state
     from ...project.project import open_project
 
     with open_project(store, config) as project:
@@ -127,8 +127,8 @@ def cases(
     config: ConfigOption = None,
 ) -> None:
     """Turn a finding into a few varied regression cases. Prints YAML."""
-    from ...analysis.findings.updating import Updater
     from ...experiments.cases_from_runs import made_from_finding
+    from ...findings.updating import Updater
     from ...project.project import open_project
     from ..case_output import check_output, output_cases, step_named
 

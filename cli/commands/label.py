@@ -9,7 +9,7 @@ from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import console, one_line, print_json
 
 if TYPE_CHECKING:
-    from ...analysis.calibration import Calibration
+    from ...analysis.labels.calibration import Calibration
 
 _DISAGREEMENTS_SHOWN = 30
 
@@ -68,7 +68,7 @@ def calibrate(
     config: ConfigOption = None,
 ) -> None:
     """Measure how far a score agrees with labels, and correct its pass rate by them."""
-    from ...analysis import calibration
+    from ...analysis.labels import calibration
     from ...project.project import open_project
 
     with open_project(store, config) as project:
@@ -80,7 +80,7 @@ def calibrate(
 
 
 def _show(found: "Calibration") -> None:
-    from ...analysis.phrases import interval_text, percent
+    from ...analysis.experiments.phrases import interval_text, percent
     from ..report_tables import table
 
     score, against, cells = one_line(found.score, 40), one_line(found.against, 40), found.confusion

@@ -34,8 +34,8 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Pass rates with intervals, reliability, latency and cost, of an experiment or of --where's runs."""
-    from ...analysis.gates import baseline_for
-    from ...analysis.results import load_results
+    from ...analysis.experiments.gates import baseline_for
+    from ...analysis.experiments.results import load_results
     from ...model.errors import BadInput
     from ...project.launches import latest_names
     from ...project.project import open_project
@@ -77,7 +77,8 @@ def compare(
     With A alone, its latest launch is compared with the one before. With --baseline-where and
     --candidate-where, two sets of production runs are compared, unpaired.
     """
-    from ...analysis import comparison, unpaired
+    from ...analysis.experiments import comparison
+    from ...analysis.stats import unpaired
     from ...model.errors import BadInput
     from ...project.project import open_project
     from ..report_tables import comparison_parts

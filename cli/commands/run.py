@@ -58,7 +58,7 @@ def run(
     config: ConfigOption = None,
 ) -> None:
     """Run agents on a suite's cases, merge what each returns with its spans, and judge the runs."""
-    from ...analysis.results import load_baseline
+    from ...analysis.experiments.results import load_baseline
     from ...experiments.experiment import Options
     from ...project.launches import find_launch
     from ...project.project import open_project

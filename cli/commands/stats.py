@@ -25,7 +25,7 @@ def stats(
     config: ConfigOption = None,
 ) -> None:
     """Production runs, errors, pass rates, tokens, cost and latency, by any field and by period."""
-    from ...analysis import stats as analysis
+    from ...analysis.stats import groups as analysis
     from ...project.project import open_project
     from ..stats_tables import MOST_GROUPS, stats_parts
 

@@ -9,7 +9,7 @@ from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import console, note, one_line, print_json
 
 if TYPE_CHECKING:
-    from ...analysis.tuning import Tuning
+    from ...scoring.tuning import Tuning
 
 
 def tune(
@@ -34,10 +34,10 @@ def tune(
     config: ConfigOption = None,
 ) -> None:
     """Propose guidelines for a judge from people's labels, and measure them on labels that were held back."""
-    from ...analysis import tuning
     from ...model.errors import BadInput
     from ...project.project import open_project
     from ...project.suite import load_suite
+    from ...scoring import tuning
     from ..progress import progress
     from ..running import until_interrupted
 
@@ -64,7 +64,7 @@ def tune(
 
 
 def _show(found: "Tuning") -> None:
-    from ...analysis.phrases import interval_text, percent, points_text
+    from ...analysis.experiments.phrases import interval_text, percent, points_text
     from .. import figures
     from ..report_tables import table
 

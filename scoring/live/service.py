@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from ...model.errors import SpanjudgeError
-from ...project.lease import Lease
 from ...project.project import Project
+from ...store.lease import Lease
 from .rules import load_rules
 from .worker import Worker
 

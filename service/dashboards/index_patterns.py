@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ...model.attribute_layout import AttributeType
+from ...store.layout.attribute_layout import AttributeType
 from ...store.opensearch.indices import Indices
 from ...store.opensearch.mappings import SCORE_FIELDS, mappings
 

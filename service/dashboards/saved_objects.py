@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from ...model.attribute_layout import AttributeType
 from ...model.values import digest
 from ...project.project import Project
+from ...store.layout.attribute_layout import AttributeType
 from ...store.opensearch.indices import Indices
 from ...store.settings import DEFAULT_PREFIX, checked_prefix
 from .boards import BOARDS, OTHER_SEARCHES, Row

@@ -14,9 +14,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import format_trace_id
 
-from ...analysis.findings.updating import Updater
 from ...connectors.context import Context, chat_messages
 from ...experiments.own_receiver import own_receiver
+from ...findings.updating import Updater
 from ...model.errors import Unreachable
 from ...project.deletion import delete_runs
 from ...project.project import Project

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from ...model.capture import Capture
 from ...model.claim import Claim
 from ...model.evidence import Evidence
-from ...model.span_document import DocumentWriter, read_log, read_span, read_time
 from ...model.telemetry import Log, Span
+from ..layout.span_document import DocumentWriter, read_log, read_span, read_time
 from ..packing import Item, packed
 from ..records import Size
 from .bulk import Action, action

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from ...model.attribute_layout import AttributeType
 from ...model.errors import BadInput
+from ..layout.attribute_layout import AttributeType
 from .cluster import Cluster, Json, zones_demanded
 from .mappings import ANALYSIS, SEARCHED, mappings
 

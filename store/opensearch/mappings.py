@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from ...model.attribute_layout import AttributeType
-from ...model.span_document import STANDARD_ATTRIBUTES
 from ..fields import STORED_FIELDS, WORD_COLUMNS, attribute_field
+from ..layout.attribute_layout import AttributeType
+from ..layout.span_document import STANDARD_ATTRIBUTES
 from ..words import UNSPACED
 from .cluster import Json
 

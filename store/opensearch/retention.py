@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.span_document import iso_time
+from ..layout.span_document import iso_time
 from .cluster import Cluster, Json
 from .indices import Indices
 

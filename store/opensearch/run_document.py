@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from ...model.attribute_layout import AttributeType
 from ...model.diagnosis import DIAGNOSIS
 from ...model.run import Run, outcome
 from ...model.score import ScoreRecord
 from ...model.telemetry import Attributes, Span
 from ...model.values import from_nanos
 from ..fields import KEYWORD_LENGTH, RUN_FIELDS, attribute_values, field_values, word_values
+from ..layout.attribute_layout import AttributeType
 from ..records import Build
 from ..run_parts import RunParts, join_run, read_build, split_run, state_text
 from .bulk import version_of

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...model.span_document import iso_time, kind_name
 from ...model.telemetry import Span
 from ...model.values import digest
+from ..layout.span_document import iso_time, kind_name
 from .bulk import action, send_all
 from .cluster import Cluster, Json
 from .retention import distinct_values

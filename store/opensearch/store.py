@@ -10,18 +10,18 @@ from typing import Any
 
 import msgspec
 
-from ...model.attribute_layout import AttributeType
 from ...model.batches import batches
 from ...model.claim import Claim
 from ...model.errors import Unreachable
 from ...model.evidence import Evidence
 from ...model.run import Run
 from ...model.score import SCORE_NAME, ScoreRecord
-from ...model.span_document import DocumentWriter, iso_time, read_log
 from ...model.telemetry import Log, Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
+from ..layout.attribute_layout import AttributeType
+from ..layout.span_document import DocumentWriter, iso_time, read_log
 from ..packing import Item, packed
 from ..records import (
     FORMAT_VERSION,

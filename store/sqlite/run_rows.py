@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ...model.attribute_layout import AttributeType
 from ...model.run import Run, is_for_crash, stored_scores
 from ...model.score import LABEL
 from ..fields import (
@@ -18,6 +17,7 @@ from ..fields import (
     verdict_values,
     word_values,
 )
+from ..layout.attribute_layout import AttributeType
 from ..records import Build
 from ..run_parts import scores_text, split_run, state_text
 from .schema import column

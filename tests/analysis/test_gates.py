@@ -5,16 +5,16 @@ from xml.etree import ElementTree
 import pytest
 from made_runs import call, made_run
 
-from spanjudge.analysis.comparison import compare_results
-from spanjudge.analysis.gates import Gate, least_rates
-from spanjudge.analysis.junit import junit_xml
-from spanjudge.analysis.markdown import markdown
-from spanjudge.analysis.regression import falls
-from spanjudge.analysis.report import report_on
-from spanjudge.analysis.results import Results
-from spanjudge.analysis.statistics import PassCount
-from spanjudge.analysis.trials import trials_of
+from spanjudge.analysis.experiments.comparison import compare_results
+from spanjudge.analysis.experiments.gates import Gate, least_rates
+from spanjudge.analysis.experiments.junit import junit_xml
+from spanjudge.analysis.experiments.markdown import markdown
+from spanjudge.analysis.experiments.regression import falls
+from spanjudge.analysis.experiments.report import report_on
+from spanjudge.analysis.experiments.results import Results
+from spanjudge.analysis.experiments.trials import trials_of
 from spanjudge.model import BadInput, Score
+from spanjudge.model.statistics import PassCount
 
 SCORES = {
     "p": Score(status="pass"),

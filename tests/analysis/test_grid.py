@@ -1,11 +1,11 @@
 import pytest
 from made_runs import made_run
 
-from spanjudge.analysis.experiment_views import comparison_view
-from spanjudge.analysis.grid import grid_of
-from spanjudge.analysis.results import Results
-from spanjudge.analysis.run_views import run_summary
-from spanjudge.analysis.trials import trials_of
+from spanjudge.analysis.experiments.grid import grid_of
+from spanjudge.analysis.experiments.results import Results
+from spanjudge.analysis.experiments.trials import trials_of
+from spanjudge.analysis.views.experiments import comparison_view
+from spanjudge.analysis.views.runs import run_summary
 from spanjudge.cli.experiment_table import experiment_table
 from spanjudge.cli.output import console
 from spanjudge.model import Score

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from spanjudge.analysis.pictures import pictures_of
-from spanjudge.analysis.team import team_of
+from spanjudge.analysis.views.pictures import pictures_of
+from spanjudge.analysis.views.team import team_of
 from spanjudge.enrich.build import build_run
 from spanjudge.enrich.settings import EnrichSettings
 from spanjudge.formats import otlp

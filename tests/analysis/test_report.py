@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import pytest
 from made_runs import call, made_run, stored
 
-from spanjudge.analysis.alignment import align
-from spanjudge.analysis.calibration import calibrate
-from spanjudge.analysis.comparison import compare
-from spanjudge.analysis.report import report, report_on
-from spanjudge.analysis.results import Results
-from spanjudge.analysis.trials import trials_of
+from spanjudge.analysis.experiments.alignment import align
+from spanjudge.analysis.experiments.comparison import compare
+from spanjudge.analysis.experiments.report import report, report_on
+from spanjudge.analysis.experiments.results import Results
+from spanjudge.analysis.experiments.trials import trials_of
+from spanjudge.analysis.labels.calibration import calibrate
 from spanjudge.experiments.cases_from_runs import cases_from_runs
 from spanjudge.model import BadInput, Run, Score, Step
 from spanjudge.scoring.labels import label_run

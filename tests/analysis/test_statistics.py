@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from spanjudge.analysis.statistics import (
+from spanjudge.model.statistics import (
     PassCount,
     Prediction,
     corrected_rate,

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 import pytest
 from traces import put_runs
 
-from spanjudge.analysis import statistics
-from spanjudge.analysis.overview import period_starts, time_range, timeline
-from spanjudge.analysis.statistics import ClusterSum, PassCount
-from spanjudge.analysis.stats import first_stats, stats
-from spanjudge.analysis.unpaired import compare_runs
+from spanjudge.analysis.stats.groups import first_stats, stats
+from spanjudge.analysis.stats.overview import period_starts, time_range, timeline
+from spanjudge.analysis.stats.unpaired import compare_runs
+from spanjudge.model import statistics
 from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
+from spanjudge.model.statistics import ClusterSum, PassCount
 from spanjudge.store.conditions import EVERYTHING
 
 

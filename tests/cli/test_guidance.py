@@ -5,7 +5,7 @@ import sys
 import pytest
 from made_runs import call, made_run, stored
 
-from spanjudge.analysis.gates import Gate
+from spanjudge.analysis.experiments.gates import Gate
 from spanjudge.cli.experiments import warn_before_launch
 from spanjudge.cli.main import main
 from spanjudge.model import Score

@@ -13,7 +13,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from otlp import any_value, logs_request, pairs, traces_request, wire_span
 from traces import NOW
 
-from spanjudge.model.span_document import STANDARD_ATTRIBUTES
+from spanjudge.store.layout.span_document import STANDARD_ATTRIBUTES
 
 texts = st.text(max_size=12) | st.sampled_from(["12", "1e3", "true", "2026-01-01", "NaN", "{}"])
 awkward = [

@@ -75,7 +75,10 @@ NO_TOOLS = refusal(400, "Function tools with reasoning_effort are not supported 
 THOUGHT = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}
 ASKED = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "orders_get", "arguments": "{}"}
 SAID = {
-    "type": "message", "id": "msg_1", "role": "assistant", "status": "completed",
+    "type": "message",
+    "id": "msg_1",
+    "role": "assistant",
+    "status": "completed",
     "content": [{"type": "output_text", "text": "It has shipped.", "annotations": []}],
 }
 

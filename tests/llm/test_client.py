@@ -12,11 +12,11 @@ from clocks import SkippingClock
 from loopback import Response
 from scripted_judge import MODELS, refusal, scripted_judge, settings
 
-from spanjudge.analysis.findings import titles
 from spanjudge.evaluators import Context
 from spanjudge.evaluators.judge import proposal
 from spanjudge.evaluators.judge.reply import Listing, reply_schema
 from spanjudge.experiments.model_user import MOVE_SCHEMA, REVIEW_SCHEMA
+from spanjudge.findings import titles
 from spanjudge.llm.client import ModelClient
 from spanjudge.llm.question import Message, Question, TooLong
 from spanjudge.model.errors import BadInput, SpanjudgeError, Unreachable

@@ -13,7 +13,7 @@ from spanjudge.model import Run, Step
 from spanjudge.model.capture import Capture
 from spanjudge.model.claim import Claim, conversation_key
 from spanjudge.model.staleness import Basis, Stamps, stamp
-from spanjudge.project import assembly
+from spanjudge.pipeline import assembly
 from spanjudge.project.exporting import export_json_lines
 from spanjudge.project.importing import Importer
 from spanjudge.project.project import Project, open_project

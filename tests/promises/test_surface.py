@@ -17,11 +17,11 @@ from documented import api_fields, class_attributes, metrics, values, variables
 from pydantic import BaseModel
 from sites import site
 
-from spanjudge.analysis.alerts.rules import AlertRule
 from spanjudge.cli.main import build_app
 from spanjudge.collector.http import http_app
 from spanjudge.connectors import connector_class, connector_types
 from spanjudge.evaluators.registry import EVALUATORS
+from spanjudge.findings.alerts.rules import AlertRule
 from spanjudge.llm.settings import ModelSettings
 from spanjudge.project.project import open_project
 from spanjudge.project.settings import Settings

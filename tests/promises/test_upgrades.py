@@ -15,7 +15,7 @@ from traces import put_runs
 
 from spanjudge.model import Step
 from spanjudge.model.errors import Unreachable
-from spanjudge.project import assembly
+from spanjudge.pipeline import assembly
 from spanjudge.project.jobs import list_jobs
 from spanjudge.project.launches import list_launches
 from spanjudge.project.notices import store_notices

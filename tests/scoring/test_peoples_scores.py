@@ -108,7 +108,7 @@ def test_feedback_on_a_scale_or_in_categories(declaring, cli, tmp_path):
         {"points": 2},
     ]
     ids = [new_id() for _ in sent]
-    declaring.shaping.publish("collector")
+    declaring.stored_settings.publish("collector")
     with api.open_project() as plain:  # Its settings declare nothing.
         post(
             plain,

@@ -13,7 +13,7 @@ from scripted_judge import refusal, scripted_judge
 from store_proxy import PASS, store_proxy
 from traces import agent_trace, put_runs, span, stored
 
-from spanjudge.analysis.report import report
+from spanjudge.analysis.experiments.report import report
 from spanjudge.enrich.settings import Price
 from spanjudge.model.errors import BadInput, Unreachable
 from spanjudge.model.score import score_id

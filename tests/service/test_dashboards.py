@@ -17,8 +17,8 @@ from loopback import Response, refusing, serving
 from sample_stores import SAMPLES, restore
 from traces import NOW, SECOND, chat, put_runs, span, stored
 
-from spanjudge.analysis.findings.updating import update_findings
-from spanjudge.analysis.findings.views import list_findings
+from spanjudge.findings.updating import update_findings
+from spanjudge.findings.views import list_findings
 from spanjudge.model.capture import Capture
 from spanjudge.model.diagnosis import DIAGNOSIS
 from spanjudge.model.run import score_record

@@ -16,7 +16,7 @@ from suites import statuses
 from traces import agent_trace, stored
 from tutorial import PAGE
 
-from spanjudge.analysis.findings.views import list_findings
+from spanjudge.findings.views import list_findings
 from spanjudge.formats.case_files import read_cases
 from spanjudge.project.project import Project, open_project
 from spanjudge.project.settings import Settings

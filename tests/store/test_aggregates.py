@@ -6,7 +6,13 @@ import random
 import pytest
 from traces import NOW, new_id, put_runs
 
-from spanjudge.analysis.overview import ExperimentPart, RunCounts, experiment_parts, time_range, timeline
+from spanjudge.analysis.stats.overview import (
+    ExperimentPart,
+    RunCounts,
+    experiment_parts,
+    time_range,
+    timeline,
+)
 from spanjudge.model.errors import BadInput
 from spanjudge.model.values import from_nanos
 from spanjudge.store.aggregates import Count, Periods, Statistic

@@ -2,8 +2,8 @@
 
 from traces import NOW, SECOND
 
-from spanjudge.analysis.findings.updating import update_findings
-from spanjudge.analysis.findings.views import list_findings
+from spanjudge.findings.updating import update_findings
+from spanjudge.findings.views import list_findings
 from spanjudge.model.score import Score
 from spanjudge.model.values import from_nanos
 

@@ -14,7 +14,7 @@ from suites import write_suite
 from traces import put_runs
 from troubles import ago, found
 
-from spanjudge.analysis.calibration import calibrate
+from spanjudge.analysis.labels.calibration import calibrate
 from spanjudge.model.run import labels_of, score_record
 from spanjudge.model.score import Score
 from spanjudge.project.jobs import list_jobs

@@ -6,8 +6,8 @@ from recordings import RECORDINGS, recorded_evidence
 from sites import called, refusal, trial
 from traces import NOW, SECOND, agent_trace, put_runs, span, stored
 
-from spanjudge.analysis.shown import shown
-from spanjudge.analysis.waterfall import waterfall
+from spanjudge.analysis.views.shown import shown
+from spanjudge.analysis.views.waterfall import waterfall
 from spanjudge.enrich.build import build_run
 from spanjudge.enrich.settings import EnrichSettings
 from spanjudge.formats.case_files import read_cases

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from ...analysis.shown import preview
+from ...analysis.views.shown import preview
 from ...experiments.cases_from_runs import Expectation, case_from_run
 from ...formats.case_writer import append_cases, cases_text, saved_cases
 from ...model.case import Case, case_summary, is_playable, stated_values

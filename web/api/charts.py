@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from ...analysis.overview import RunCounts, period_starts, time_range, timeline
+from ...analysis.stats.overview import RunCounts, period_starts, time_range, timeline
 from ...store.conditions import production_unless_asked
 from .parameters import Selection, ThisSite
 

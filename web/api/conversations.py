@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
-from ...analysis import conversation_views as views
+from ...analysis.views import conversations as views
 from ...model.run import Run
 from ...store.conditions import Equals
 from ...store.fields import KEYWORD_LENGTH, RUN_FIELDS

@@ -7,8 +7,11 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from ...analysis.alignment import Alignment, align
-from ...analysis.experiment_views import (
+from ...analysis.experiments.alignment import Alignment, align
+from ...analysis.experiments.results import Results, load_results
+from ...analysis.experiments.trials import UNNAMED_AGENT
+from ...analysis.stats.overview import experiment_parts
+from ...analysis.views.experiments import (
     ComparisonView,
     ExperimentView,
     comparison_view,
@@ -16,9 +19,6 @@ from ...analysis.experiment_views import (
     launches_named,
     verdict_counts,
 )
-from ...analysis.overview import experiment_parts
-from ...analysis.results import Results, load_results
-from ...analysis.trials import UNNAMED_AGENT
 from ...model.errors import BadInput
 from ...model.score import verdict_rank
 from ...model.values import Time, from_nanos

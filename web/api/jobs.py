@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...analysis.job_views import JobView, job_view
-from ...analysis.launch_estimate import estimate_launch
+from ...analysis.experiments.launch_estimate import estimate_launch
+from ...analysis.views.jobs import JobView, job_view
 from ...model.errors import BadInput
 from ...project.jobs import Job, cancel_job, get_job, list_jobs
 from ...project.suite import MAX_TRIALS, load_suite

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from ...analysis.findings.views import Finding, get_finding, list_findings, set_state
-from ...analysis.stats import GroupStats, busiest, production_by
+from ...analysis.stats.groups import GroupStats, busiest, production_by
+from ...findings.views import Finding, get_finding, list_findings, set_state
 from ...model.errors import BadInput
 from ...project.findings import State, find_record
 from ...store.query import both, clause

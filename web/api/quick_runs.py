@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import StreamingResponse
 
-from ...analysis.shown import ShownStep
+from ...analysis.views.shown import ShownStep
 from ...experiments.cases_from_runs import case_from_run
 from ...formats.case_writer import saved_cases
 from ...model.case import Case

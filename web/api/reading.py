@@ -6,8 +6,8 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from ...analysis.step_search import Matches, search_steps
-from ...analysis.team import Team, team_of
+from ...analysis.views.step_search import Matches, search_steps
+from ...analysis.views.team import Team, team_of
 from ..access import Refused
 from ..retests import Retest, retest_of
 from .parameters import ThisRun, ThisSite

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field, StrictBool
 
-from ...analysis.calibration import Calibration, calibrate
-from ...analysis.review import VERDICTS, check_calibration, has_verdict
+from ...analysis.labels.calibration import Calibration, calibrate
+from ...analysis.labels.review import VERDICTS, check_calibration, has_verdict
 from ...model.run import Run
 from ...model.score import LABEL, Score
 from ...model.score_kinds import ScoreKind
@@ -61,7 +61,7 @@ class Next(BaseModel):
 
 @router.get("/label-kinds")
 def list_label_kinds(site: ThisSite) -> list[LabelKind]:
-    declared: dict[str, ScoreKind | None] = {DEFAULT_NAME: None, **site.project.shaping.read().scores}
+    declared: dict[str, ScoreKind | None] = {DEFAULT_NAME: None, **site.project.stored_settings.read().scores}
     return [_label_kind(name, kind) for name, kind in declared.items()]
 
 
@@ -129,7 +129,7 @@ def _label_kind(name: str, kind: ScoreKind | None) -> LabelKind:
 def _own(site: Site, run: Run, name: str, by: str | None) -> OwnLabel | None:
     if not (label := own_label(site.project, run, name=name, by=by)):
         return None
-    kind = site.project.shaping.read().scores.get(name)
+    kind = site.project.stored_settings.read().scores.get(name)
     return OwnLabel(value=_given(label, kind), status=label.status, note=label.explanation, stale=label.stale)
 
 

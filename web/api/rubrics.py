@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, Field
 
-from ...analysis.review import rubric_sample
-from ...analysis.shown import preview
+from ...analysis.labels.review import rubric_sample
+from ...analysis.views.shown import preview
 from ...model.errors import BadInput
 from ...model.score import Score, standing
 from ...scoring.labels import DEFAULT_NAME

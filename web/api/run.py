@@ -6,10 +6,10 @@ from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from ...analysis.outline import Ties
-from ...analysis.pictures import picture_marks
-from ...analysis.run_views import RunRow, RunSummary, attribute_tables, run_rows, run_summary
-from ...analysis.shown import Shown, ShownStep, shown_step
+from ...analysis.views.outline import Ties
+from ...analysis.views.pictures import picture_marks
+from ...analysis.views.runs import RunRow, RunSummary, attribute_tables, run_rows, run_summary
+from ...analysis.views.shown import Shown, ShownStep, shown_step
 from ...model.run import Run
 from ...model.score import Score
 from ...model.step import Step

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from ...analysis.run_views import RunRow, run_rows
+from ...analysis.views.runs import RunRow, run_rows
 from .parameters import Limit, Selection, ThisSite
 
 router = APIRouter(tags=["runs"])

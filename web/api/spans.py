@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel
 
-from ...analysis.shown import Shown, shown_values
-from ...analysis.waterfall import SpanRow
+from ...analysis.views.shown import Shown, shown_values
+from ...analysis.views.waterfall import SpanRow
 from ...model.telemetry import Log
 from ...model.values import Time, from_nanos, plain_json
 from ..access import Refused

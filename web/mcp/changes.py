@@ -13,9 +13,9 @@ import anyio
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from ...analysis.findings.updating import Updater
-from ...analysis.report import Report
+from ...analysis.experiments.report import Report
 from ...experiments.cases_from_runs import Expectation, made_cases, made_from_finding
+from ...findings.updating import Updater
 from ...formats.case_writer import append_cases, saved_cases, written_format
 from ...model.errors import BadInput
 from ...model.run import labels_of

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ...analysis import comparison, unpaired
-from ...analysis import stats as grouping
-from ...analysis.findings import views
-from ...analysis.findings.updating import Updater
-from ...analysis.report import Report, report
-from ...analysis.results import load_results
+from ...analysis.experiments import comparison
+from ...analysis.experiments.report import Report, report
+from ...analysis.experiments.results import load_results
+from ...analysis.stats import groups as grouping
+from ...analysis.stats import unpaired
+from ...findings import views
+from ...findings.updating import Updater
 from ...model.errors import BadInput
 from ...project.findings import State
 from ...project.project import Project

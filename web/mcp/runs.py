@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import Field
 from pydantic_core import to_jsonable_python
 
-from ...analysis.outline import outline
-from ...analysis.run_views import run_rows
+from ...analysis.views.outline import outline
+from ...analysis.views.runs import run_rows
 from ...model.errors import BadInput
 from ...model.run import Run
 from ...model.score import Score, standing, verdict_rank, worst_verdict

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...analysis.shown import shown_step
+from ...analysis.views.shown import shown_step
 from ...evaluators.base import Evaluator
 from ...evaluators.registry import create_evaluators
 from ...experiments.asking import ask

@@ -1,0 +1,1 @@
+"""Stored runs, counted and summed without reading them."""

@@ -1,0 +1,65 @@
+"""A job, with the verdicts that it changed."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from ...model.diagnosis import DIAGNOSIS
+from ...model.errors import BadInput
+from ...project.job_queries import REMOVED
+from ...project.jobs import Job
+from ...project.project import Project
+from ...scoring.reevaluation.job import SCORING_KINDS, ScoringJob
+from ...scoring.reevaluation.tally import Change
+from ...store.query import both, clause
+from ..experiments.comparison import Comparison, compare_results
+from ..experiments.results import load_results
+from .experiments import launches_named
+
+
+class LinkedChange(Change):
+    flipped: bool
+    where: str  # For the job's runs that have this verdict now, whatever they had before.
+
+
+class JobView(BaseModel):
+    job: Job
+    is_diagnosis: bool = False
+    where: str | None = None
+    changes: list[LinkedChange] = []  # Flips first.
+    comparisons: list[Comparison] = []  # Of a finished launch, with the one before it.
+
+
+def job_view(project: Project, job: Job) -> JobView:
+    if job.kind in SCORING_KINDS:
+        return _scoring_view(job)
+    view = JobView(job=job)
+    if job.kind == "launch" and job.state == "done":
+        ids = [launch.id for launch in launches_named(project, job.name or "")]
+        if earlier := ids[ids.index(job.id) + 1 :] if job.id in ids else []:
+            with suppress(BadInput):  # The two share no agent.
+                view.comparisons = compare_results(
+                    load_results(project, earlier[0]), load_results(project, job.id)
+                )
+    return view
+
+
+def _scoring_view(job: Job) -> JobView:
+    scoring = ScoringJob.model_validate(job.model_dump())
+    where = None if scoring.where == REMOVED else scoring.where
+    changes = [
+        LinkedChange(**dict(change), flipped=change.is_flip, where=both(where, _with_outcome(change)))
+        for change in scoring.changes
+    ]
+    return JobView(
+        job=job,
+        is_diagnosis=scoring.is_diagnosis,
+        where=where,
+        changes=sorted(changes, key=lambda change: not change.flipped),
+    )
+
+
+def _with_outcome(change: Change) -> str:
+    if change.name == DIAGNOSIS:
+        return "NOT " * (change.after != "fail") + "diagnosis.category:*"
+    return clause(f"scores.{change.name}.status", change.after)

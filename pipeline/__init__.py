@@ -1,0 +1,1 @@
+"""From markers to complete, annotated runs, and the queues of the work that follows."""

@@ -1,0 +1,155 @@
+"""Which pending traces are built when: in batches of a bounded size, and none held up by another."""
+
+import logging
+import threading
+import time
+from collections.abc import Collection, Mapping
+
+from ..collector.memory import MemoryBudget
+from ..collector.settings import MEBIBYTE, Limits
+from ..model.batches import batches, batches_by_size
+from ..model.errors import DiskFull, SpanjudgeError, Unreachable
+from ..store.base import Store
+from ..store.records import Marker, Size
+from .assembly import Assembled, build_batch
+from .stored_settings import StoredSettings
+
+_MARKERS_AT_ONCE = 500
+_BATCH_BYTES = 12 * MEBIBYTE
+_BYTES_A_RECORD = 1000  # What a decoded record takes besides its content.
+_SHORT_RECORD = 4000
+_MEMORY_A_BYTE = 6  # While its run is built and stored.
+_MOST_ROUNDS = 20
+_REST_SECONDS = 60.0
+_MOST_STALLED = 1000
+_FAILURES_OF_THE_STORE = 3  # So many single traces in a row are not each to blame.
+
+_log = logging.getLogger("spanjudge.assembly")
+
+
+class Assembler:
+    def __init__(
+        self, store: Store, stored_settings: StoredSettings, limits: Limits, memory: MemoryBudget
+    ) -> None:
+        self._store, self._stored_settings, self._limits, self._memory = (
+            store,
+            stored_settings,
+            limits,
+            memory,
+        )
+        self._taking = threading.Lock()
+        self._taken: set[str] = set()
+        self._stalled: dict[str, float] = {}  # Traces whose build failed, with the time of the next try.
+        self._failures_in_a_row = 0
+        self.has_backlog = False  # Whether the last quiet batch was a full one.
+
+    def stalled(self) -> int:
+        """How many traces could not be built, and wait for another try."""
+        return len(self._stalled)
+
+    def quiet_batch(self, before_ns: int, done: Assembled | None = None) -> bool:
+        """Builds some of the traces that were last marked before then. False if there were none.
+
+        Threads that call this at once get different traces.
+        """
+        with self._taking:
+            now, stalled = time.monotonic(), dict(self._stalled)
+            passed_over = self._taken | {one for one, retry_at in stalled.items() if retry_at > now}
+            pending = self._store.pending(before_ns, _MARKERS_AT_ONCE + len(passed_over))
+            markers = [marker for marker in pending if marker.trace_id not in passed_over][:_MARKERS_AT_ONCE]
+            self._taken |= (ids := {marker.trace_id for marker in markers})
+            self.has_backlog = len(markers) == _MARKERS_AT_ONCE
+            for trace_id in stalled.keys() - {marker.trace_id for marker in self._store.markers(stalled)}:
+                self._stalled.pop(trace_id, None)  # It was built elsewhere, or deleted.
+        try:
+            if markers:
+                done = done or Assembled()
+                self._follow(self._build(markers, done, outlasting=True) - ids, done, outlasting=True)
+        finally:
+            self._taken -= ids
+        return bool(markers)
+
+    def everything(self, since_ns: int = 0) -> Assembled:
+        """All that was pending at the call. It ends even while a collector goes on receiving."""
+        done, now = Assembled(), time.time_ns()
+        while markers := [
+            marker
+            for marker in self._store.pending(now, _MARKERS_AT_ONCE + len(done.failed), since_ns)
+            if marker.trace_id not in done.failed
+        ]:
+            self._follow(self._build(markers, done), done)
+        return done
+
+    def these(self, trace_ids: Collection[str]) -> Assembled:
+        self._follow(set(trace_ids), done := Assembled())
+        return done
+
+    def _follow(self, owed: set[str], done: Assembled, *, outlasting: bool = False) -> None:
+        """What is still owed after the last round keeps its marker."""
+        for _ in range(_MOST_ROUNDS):
+            waiting, owed = sorted(owed - done.failed), set()
+            for batch in batches(waiting, _MARKERS_AT_ONCE):
+                if markers := self._store.markers(batch):
+                    owed |= self._build(markers, done, outlasting=outlasting)
+
+    def _build(self, markers: list[Marker], done: Assembled, *, outlasting: bool = False) -> set[str]:
+        """Gives the traces that are owed a build as a result.
+
+        With `outlasting`, a trace may be to blame even if the store fails, as by timing out on it.
+        """
+        sizes = self._store.evidence_sizes([marker.trace_id for marker in markers])
+
+        def weight(marker: Marker) -> int:
+            return _wide_weight(sizes.get(marker.trace_id, Size(0, 0)))
+
+        owed: set[str] = set()
+        for batch in batches_by_size(markers, weight, _BATCH_BYTES):
+            owed |= self._build_or_halve(batch, sizes, done, outlasting)
+        return owed
+
+    def _build_or_halve(
+        self, markers: list[Marker], sizes: Mapping[str, Size], done: Assembled, outlasting: bool
+    ) -> set[str]:
+        own = {m.trace_id: sizes[m.trace_id] for m in markers if m.trace_id in sizes}
+        too_large = {one for one, size in own.items() if _weight(size) > self._limits.max_trace_mb * MEBIBYTE}
+        weight = sum(_wide_weight(size) for one, size in own.items() if one not in too_large)
+        try:
+            with self._memory.holding(_MEMORY_A_BYTE * weight):
+                owed = build_batch(self._store, self._stored_settings.read(), markers, own, too_large, done)
+        except Exception as error:
+            may_fit_in_parts = isinstance(error, DiskFull) and len(markers) > 1
+            if isinstance(error, SpanjudgeError) and not (outlasting or may_fit_in_parts):
+                raise
+            self._store.markers([markers[0].trace_id])  # Raises if the store is down.
+            if len(markers) == 1:
+                self._stall(markers[0].trace_id, error, done)
+                return set()
+        else:
+            self._failures_in_a_row = 0
+            for marker in markers:
+                self._stalled.pop(marker.trace_id, None)
+            return owed
+        halves = markers[: len(markers) // 2], markers[len(markers) // 2 :]
+        return set().union(*(self._build_or_halve(half, sizes, done, outlasting) for half in halves))
+
+    def _stall(self, trace_id: str, error: Exception, done: Assembled) -> None:
+        if trace_id not in self._stalled:
+            is_expected = isinstance(error, SpanjudgeError | MemoryError)
+            cause = str(error) or type(error).__name__
+            _log.warning("the trace %s stays pending: %s", trace_id, cause, exc_info=not is_expected)
+        done.failed.add(trace_id)
+        if trace_id in self._stalled or len(self._stalled) < _MOST_STALLED:
+            self._stalled[trace_id] = time.monotonic() + _REST_SECONDS
+        self._failures_in_a_row += isinstance(error, SpanjudgeError)
+        if self._failures_in_a_row >= _FAILURES_OF_THE_STORE:
+            self._failures_in_a_row = 0
+            raise Unreachable(str(error))
+
+
+def _weight(size: Size) -> int:
+    return size.bytes + _BYTES_A_RECORD * size.records
+
+
+def _wide_weight(size: Size) -> int:
+    """One emoji makes Python keep a whole text at four bytes a character, which tells in long texts."""
+    return _weight(size) + 2 * max(0, size.bytes - _SHORT_RECORD * size.records)

@@ -1,0 +1,1 @@
+"""Spans and logs as documents of OpenSearch, in Data Prepper's shape."""
