@@ -40,6 +40,7 @@ class CollectorSettings(BaseModel):
     http_port: int = Field(4318, ge=0, le=65535)
     web_port: int = Field(4380, ge=0, le=65535)
     settle: float = Field(5, ge=0)  # Seconds of quiet after which a trace becomes a run.
+    builders: int | None = Field(None, ge=1, le=16)  # The most processes that build runs.
     token: SecretStr | None = None
     allow_anonymous: bool = False
     tls_cert: Path | None = None

@@ -21,6 +21,7 @@ from pydantic import (
 
 from ..model.case import stated_values
 from ..model.conversation import has_turns_to_play, is_final_turn, scripted_turn, user_failure
+from ..model.diagnosis import DIAGNOSIS
 from ..model.divergence import Divergence, divergence_of, until_divergence
 from ..model.errors import SpanjudgeError
 from ..model.run import Run
@@ -225,6 +226,11 @@ class Evaluator(BaseModel, ABC):
 def verdict_basis(evaluator: Evaluator) -> Basis:
     """How much of a run must stay as it is, for this evaluator's score to stay current."""
     return Basis.FIGURES if evaluator._reads_figures() else Basis.GAPS
+
+
+def is_free(evaluator: Evaluator) -> bool:
+    """Whether it is built in, quick, and needs no model and no workspace."""
+    return not evaluator._runs_users_code() and evaluator.type not in ("judge", "command", DIAGNOSIS)
 
 
 def source_of(code: Any) -> str:

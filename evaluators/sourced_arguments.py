@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from ..model.redaction.placeholders import PLACEHOLDER
 from ..model.run import Run
 from ..model.score import Score
 from ..model.values import parse_json
@@ -64,7 +65,7 @@ class SourcedArguments(Evaluator):
                 yield from self._ids(item, key)
         elif type(value) in (str, int) and PIECE.search(text := str(value)) and len(text) <= _LONGEST_ID:
             is_id = key in self.arguments if self.arguments else _looks_like_id(key, text)
-            if is_id:
+            if is_id and not PLACEHOLDER.search(text):
                 yield key, text
 
 

@@ -20,8 +20,9 @@ from ..project.findings import (
     with_former_runs,
 )
 from ..project.project import Project
-from ..store.conditions import AllOf, AnyOf, Equals, Exists, Not, Range, is_production
-from ..store.fields import RUN_FIELDS, STORED_FIELDS
+from ..store.conditions import AnyOf, Equals, Exists, Range, is_production
+from ..store.fields import RUN_FIELDS
+from ..store.queues import FINDINGS
 from ..store.records import Build
 from .catalog import Catalog
 from .symptoms import symptoms
@@ -29,14 +30,17 @@ from .symptoms import symptoms
 if TYPE_CHECKING:
     from .by_meaning import MeaningGroups
 
-_TROUBLED = (
-    CRASHED,
-    Range(RUN_FIELDS["failed_tool_count"], (("gt", 0),)),
-    Equals(RUN_FIELDS["verdict"], "fail"),
-    Exists(FINDING_FIELD),
+# The runs that the queue takes, as a query.
+_TROUBLED = AnyOf(
+    (
+        CRASHED,
+        Range(RUN_FIELDS["failed_tool_count"], (("gt", 0),)),
+        Equals(RUN_FIELDS["verdict"], "fail"),
+        Exists(FINDING_FIELD),
+    )
 )
-UNGROUPED = AllOf((Not(Equals(STORED_FIELDS["grouped"], True)), AnyOf(_TROUBLED)))
 
+_QUEUED_AT_ONCE = 2000
 _FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 8, 500, 8 * 2**20
 _LOOKED_AT = 300
 
@@ -58,7 +62,7 @@ class Updater:
         self._project, self._store = project, project.store
         self._lease, self._catalog = grouping_lease(project.store), Catalog(project)
         self._meanings: MeaningGroups | None = None
-        self._has_warned = self._has_lost_runs = False
+        self._has_warned = self._has_lost_runs = self._has_queue = False
 
     def catch_up(self) -> None:
         """On a full disk, what is already grouped can still be read."""
@@ -71,8 +75,8 @@ class Updater:
             _log.warning("new runs are not grouped yet: %s", error)
 
     def work_for(self, seconds: float) -> bool:
-        """Unless another process is at it. Says whether more may be owed."""
-        if not self._store.count_runs(UNGROUPED):
+        """Unless another process is at it. Says whether more runs may wait."""
+        if self._has_queue and not self._store.pending(time.time_ns(), 1, queue=FINDINGS):
             return False
         self._prepare()
         with self._lease.if_free() as is_held:
@@ -97,7 +101,12 @@ class Updater:
         if self._meanings:
             self._meanings.load()
         self._regroup()
-        is_done = self._group(self._store.run_ids(UNGROUPED), deadline)
+        if not self._has_queue:
+            self._store.open_queue(FINDINGS, [], _TROUBLED)
+            self._has_queue = True
+        began, is_done = time.time_ns(), True
+        while is_done and (markers := self._store.pending(began, _QUEUED_AT_ONCE, queue=FINDINGS)):
+            is_done = self._group(sorted(marker.trace_id for marker in markers), deadline)
         self._store.refresh_runs()
         if self._has_lost_runs:
             delete_empty_findings(self._store)
@@ -110,8 +119,10 @@ class Updater:
         while ids := list(islice(remaining, size)):
             if not self._lease.take():
                 raise Unreachable("another process took over the grouping of findings; try again")
-            builds = [build for build in self._store.read_builds(ids, content=True).values() if build.run]
-            self._place(builds)
+            markers = self._store.markers(ids, FINDINGS)  # Before the runs, as a builder reads its markers.
+            found = self._store.read_builds(ids, content=True).values()
+            self._place(builds := [build for build in found if build.run and build.run.complete])
+            self._store.clear([one for one in markers if one.marked_ns < time.time_ns()], FINDINGS)
             bytes_each = sum(_size(build.run) for build in builds if build.run) / len(ids) + 1
             size = max(1, min(2 * size, _LARGEST_BATCH, int(_BATCH_BYTES / bytes_each)))
             if deadline is not None:
@@ -126,6 +137,7 @@ class Updater:
         pairs = [(run, one) for _, run, own in found for one in own]
         by_meaning = self._meanings.place(pairs) if self._meanings else {}
         leavers: defaultdict[str, list[str]] = defaultdict(list)
+        changed = []
         for build, run, own in found:
             ids = []
             for one in own:
@@ -136,13 +148,15 @@ class Updater:
                 catalog.note_joining(joined, run.started_at or from_nanos(build.received_ns), run.version)
             for left in set(build.findings) - set(ids):
                 leavers[left].append(run.id)
+            changed += [build] * bool(ids or build.findings)
             build.findings = list(dict.fromkeys(ids))
             build.finding_titles = [_charted(catalog.records[id_]) for id_ in ids if id_ in catalog.records]
         for left, run_ids in leavers.items():
             self._has_lost_runs = True
             if (record := catalog.records.get(left)) and record.kind in ("score", "feedback", "diagnosis"):
                 catalog.change(left, former_runs=with_former_runs(record, run_ids))
-        self._store.write_findings(builds)
+        # A run that changed meanwhile is not written, and may have left a finding without being queued.
+        self._store.mark(self._store.write_findings(changed).outdated, FINDINGS)
 
     def _regroup(self) -> None:
         """Groups again the runs of retitled or merged findings, and those that a new one may fit."""

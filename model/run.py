@@ -57,6 +57,7 @@ class Run(BaseModel):
     turn: int | None = None
     case: Case | None = None
 
+    complete: bool = True  # False while more spans are expected.
     status: RunStatus = "ok"
     stop_reason: StopReason | None = None
     error: Text | None = None

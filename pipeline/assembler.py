@@ -1,7 +1,6 @@
-"""Which pending traces are built when: in batches of a bounded size, and none held up by another."""
+"""Pending traces are built in batches of a bounded size, and none held up by another."""
 
 import logging
-import threading
 import time
 from collections.abc import Collection, Mapping
 
@@ -11,10 +10,10 @@ from ..model.batches import batches, batches_by_size
 from ..model.errors import DiskFull, SpanjudgeError, Unreachable
 from ..store.base import Store
 from ..store.records import Marker, Size
-from .assembly import Assembled, build_batch
+from .assembly import Assembled, Finisher, build_batch
 from .stored_settings import StoredSettings
 
-_MARKERS_AT_ONCE = 500
+MARKERS_AT_ONCE = 500
 _BATCH_BYTES = 12 * MEBIBYTE
 _BYTES_A_RECORD = 1000  # What a decoded record takes besides its content.
 _SHORT_RECORD = 4000
@@ -31,71 +30,61 @@ class Assembler:
     def __init__(
         self, store: Store, stored_settings: StoredSettings, limits: Limits, memory: MemoryBudget
     ) -> None:
-        self._store, self._stored_settings, self._limits, self._memory = (
-            store,
-            stored_settings,
-            limits,
-            memory,
-        )
-        self._taking = threading.Lock()
-        self._taken: set[str] = set()
+        self._store, self._stored_settings = store, stored_settings
+        self._limits, self._memory = limits, memory
+        self.finishers: list[Finisher] = []
         self._stalled: dict[str, float] = {}  # Traces whose build failed, with the time of the next try.
         self._failures_in_a_row = 0
-        self.has_backlog = False  # Whether the last quiet batch was a full one.
 
     def stalled(self) -> int:
         """How many traces could not be built, and wait for another try."""
         return len(self._stalled)
 
-    def quiet_batch(self, before_ns: int, done: Assembled | None = None) -> bool:
-        """Builds some of the traces that were last marked before then. False if there were none.
+    def resting(self) -> set[str]:
+        """The stalled traces whose next try is not due."""
+        for trace_id in self._stalled.keys() - {m.trace_id for m in self._store.markers(self._stalled)}:
+            del self._stalled[trace_id]  # It was built elsewhere, or deleted.
+        return {trace_id for trace_id, retry_at in self._stalled.items() if retry_at > time.monotonic()}
 
-        Threads that call this at once get different traces.
-        """
-        with self._taking:
-            now, stalled = time.monotonic(), dict(self._stalled)
-            passed_over = self._taken | {one for one, retry_at in stalled.items() if retry_at > now}
-            pending = self._store.pending(before_ns, _MARKERS_AT_ONCE + len(passed_over))
-            markers = [marker for marker in pending if marker.trace_id not in passed_over][:_MARKERS_AT_ONCE]
-            self._taken |= (ids := {marker.trace_id for marker in markers})
-            self.has_backlog = len(markers) == _MARKERS_AT_ONCE
-            for trace_id in stalled.keys() - {marker.trace_id for marker in self._store.markers(stalled)}:
-                self._stalled.pop(trace_id, None)  # It was built elsewhere, or deleted.
-        try:
-            if markers:
-                done = done or Assembled()
-                self._follow(self._build(markers, done, outlasting=True) - ids, done, outlasting=True)
-        finally:
-            self._taken -= ids
-        return bool(markers)
+    def in_background(self, markers: list[Marker], done: Assembled) -> None:
+        """For a builder: a trace that the store fails on is set aside, and nobody waits to query the runs."""
+        done.refresh = False
+        more = self._build(markers, done, outlasting=True) - {marker.trace_id for marker in markers}
+        self._follow(more, done, outlasting=True)
 
     def everything(self, since_ns: int = 0) -> Assembled:
         """All that was pending at the call. It ends even while a collector goes on receiving."""
-        done, now = Assembled(), time.time_ns()
+        done = Assembled()
         while markers := [
             marker
-            for marker in self._store.pending(now, _MARKERS_AT_ONCE + len(done.failed), since_ns)
+            for marker in self._store.pending(done.now_ns, MARKERS_AT_ONCE + len(done.failed), since_ns)
             if marker.trace_id not in done.failed
         ]:
             self._follow(self._build(markers, done), done)
         return done
 
-    def these(self, trace_ids: Collection[str]) -> Assembled:
-        self._follow(set(trace_ids), done := Assembled())
+    def these(self, trace_ids: Collection[str], *, have_ended: bool = False) -> Assembled:
+        done = Assembled(ended=set(trace_ids) if have_ended else ())
+        self._follow(set(trace_ids), done)
+        if have_ended:  # A collector may have come first, and taken them for open runs.
+            builds = self._store.read_builds(set(trace_ids) - done.runs).values()
+            self._store.mark(still_open := {build.id for build in builds if not build.is_complete})
+            self._follow(still_open, done)
         return done
 
     def _follow(self, owed: set[str], done: Assembled, *, outlasting: bool = False) -> None:
         """What is still owed after the last round keeps its marker."""
         for _ in range(_MOST_ROUNDS):
             waiting, owed = sorted(owed - done.failed), set()
-            for batch in batches(waiting, _MARKERS_AT_ONCE):
+            for batch in batches(waiting, MARKERS_AT_ONCE):
                 if markers := self._store.markers(batch):
                     owed |= self._build(markers, done, outlasting=outlasting)
 
     def _build(self, markers: list[Marker], done: Assembled, *, outlasting: bool = False) -> set[str]:
-        """Gives the traces that are owed a build as a result.
+        """Builds these traces, and gives those that need a build as a result.
 
-        With `outlasting`, a trace may be to blame even if the store fails, as by timing out on it.
+        An error of the store is raised. With `outlasting` it is not: the batch is halved until the trace that
+        causes it is found, and that one is set aside.
         """
         sizes = self._store.evidence_sizes([marker.trace_id for marker in markers])
 
@@ -115,7 +104,9 @@ class Assembler:
         weight = sum(_wide_weight(size) for one, size in own.items() if one not in too_large)
         try:
             with self._memory.holding(_MEMORY_A_BYTE * weight):
-                owed = build_batch(self._store, self._stored_settings.read(), markers, own, too_large, done)
+                owed = build_batch(
+                    self._store, self._stored_settings.read(), markers, own, too_large, done, self.finishers
+                )
         except Exception as error:
             may_fit_in_parts = isinstance(error, DiskFull) and len(markers) > 1
             if isinstance(error, SpanjudgeError) and not (outlasting or may_fit_in_parts):

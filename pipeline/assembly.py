@@ -6,7 +6,7 @@ write each build if its version still holds, and clear each marker if its versio
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +23,7 @@ from ..model.telemetry import Span
 from ..model.usage import Usage
 from ..store.base import Store
 from ..store.records import Build, Marker, Size
+from .completion import Completion, Waiting
 from .conversation_feedback import deliver_feedback, waiting_keys
 from .evidence_seen import checksums_text, has_all, only_seen
 from .joins import Joins, owners
@@ -33,8 +34,19 @@ _KEPT_CHARACTERS = 10_000
 _log = logging.getLogger("spanjudge.assembly")
 
 
+# Adds to complete runs before they are written: annotations, or scores that it has stored itself.
+Finisher = Callable[[Sequence[Build]], None]
+
+
 @dataclass(slots=True)
 class Assembled:
+    """One pass over some traces: what is known of them beforehand, and what came of it."""
+
+    now_ns: int = field(default_factory=time.time_ns)
+    ended: Container[str] = ()  # Of these, nothing more is expected, as in an import.
+    unsettled: Container[str] = ()  # These are still arriving.
+    refresh: bool = True  # Whether queries must find the runs at once.
+    open: dict[str, Waiting] = field(default_factory=dict)
     runs: set[str] = field(default_factory=set)  # Built, or built again.
     kept: set[str] = field(default_factory=set)  # Left as they were, because evidence they had is gone.
     failed: set[str] = field(default_factory=set)  # Still pending, because building them failed.
@@ -47,8 +59,9 @@ def build_batch(
     sizes: Mapping[str, Size],
     too_large: set[str],
     done: Assembled,
+    finishers: Sequence[Finisher] = (),
 ) -> set[str]:
-    """Gives the traces that are owed a build as a result. `sizes` were read after the markers."""
+    """Gives the traces that need a build as a result. `sizes` were read after the markers."""
     last = store.read_builds([marker.trace_id for marker in markers])
     evidence = store.read_measured({one: size for one, size in sizes.items() if one not in too_large})
     store.note_services(own.spans for own in evidence.values())
@@ -61,7 +74,10 @@ def build_batch(
     for build in whole:
         if not build.ownership.owner:
             _add_run(build, joins, settings)
+    _settle_completion(store, whole, joins, last, done)
     _add_scores(store, [build.run for build in whole if build.run], joins, last | joins.builds, settings)
+    for finish in finishers:
+        finish([build for build in whole if build.run and build.run.complete])
 
     # A run that loses a trace is marked before the write too, or a crash would leave no sign of that.
     losers = {
@@ -71,8 +87,10 @@ def build_batch(
         for run_id in _parties(last[build.id].ownership)
     }
     store.mark(losers)
-    outdated = _write(store, [build for build in whole if build.run or build.join_keys or build.version])
-    outdated |= _write(store, [_unread(store, one, sizes[one]) for one in too_large])
+    outdated = _write(
+        store, [build for build in whole if build.run or build.join_keys or build.version], done
+    )
+    outdated |= _write(store, [_unread(store, one, sizes[one]) for one in too_large], done)
     outdated |= _undo_if_deleted(store, markers, evidence)
     written = [build for build in whole if build.id not in outdated]
     done.runs |= {build.id for build in written if build.run}
@@ -83,8 +101,30 @@ def build_batch(
     owed |= losers | joins.misplaced | {run_id for build in written for run_id in _parties(build.ownership)}
     owed |= deliver_feedback(store, written)
     store.mark(owed)
-    store.clear([marker for marker in markers if marker.trace_id not in outdated])
+    # An unsettled trace keeps its marker, so that it is built again once it has settled.
+    store.clear([m for m in markers if m.trace_id not in outdated and m.trace_id not in done.unsettled])
     return owed | outdated
+
+
+def _settle_completion(
+    store: Store, builds: Sequence[Build], joins: Joins, last: Mapping[str, Build], done: Assembled
+) -> None:
+    """A complete run stays so, unless new evidence shows that it is not."""
+    completion = Completion(store, done.now_ns)
+    for build in builds:
+        done.open.pop(build.id, None)
+        before = last.get(build.id)
+        was_complete = before is not None and before.is_complete
+        if not (run := build.run) or build.id in done.ended:
+            continue
+        if before and was_complete and before.evidence_seen == build.evidence_seen:
+            continue
+        evidence = joins.evidence_of(build.id)
+        if was_complete and not run.connector:
+            completion.note_early_end(evidence)
+        if waiting := completion.waiting(run, evidence):
+            done.open[build.id] = waiting
+        run.complete = not waiting and (was_complete or build.id not in done.unsettled)
 
 
 def _undo_if_deleted(store: Store, markers: list[Marker], evidence: Mapping[str, Evidence]) -> set[str]:
@@ -134,8 +174,8 @@ def _add_scores(
             show_scores(run, rebuilt_scores(own.values(), run, evidence, before.get(run.id), reread))
 
 
-def _write(store: Store, builds: list[Build]) -> set[str]:
-    outcome = store.write_builds(builds)
+def _write(store: Store, builds: list[Build], done: Assembled) -> set[str]:
+    outcome = store.write_builds(builds, refresh=done.refresh)
     shortened = [build for build in builds if build.id in outcome.refused]
     for build in shortened:
         _log.warning("the store refused the run %s: %s", build.id, outcome.refused[build.id])

@@ -25,13 +25,18 @@ class StoredSettings:
         """`settings` are this process's own."""
         self._store, self._settings = store, settings
         self._is_published = False
+        self._role: Role = "other"
 
     def read(self) -> EnrichSettings:
         """As the store has them now. The first call publishes this process's own."""
         if not self._is_published:
-            self.publish("other")
+            self.publish(self._role)
         listed = [key for key, kind in self._store.charted_attributes().items() if kind != "text"]
         return EnrichSettings(attributes=listed, **self._stored())
+
+    def leave_to_collector(self) -> None:
+        """For a builder of `serve`. It publishes as its collector does, before its first build."""
+        self._role = "collector"
 
     def publish(self, role: Role) -> None:
         self._store.charted_attributes()

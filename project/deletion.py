@@ -13,7 +13,7 @@ from ..model.run import Run
 from ..model.score import LABEL
 from ..model.values import to_nanos
 from ..store.base import Store
-from ..store.conditions import Condition
+from ..store.conditions import OPEN, Condition
 from ..store.records import Document
 from .conversations import later_turns
 from .erasures import note_deleted, note_erased
@@ -71,6 +71,7 @@ def delete_runs(project: Project, where: Condition, *, dry_run: bool = False) ->
 
 def _assembled(project: Project) -> bool:
     try:
+        project.store.mark(list(project.store.run_ids(OPEN)))  # An open run may lag behind its evidence.
         project.assemble()
     except Unreachable:
         project.store.count_runs()  # Raises if the store is down, and not just full.

@@ -11,8 +11,9 @@ from ..model.values import to_nanos
 from ..store import fields
 from ..store.base import Store
 from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
-from ..store.fields import RUN_FIELDS, STORED_FIELDS
+from ..store.fields import RUN_FIELDS
 from ..store.lease import Lease
+from ..store.queues import FINDINGS
 from ..store.records import Document
 
 Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis"]
@@ -75,8 +76,9 @@ def has_finding(finding_id: str) -> Condition:
 
 def has_runs(store: Store, record: FindingRecord) -> bool:
     """Whether a run has the finding, or had it and awaits the verdict that tells whether it still does."""
-    fails = Equals(RUN_FIELDS["verdict"], "fail")
-    awaited: list[Condition] = [AllOf((fails, Not(Equals(STORED_FIELDS["grouped"], True))))]
+    if store.markers(record.former_runs, FINDINGS):
+        return True
+    awaited: list[Condition] = []
     if record.kind == "diagnosis":
         may_fail = Not(Equals(RUN_FIELDS["verdict"], "pass"))
         awaited.append(AllOf((may_fail, Not(Exists(RUN_FIELDS["diagnosis.category"])))))

@@ -73,7 +73,7 @@ class Importer:
     def build_runs(self, on_progress: Callable[[int], None] = lambda traces_done: None) -> None:
         done, runs = 0, set[str]()
         for trace_ids in batches(sorted(self.trace_ids), _BATCH_TRACES):
-            built = self._project.assemble(trace_ids).runs.intersection(trace_ids)
+            built = self._project.assemble(trace_ids, have_ended=True).runs.intersection(trace_ids)
             # The others make no run, belong to another, or were built first by a collector on this store.
             others = self._project.store.read_builds(set(trace_ids) - built, content=True).values()
             runs |= built | {b.ownership.owner or b.id for b in others if b.run or b.ownership.owner}

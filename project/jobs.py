@@ -72,6 +72,15 @@ class Job(BaseModel):
         project.store.put_document(Document(_RECORD, self.id, body, [], to_nanos(self.started_at)))
 
 
+def change_job(project: Project, job_id: str, change: Callable[[dict[str, Any]], Job]) -> None:
+    """For a job that several processes add to. `change` gets what is stored, or `{}`."""
+
+    def changed(stored: dict[str, Any]) -> dict[str, Any]:
+        return change(stored).model_copy(update={"updated_at": project.clock.now()}).model_dump(mode="json")
+
+    project.store.change_document(_RECORD, job_id, changed, to_nanos(project.clock.now()))
+
+
 async def run_as_job(
     project: Project,
     job: Job,

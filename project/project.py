@@ -74,12 +74,19 @@ class Project:
         """Redacts it, and stores or spools it. Gives what the store refused for good."""
         return self.intake(evidence, patient=True)
 
-    def assemble(self, trace_ids: Collection[str] | None = None, *, since_ns: int = 0) -> "Assembled":
-        """Build the runs that these traces are owed, or all marked since then, without waiting for quiet."""
+    def assemble(
+        self, trace_ids: Collection[str] | None = None, *, since_ns: int = 0, have_ended: bool = False
+    ) -> "Assembled":
+        """Builds these pending traces, or all that were marked since then, without waiting for quiet.
+
+        With `have_ended`, their runs are complete whatever they lack.
+        """
         if self.intake.drain() and self.intake.trouble:
             spool = self.intake.spool.folder
             raise Unreachable(f"{self.intake.trouble}; `spanjudge spool replay` sends what waits in {spool}")
-        return self.assembler.everything(since_ns) if trace_ids is None else self.assembler.these(trace_ids)
+        if trace_ids is None:
+            return self.assembler.everything(since_ns)
+        return self.assembler.these(trace_ids, have_ended=have_ended)
 
     def add_scores(
         self,
@@ -88,10 +95,13 @@ class Project:
         *,
         before_runs: bool = False,
     ) -> None:
+        self.store.add_scores(self.redacted(records), read, before_runs=before_runs)
+
+    def redacted(self, records: Sequence[ScoreRecord]) -> Sequence[ScoreRecord]:
         """An explanation may quote what the evaluator saw outside the run, so scores are redacted too."""
-        if self.redactor.is_active:
-            records = [r.model_copy(update={"score": self.redactor.record(r.score)}) for r in records]
-        self.store.add_scores(records, read, before_runs=before_runs)
+        if not self.redactor.is_active:
+            return records
+        return [one.model_copy(update={"score": self.redactor.record(one.score)}) for one in records]
 
     def _spool_folder(self) -> Path:
         store = self.store.settings

@@ -20,7 +20,9 @@ Reason = Literal["missing", "stale", "changed", "error"]
 
 
 def owed_scores(run: Run, evaluators: Sequence[Evaluator]) -> list[tuple[Evaluator, Reason]]:
-    """The evaluators that owe this run a score, each with the reason."""
+    """The evaluators that owe this run a score, each with the reason. An open run is owed none."""
+    if not run.complete:
+        return []
     scores = stored_scores(run)
     reasons = ((evaluator, _reason(scores.get(evaluator.name), evaluator, run)) for evaluator in evaluators)
     return [

@@ -16,7 +16,7 @@ from ..evaluators.judge.asking import is_unanswered
 from ..model.errors import BadInput, Unreachable
 from ..model.redaction.known_secrets import without_credentials
 from ..model.run import Run, score_record
-from ..model.score import ScoreRecord
+from ..model.score import Score, ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
 from ..project.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
@@ -61,14 +61,7 @@ class Scorer:
         records = []
         for evaluator in self.evaluators if only is None else only:
             if score := await evaluator.score(run, context):
-                stamp = {
-                    "evaluator": evaluator.type,
-                    "fingerprint": evaluator.fingerprint,
-                    "judged": stamps.of(verdict_basis(evaluator)),
-                    "scored_at": datetime.now(UTC),
-                    "stale": False,
-                }
-                records.append(score_record(run, evaluator.name, score.model_copy(update=stamp)))
+                records.append(stamped(score, evaluator, run, stamps))
         self._note_answers(run, records)
         return records
 
@@ -101,6 +94,18 @@ class Scorer:
     async def aclose(self) -> None:
         for evaluator in self.evaluators:
             await evaluator.aclose()
+
+
+def stamped(score: Score, evaluator: Evaluator, run: Run, stamps: Stamps) -> ScoreRecord:
+    """The record of a score that this evaluator has just given this run."""
+    stamp = {
+        "evaluator": evaluator.type,
+        "fingerprint": evaluator.fingerprint,
+        "judged": stamps.of(verdict_basis(evaluator)),
+        "scored_at": datetime.now(UTC),
+        "stale": False,
+    }
+    return score_record(run, evaluator.name, score.model_copy(update=stamp))
 
 
 class _StoredContext(Context):

@@ -20,43 +20,16 @@ from ..project.deletion import expire
 from ..project.project import Project
 from ..store.records import Document
 from .agent_metrics import AgentMetrics
+from .builders import Builders
+from .loop import Loop
 from .watching import watching_steps
 
 _FIRST_CHECK_SECONDS = 0.7
-_YIELD_SECONDS = 6.0
 _RETENTION_SECONDS = 3600
 _SHORTEST_OWN_KEY = 16  # A shorter one could be a word in the traffic of agents that never saw it.
 _DRAIN_ON_EXIT_SECONDS = 15
 
 _log = logging.getLogger("spanjudge.serve")
-
-
-class Loop:
-    """Repeats `step` until the block ends. `step` gives the seconds to rest."""
-
-    def __init__(self, name: str, step: Callable[[], float]) -> None:
-        self._name, self._step = name, step
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=f"spanjudge-{name}", daemon=True)
-
-    def __enter__(self) -> None:
-        self._thread.start()
-
-    def __exit__(self, *exception: object) -> None:
-        self._stop.set()
-        self._thread.join(2)  # What it leaves half done is still marked as owed.
-
-    def _run(self) -> None:
-        rest, last_problem = 0.0, None
-        while not self._stop.wait(rest):
-            try:
-                rest, last_problem = self._step(), None
-            except Exception as error:
-                if str(error) != last_problem:
-                    _log.warning(
-                        "%s waits: %s", self._name, error, exc_info=not isinstance(error, SpanjudgeError)
-                    )
-                rest, last_problem = 2.0, str(error)
 
 
 @contextmanager
@@ -81,32 +54,16 @@ def serving(project: Project) -> Iterator[Endpoints]:
     checked = _in_thread(check)
     token = settings.collector.token
     receiver = Receiver(intake, settings.limits, token.get_secret_value() if token else None)
-    watching = watching_steps(project, receiver)
+    builders = Builders(settings, lambda: bool(receiver.in_flight.size))
+    watching = watching_steps(project, receiver, builders)
     heartbeat = Document(COLLECTOR, secrets.token_hex(8), {})
-
-    def assemble() -> float:
-        """Builds the runs that are owed.
-
-        Requests go first: a run can be built later, but an exporter that is kept waiting drops spans.
-        """
-        publish_prices()
-        settle, patience = settings.collector.settle, time.monotonic() + _YIELD_SECONDS
-        while receiver.in_flight.size and project.assembler.has_backlog and time.monotonic() < patience:
-            time.sleep(0.01)
-        busy = project.assembler.quiet_batch(time.time_ns() - int(settle * 1e9))
-        return 0.0 if busy else min(max(settle / 2, 0.2), 0.75)
-
-    def help_assemble() -> float:
-        """Builds runs beside `assemble`. While one batch waits for the store, another can be built."""
-        if not project.assembler.has_backlog:
-            return 0.5
-        return 0.05 if receiver.in_flight.size else assemble()
 
     def drain() -> float:
         intake.drain()
         return 1.0
 
     def beat() -> float:
+        publish_prices()
         if not heartbeat.time_ns and (warning := other_key_warning(project)):
             _log.warning("%s", warning)
         heartbeat.time_ns, heartbeat.body = time.time_ns(), {KEY_MARK: project.redactor.key_mark}
@@ -126,16 +83,16 @@ def serving(project: Project) -> Iterator[Endpoints]:
         store.delete_document(heartbeat.kind, heartbeat.id)
         project.assemble()
 
-    metrics = Metrics(receiver, store, lambda: project.assembler.stalled(), AgentMetrics(store))
+    metrics = Metrics(receiver, store, builders.stalled, AgentMetrics(store))
     receivers = receiving(receiver, settings.collector, metrics)
     with ExitStack() as loops, in_background(receivers) as endpoints:
         try:
             checked.result(_FIRST_CHECK_SECONDS)
         except (Unreachable, TimeoutError):
             intake.doubt_store()
+        loops.callback(builders.stop)
         for name, step in (
-            ("assembly", assemble),
-            ("assembly", help_assemble),
+            ("builders", builders.step),
             ("spool", drain),
             ("heartbeat", beat),
             ("retention", retain),

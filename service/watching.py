@@ -6,13 +6,16 @@ from collections.abc import Callable
 from ..collector.receiver import Receiver
 from ..findings.updating import Updater
 from ..project.project import Project
+from .builders import Builders
 
 _SLICE_SECONDS, _LEAST_REST_SECONDS, _TITLES_SECONDS = 0.5, 2.0, 300
 # While spans arrive, a step rests this many times as long as it worked. So it takes little from ingestion.
 _RESTS = 30
 
 
-def watching_steps(project: Project, receiver: Receiver) -> dict[str, Callable[[], float]]:
+def watching_steps(
+    project: Project, receiver: Receiver, builders: Builders
+) -> dict[str, Callable[[], float]]:
     """Raises BadInput for faulty settings."""
     updater, accepted = Updater(project), 0
 
@@ -21,7 +24,7 @@ def watching_steps(project: Project, receiver: Receiver) -> dict[str, Callable[[
         started, before = time.monotonic(), accepted
         has_more = updater.work_for(_SLICE_SECONDS)
         accepted = sum(receiver.accepted.values())
-        if accepted != before or project.assembler.has_backlog:
+        if accepted != before or builders.has_backlog:
             return _rest_after(started)
         return 0.1 if has_more else min(_rest_after(started), 2 * _LEAST_REST_SECONDS)
 

@@ -3,12 +3,14 @@
 import heapq
 import logging
 import random
+import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from ..model.batches import batches
 from ..model.claim import Claim
 from ..model.errors import BadInput, Unreachable
 from ..model.evidence import Evidence
@@ -18,15 +20,30 @@ from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Log, Span
 from ..model.wording import brief, counted
 from .aggregates import Group, Grouping, Measure, Statistic
-from .conditions import EVERYTHING, OF_EARLIER_FORMAT, Condition, Pattern, Wildcard
+from .conditions import EVERYTHING, OF_EARLIER_FORMAT, OPEN, AllOf, Condition, Not, Pattern, Wildcard
 from .fields import RUN_FIELDS, Field
 from .layout.attribute_layout import AttributeType
 from .layout.span_document import check_charted
-from .records import Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten, Version
+from .queues import READERS, is_another_reader, wanted_by
+from .records import (
+    PARTITIONS,
+    TRACES,
+    Build,
+    Counts,
+    Document,
+    Listing,
+    Marker,
+    Outcome,
+    Size,
+    Unwritten,
+    Version,
+)
 from .settings import StoreSettings
 
 _ATTEMPTS = 50
 _ID_LENGTH = 32
+_QUEUED_AT_ONCE = 5000
+_WRITE_NS = 60 * 10**9
 
 
 class Store(ABC):
@@ -72,21 +89,49 @@ class Store(ABC):
     def note_services(self, traces: Iterable[Sequence[Span]]) -> None:  # noqa: B027
         """For a store that Dashboards reads: keep a map of which services call which."""
 
-    # Work that is owed
+    @abstractmethod
+    def stored_spans(self, span_ids: Mapping[str, str]) -> set[str]:
+        """Of traces, each with the id of a span: the traces in which that span has arrived."""
+
+    # Queues
 
     @abstractmethod
-    def mark(self, trace_ids: Collection[str]) -> None: ...
+    def mark(self, ids: Collection[str], queue: str = TRACES, due_ns: int | None = None) -> None:
+        """Puts them in the queue, or gives their markers a new version. They are due now, by default."""
 
     @abstractmethod
-    def pending(self, before_ns: int, limit: int, since_ns: int = 0) -> list[Marker]:
-        """The traces last marked between those times, oldest first."""
+    def pending(
+        self, before_ns: int, limit: int, since_ns: int = 0, *, queue: str = TRACES, parts: str = PARTITIONS
+    ) -> list[Marker]:
+        """The markers that are due between those times and lie in those partitions, oldest first."""
 
     @abstractmethod
-    def markers(self, trace_ids: Collection[str]) -> list[Marker]: ...
+    def markers(self, ids: Collection[str], queue: str = TRACES) -> list[Marker]: ...
 
     @abstractmethod
-    def clear(self, markers: Collection[Marker]) -> None:
+    def clear(self, markers: Collection[Marker], queue: str = TRACES) -> None:
         """Remove those that were not marked again since they were read."""
+
+    def open_queue(self, queue: str, reader: Sequence[Any], missed: Condition) -> None:
+        """Names a queue's reader to all writers. If that is news, the runs that it `missed` are queued."""
+        known = (stored.body if (stored := self.get_document(*READERS)) else {}).get(queue)
+        if is_new := is_another_reader(known, reader):
+            self._queue_matching(queue, missed)  # Also first, or a kill would leave them out for good.
+        if known != list(reader):
+            self.change_document(*READERS, lambda readers: readers | {queue: list(reader)})
+        if is_new and reader:
+            self._queue_matching(queue, missed)
+
+    def _queue_matching(self, queue: str, where: Condition) -> None:
+        self.refresh_runs()
+        for run_ids in batches(self.run_ids(AllOf((where, Not(OPEN)))), _QUEUED_AT_ONCE):
+            self.mark(run_ids, queue)
+
+    def _enqueue(self, builds: Sequence[Build], *, are_built: bool, delay_ns: int = 0) -> None:
+        if any(build.run and build.run.complete for build in builds):
+            readers = self.get_document(*READERS)
+            for queue, run_ids in wanted_by(readers.body if readers else {}, builds, are_built).items():
+                self.mark(run_ids, queue, time.time_ns() + delay_ns)
 
     # Runs
 
@@ -106,9 +151,21 @@ class Store(ABC):
     def builds_with(self, join_keys: Collection[str]) -> list[Build]:
         """Hidden ones too, without content."""
 
+    def write_builds(self, builds: Sequence[Build], *, refresh: bool = True) -> Outcome:
+        """Write each whose version is still the stored one, and queue the complete runs that need work.
+
+        With `refresh`, queries find them when this returns. Otherwise that may take a second.
+        """
+        if not builds:
+            return Outcome()
+        outcome = self._write_builds(builds)
+        self._enqueue([build for build in builds if build.id not in outcome.outdated], are_built=True)
+        if refresh:
+            self.refresh_runs()
+        return outcome
+
     @abstractmethod
-    def write_builds(self, builds: Sequence[Build]) -> Outcome:
-        """Write each whose version is still the stored one. They can be found when this returns."""
+    def _write_builds(self, builds: Sequence[Build]) -> Outcome: ...
 
     @abstractmethod
     def find_runs(
@@ -254,7 +311,11 @@ class Store(ABC):
                     known += (with_stamp_shown(record, run) for record in owed[run.id])
                     show_scores(run, newest_scores(known) if as_scored else latest_scores(known, run))
                     builds.append(build)
-            if not (run_ids := self._rewrite_scores(builds).outdated):
+            # No trace's marker covers this write, so the runs are queued before it too, in case of a kill.
+            self._enqueue(builds, are_built=False, delay_ns=_WRITE_NS)
+            run_ids = self._rewrite_scores(builds).outdated
+            self._enqueue(builds, are_built=False)
+            if not run_ids:
                 if read is None and records:
                     self.refresh_runs()
                 return
@@ -265,17 +326,9 @@ class Store(ABC):
     @abstractmethod
     def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome: ...
 
-    def write_findings(self, builds: Sequence[Build]) -> None:
-        """Store the `findings` of builds that were read with content, and note that they are grouped.
-
-        Any other write of a run undoes that note, so a run that changed meanwhile is simply passed over.
-        """
-        for build in builds:
-            build.is_grouped = True
-        self._rewrite_findings(builds)
-
     @abstractmethod
-    def _rewrite_findings(self, builds: Sequence[Build]) -> None: ...
+    def write_findings(self, builds: Sequence[Build]) -> Outcome:
+        """Store the `findings` of builds that were read with content, unless they have changed since."""
 
     def refresh_runs(self) -> None:  # noqa: B027
         """Have queries see every change so far. Without it that may take a second."""
@@ -356,11 +409,15 @@ class Store(ABC):
     def delete_document(self, kind: str, document_id: str) -> None: ...
 
     def change_document(
-        self, kind: str, document_id: str, change: Callable[[dict[str, Any]], dict[str, Any]]
+        self,
+        kind: str,
+        document_id: str,
+        change: Callable[[dict[str, Any]], dict[str, Any]],
+        time_ns: int = 0,
     ) -> dict[str, Any]:
         """Replace its body, `{}` at first, with `change(body)`. No other writer's change is lost."""
         for _ in range(_ATTEMPTS):
-            document = self.get_document(kind, document_id) or Document(kind, document_id, {})
+            document = self.get_document(kind, document_id) or Document(kind, document_id, {}, [], time_ns)
             body = change(dict(document.body))
             if body == document.body:
                 return body

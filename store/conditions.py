@@ -68,6 +68,8 @@ Condition = FieldCondition | Phrase | Not | AllOf | AnyOf
 EVERYTHING = AllOf(())
 OF_EARLIER_FORMAT = Not(Equals(RUN_FIELDS["format"], FORMAT_VERSION))
 
+OPEN = Equals(RUN_FIELDS["complete"], False)
+
 # What spanjudge did not start itself. While a connector's call lasts, its run has only the gap.
 PRODUCTION = Not(AnyOf((Exists(RUN_FIELDS["connector"]), Equals(RUN_FIELDS["gaps"], "capture"))))
 # To name one of these is to ask for launches and quick runs too.

@@ -48,12 +48,11 @@ RUN_FIELDS = {
     **_fields("number", "disagreement_count usage.total_tokens format"),
     **_fields("number", " ".join(f"usage.{name}" for name in _USAGE.split())),
     **_fields("time", "time started_at ended_at received_at"),
-    **_fields("boolean", "labelled"),
+    **_fields("boolean", "labelled complete"),
     **_fields("keyword", "finding", many=True),
 }
 # Both stores keep these too, and no query names them.
 INNER_FIELDS = {
-    **_fields("boolean", "grouped"),
     **_fields("keyword", "score_categories score_versions", many=True),
     **_fields("number", "model_count"),
     **_fields("keyword", " ".join(f"{place}.name" for place in SHARE_PLACES)),
@@ -103,7 +102,7 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         **diagnosis_values(run),
         **share_values(run, KEYWORD_LENGTH),
         "finding": build.findings,
-        "grouped": build.is_grouped,
+        "complete": run.complete,
         "format": build.format,
         "status": run.status,
         "stop_reason": run.stop_reason,

@@ -17,6 +17,7 @@ from ..model.validation import choices
 from ..model.values import clean_text
 from .conditions import (
     EVERYTHING,
+    OPEN,
     PRODUCTION,
     AllOf,
     AnyOf,
@@ -171,6 +172,8 @@ class _Reader:
             raise BadInput(f"it has more than {MAX_CLAUSES} clauses")
         if field is _EXISTS:
             field, node = self.field(_literal(parts[0])), Tree("word", [Token("WORD", "*")])
+        if field.name == "complete" and _clause(node, field) == Equals(field, True):
+            return Not(OPEN)  # On OpenSearch, the runs of earlier formats lack the field.
         if field is _PRODUCTION:
             return _production(_clause(node, field))
         if field.name in _NOT_IN_EARLIER_FORMATS and not field.attribute:

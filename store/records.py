@@ -13,6 +13,9 @@ from ..model.telemetry import Log, Span
 
 FORMAT_VERSION = 3
 
+TRACES = ""  # The queue of the traces that have new evidence. All others hold complete runs.
+PARTITIONS = "0123456789abcdef"  # A trace is in that of its id's last digit.
+
 # What a conditional write compares. Each store has its own kind.
 Version = tuple[int, ...]
 
@@ -51,7 +54,7 @@ class Counts(NamedTuple):
 
 
 class Marker(NamedTuple):
-    """A trace whose run is owed."""
+    """A trace that waits to be built, or a run that waits in a queue. It is due from `marked_ns`."""
 
     trace_id: str
     marked_ns: int
@@ -99,7 +102,8 @@ class Build:
     format: int = FORMAT_VERSION  # Of the version that made it.
     findings: list[str] = field(default_factory=list)  # The run shows them when it is read.
     finding_titles: list[str] = field(default_factory=list)  # For Dashboards. They are not read back.
-    is_grouped: bool = False  # Whether `findings` are those of the run as it is being written.
+    is_complete: bool = False  # Whether its run was complete when it was stored. Set on reading.
+    done_for: set[str] = field(default_factory=set)  # The queues whose work was done before this write.
 
 
 @dataclass(slots=True)

@@ -39,6 +39,7 @@ class _State(msgspec.Struct):
     evidence_seen: str
     format: int = 1
     findings: list[str] = []
+    is_open: bool = False
 
 
 def split_run(run: Run) -> RunParts:
@@ -74,6 +75,7 @@ def state_text(build: Build) -> str:
         build.evidence_seen,
         build.format,
         build.findings,
+        not (build.run and build.run.complete),
     )
     return msgspec.json.encode(state).decode()
 
@@ -94,4 +96,5 @@ def read_build(build_id: str, state_text: str, version: Version, run: Run | None
         version,
         format=state.format,
         findings=state.findings,
+        is_complete=not state.is_open,
     )

@@ -10,11 +10,11 @@ from ...model.batches import batches
 from ...model.case import case_content
 from ...model.conversation import Simulation, conversation_of, ends_conversation, simulation_of
 from ...model.divergence import divergence_of
+from ...model.redaction.placeholders import digest_for_any_key
 from ...model.run import Run, RunStatus, is_for_crash, retired_names
 from ...model.score import LABEL, Score, ScoreStatus, conversation_verdict, is_unstated
 from ...model.statistics import PassCount
 from ...model.step import counted_calls
-from ...model.values import digest
 from ...store.base import Store
 from ...store.conditions import Condition
 
@@ -134,7 +134,7 @@ def _grouped(runs: Iterable[tuple[Run, int, int]]) -> list[Trial]:
         if run.case:
             asked = case_content(run.case, without={"labels", "workspace"})
             saved = None if run.steps or run.input else run.metadata.get(SAVED_HASH)
-            trial.case_hash, trial.labels = str(saved or digest(asked)[:16]), run.case.labels
+            trial.case_hash, trial.labels = str(saved or digest_for_any_key(asked)[:16]), run.case.labels
         if run.input and not run.turn:
             trial.asked = run.input[:_ASKED_LENGTH]
         trial.retired += tuple(retired_names(run))

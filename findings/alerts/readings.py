@@ -48,7 +48,8 @@ def ended_lately(rule: AlertRule, now: datetime) -> str:
 def window_query(store: Store, rule: AlertRule, now: datetime) -> str:
     """The runs that arrived in the window, however long they took. An import of old runs does not count."""
     arrived = f'received_at:>="{time_text(window_start_ms(rule, now))}"'
-    return both(rule_query(store, rule), arrived, ended_lately(rule, now) if rule.when != "silence" else None)
+    ended = () if rule.when == "silence" else ("complete:true", ended_lately(rule, now))
+    return both(rule_query(store, rule), arrived, *ended)
 
 
 def status_field(score: str | None) -> fields.Field:

@@ -13,6 +13,7 @@ from ...model.values import to_nanos
 from ...model.wording import counted
 from ...project.jobs import read_jobs
 from ...project.project import Project
+from ...scoring.live.day_jobs import day_job_id
 from ...scoring.reevaluation.job import ScoringJob
 from ...store.aggregates import Count
 from ...store.conditions import AllOf, AnyOf, Condition, Equals, Range
@@ -132,7 +133,7 @@ def _live_scores(project: Project) -> dict[str, list[ScoringJob]]:
     today, found = project.clock.now().date(), dict[str, list[ScoringJob]]()
     for entry in project.settings.live:
         name = expanded(entry.get("name")) if isinstance(entry, dict) else None
-        ids = [f"live-{name}-{today - timedelta(days=ago)}" for ago in (0, 1)]
+        ids = [day_job_id(str(name), today - timedelta(days=ago)) for ago in (0, 1)]
         if jobs := read_jobs(project, ids):
             job = ScoringJob.model_validate(jobs[max(jobs)].model_dump())
             for score in job.evaluators.keys() - {DIAGNOSIS}:

@@ -1,111 +1,86 @@
-"""The runs that a rule owes scores. They are found by a query, so nothing can be lost with a process.
+"""A rule's queue of complete runs: which of them it scores now, later or never."""
 
-Recent runs are looked for often. A slower sweep over the last days finds what was built late, what came
-while no collector ran, and the errors that are due another try.
-"""
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
-
-from ...model.batches import batches
 from ...model.clock import Clock
-from ...model.diagnosis import DIAGNOSIS
 from ...model.run import stored_scores
-from ...model.score import Score
 from ...model.values import to_nanos
 from ...store.base import Store
-from ...store.conditions import PRODUCTION, AllOf, AnyOf, Condition, Equals, Exists, Not, Range
-from ...store.fields import RUN_FIELDS, Field
-from ...store.records import Build, Version
+from ...store.conditions import EVERYTHING, PRODUCTION, AllOf, AnyOf, Equals, Exists, Not, Range
+from ...store.fields import RUN_FIELDS
+from ...store.queues import Reader, is_scored_live
+from ...store.records import Build, Marker
 from ..owed import owed_scores
-from ..reevaluation.selection import FAILED, is_sampled
+from ..reevaluation.selection import is_sampled
 from .rules import LiveRule
 
-SECOND = 10**9
-LOOK_BACK = 7 * 86_400 * SECOND
-_RECENT = 60 * SECOND
-_FIRST_RETRY = 5 * SECOND
-_LEAST_SWEEP_PAUSE, _LONGEST_SWEEP_PAUSE = 5.0, 900.0
-_PAUSE_PER_SECOND_SWEPT = 50
-_MOST_REMEMBERED = 20_000
-
-
-class Offer(NamedTuple):
-    run_id: str
-    version: Version | None
+_SECOND = 10**9
+LOOK_BACK = 7 * 86_400 * _SECOND
+_FIRST_RETRY = 5 * _SECOND
+_IDS_IN_A_QUERY = 200
 
 
 class Backlog:
-    def __init__(self, store: Store, rule: LiveRule, settle: float, clock: Clock) -> None:
-        self._store, self._rule, self._settle_ns = store, rule, int(settle * SECOND)
-        self._clock, self._began_ns = clock, to_nanos(clock.now())
-        self._sweep: Iterator[Offer] | None = None
-        self._swept_seconds = self._next_sweep = 0.0
-        self._done: OrderedDict[Offer, None] = OrderedDict()
+    def __init__(self, store: Store, rule: LiveRule, since_ns: int, clock: Clock) -> None:
+        """Opens the queue, for the runs that were received since then."""
+        self._store, self._rule, self._clock = store, rule, clock
+        self._began_ns = now = to_nanos(clock.now())
+        self._since_ns = max(since_ns, now - LOOK_BACK)
+        self._where = store.parse(rule.where)
+        received = Range(RUN_FIELDS["received_at"], (("gte", self._since_ns // 10**6),))
+        missed = AllOf((received, PRODUCTION, Not(Exists(RUN_FIELDS["experiment"])), self._where))
+        store.open_queue(rule.queue, Reader(self._since_ns, now + LOOK_BACK, rule.reads_scores), missed)
+        # A start may have mended the judge, so errors do not wait for their turn.
+        while waiting := store.pending(2**63 - 1, 5000, now + _FIRST_RETRY, queue=rule.queue):
+            store.mark([marker.trace_id for marker in waiting], rule.queue, now)
 
-    def take(self, since_ns: int, most: int) -> list[Offer]:
-        """At most `most` recent runs and as many older ones, of those received since then."""
-        until = to_nanos(self._clock.now()) - self._settle_ns
-        recent = self._owed(max(since_ns, until - _RECENT), until, with_errors=False)
-        offers = list(islice(self._due(recent, most), most))
-        began = self._clock.monotonic()
-        if not self._sweep and began >= self._next_sweep:
-            everything = self._owed(max(since_ns, until - LOOK_BACK), until, with_errors=True)
-            self._sweep, self._swept_seconds = self._due(everything, most), 0.0
-        if self._sweep:
-            offers += (older := list(islice(self._sweep, most)))
-            self._swept_seconds += self._clock.monotonic() - began
-            if len(older) < most:
-                pause = min(_LONGEST_SWEEP_PAUSE, _PAUSE_PER_SECOND_SWEPT * self._swept_seconds)
-                self._sweep, self._next_sweep = None, self._clock.monotonic() + max(_LEAST_SWEEP_PAUSE, pause)
-        return list({offer.run_id: offer for offer in offers}.values())
+    def take(self, most: int) -> tuple[list[Marker], bool]:
+        """The markers of runs to score now, and whether the queue had any that were due."""
+        store, queue, now = self._store, self._rule.queue, to_nanos(self._clock.now())
+        if not (markers := store.pending(now, min(most, _IDS_IN_A_QUERY), queue=queue)):
+            return [], False
+        due = self._due_times([marker.trace_id for marker in markers])
+        self._put_off(markers, {run_id: at for run_id, at in due.items() if at > now}, keep=due.keys())
+        return [marker for marker in markers if due.get(marker.trace_id, now + 1) <= now], True
 
-    def note_done(self, offers: Iterable[Offer]) -> None:
-        """An evaluator may give no score at all, and the query would find such a run for ever."""
-        self._done.update(dict.fromkeys(offers))
-        while len(self._done) > _MOST_REMEMBERED:
-            self._done.popitem(last=False)
+    def note_done(self, markers: Sequence[Marker], *, had_errors: bool) -> None:
+        """Only errors stay in the queue. An evaluator that gives no score is not asked again."""
+        due = self._due_times([marker.trace_id for marker in markers]) if had_errors else {}
+        self._put_off(markers, {run_id: at for run_id, at in due.items() if at})
 
-    def _owed(self, since_ns: int, until_ns: int, *, with_errors: bool) -> Iterator[str]:
-        """The runs that may be owed a score. It only spares `_due` from reading the others."""
-        lacking: list[Condition] = []
-        for evaluator in self._rule.evaluators:
-            if evaluator.name == DIAGNOSIS:
-                lacking.append(
-                    AllOf((self._store.parse(FAILED), Not(Exists(RUN_FIELDS["diagnosis.category"]))))
-                )
-                continue
-            status = Field("status", "keyword", score=evaluator.name)
-            lacking += [Not(Exists(status)), Equals(Field("stale", "boolean", score=evaluator.name), True)]
-            lacking += [Equals(status, "error")] if with_errors else []
-        received = Range(RUN_FIELDS["received_at"], (("gte", since_ns // 10**6), ("lt", until_ns // 10**6)))
-        production = (PRODUCTION, Not(Exists(RUN_FIELDS["experiment"])))
-        where = AllOf((received, *production, self._store.parse(self._rule.where), AnyOf(tuple(lacking))))
-        return (run_id for run_id in self._store.run_ids(where) if is_sampled(run_id, self._rule.sample))
+    def _put_off(self, markers: Sequence[Marker], later: dict[str, int], keep: Collection[str] = ()) -> None:
+        """Clears the markers that are neither put off nor kept."""
+        by_time: defaultdict[int, list[str]] = defaultdict(list)
+        for run_id, at in later.items():
+            by_time[at - at % _FIRST_RETRY + _FIRST_RETRY].append(run_id)
+        for at, run_ids in by_time.items():
+            self._store.mark(run_ids, self._rule.queue, at)
+        done = [marker for marker in markers if marker.trace_id not in later and marker.trace_id not in keep]
+        self._store.clear(done, self._rule.queue)
 
-    def _due(self, ids: Iterable[str], batch_size: int) -> Iterator[Offer]:
-        for batch in batches(ids, batch_size):
-            unsettled = {marker.trace_id for marker in self._store.markers(batch)}
-            for build in self._store.read_builds(set(batch) - unsettled, content=True).values():
-                offer = Offer(build.id, build.version)
-                if offer not in self._done and self._is_due(build):
-                    yield offer
+    def _due_times(self, run_ids: Sequence[str]) -> dict[str, int]:
+        """Of the runs that the rule has work for. One with spans still pending is queued again when built."""
+        wanted = {run_id for run_id in run_ids if is_sampled(run_id, self._rule.sample)}
+        wanted -= {marker.trace_id for marker in self._store.markers(wanted)}
+        if wanted and self._where != EVERYTHING:
+            self._store.refresh_runs()
+            these = AnyOf(tuple(Equals(RUN_FIELDS["id"], run_id) for run_id in wanted))
+            wanted = set(self._store.run_ids(AllOf((these, self._where))))
+        builds = self._store.read_builds(wanted, content=True).values()
+        return {build.id: at for build in builds if (at := self._due_at(build)) is not None}
 
-    def _is_due(self, build: Build) -> bool:
-        """A changed rule leaves scored runs alone. A run without its capture is still a connector's work."""
-        if not (run := build.run) or run.gap("capture"):
-            return False
-        return any(
-            reason in ("missing", "stale") or self._is_retried(stored_scores(run)[evaluator.name], build)
-            for evaluator, reason in owed_scores(run, self._rule.evaluators)
-        )
-
-    def _is_retried(self, score: Score, build: Build) -> bool:
-        """An error is retried after a restart, or after twice the run's age at the last try."""
-        if score.status != "error" or not score.scored_at:
-            return False
-        tried = to_nanos(score.scored_at)
-        wait = max(_FIRST_RETRY, 2 * (tried - build.received_ns))
-        return tried < self._began_ns or to_nanos(self._clock.now()) >= tried + wait
+    def _due_at(self, build: Build) -> int | None:
+        """A changed rule leaves scored runs alone. An error waits twice the run's age at the last try."""
+        if not (run := build.run) or not is_scored_live(run) or build.received_ns < self._since_ns:
+            return None
+        times = []
+        for evaluator, reason in owed_scores(run, self._rule.evaluators):
+            score = stored_scores(run).get(evaluator.name)
+            if not score or reason == "stale":
+                times.append(0)
+            elif score.status == "error" and score.scored_at:
+                tried = to_nanos(score.scored_at)
+                wait = max(_FIRST_RETRY, 2 * (tried - build.received_ns))
+                times.append(0 if tried < self._began_ns else tried + wait)
+        return min(times, default=None)

@@ -39,6 +39,15 @@ class LiveRule:
     daily_budget_usd: float | None
     concurrency: int = _CONCURRENCY
 
+    @property
+    def queue(self) -> str:
+        return f"live-{self.name}"
+
+    @property
+    def reads_scores(self) -> bool:
+        """Whether another rule's score, or a person's label, can give it work."""
+        return bool(self.where) or any(evaluator.name == DIAGNOSIS for evaluator in self.evaluators)
+
 
 def load_rules(project: Project) -> list[LiveRule]:
     """Raises BadInput, naming the file, the line and the cause."""

@@ -9,19 +9,18 @@ from typing import Any
 from ...evaluators.judge.asking import model_clients
 from ...model.errors import SpanjudgeError
 from ...model.values import digest, to_nanos
-from ...project.jobs import read_jobs
+from ...project.jobs import State, read_jobs
 from ...project.project import Project
 from ..reevaluation.budget import Budget
-from ..reevaluation.job import ScoringJob
 from ..reevaluation.rescoring import Rescoring, runs_at_once
 from ..reevaluation.tally import Tally
 from ..scorer import Scorer
 from .backlog import Backlog
+from .day_jobs import add_to_day, day_job_id
 from .rules import LiveRule
 
 KIND = "live-rule"
-_LEAST_REST = 1.0
-_REST_PER_SECOND_SEARCHED = 20
+_REST = 1.0
 _REST_AFTER_FAULT = 10.0
 
 _log = logging.getLogger("spanjudge.live")
@@ -54,68 +53,48 @@ class Worker:
         """Gives the seconds to rest."""
         if self._day != (today := self._clock.now().date()):
             await asyncio.to_thread(self._begin, today)
-        if self._job.state == "stopped":
-            return _LEAST_REST
-        rule, began = self._rule, self._clock.monotonic()
-        most = 2 * runs_at_once(rule.evaluators, rule.concurrency) if self._is_judged else 200
-        if not (offers := await asyncio.to_thread(self._backlog.take, self._since_ns, most)):
-            return max(_LEAST_REST, min(30, _REST_PER_SECOND_SEARCHED * (self._clock.monotonic() - began)))
+        if self._is_stopped:
+            return _REST
+        rule = self._rule
+        most = 2 * runs_at_once(rule.evaluators, rule.concurrency) if model_clients(rule.evaluators) else 200
+        due, had_any = await asyncio.to_thread(self._backlog.take, most)
         names = [evaluator.name for evaluator in rule.evaluators]
-        if not (offers := [o for o in offers if not any((o.run_id, name) in self._busy for name in names)]):
-            return _LEAST_REST
-        self._busy |= (taken := {(offer.run_id, name) for offer in offers for name in names})
+        if not (
+            free := [one for one in due if not any((one.trace_id, name) in self._busy for name in names)]
+        ):
+            return 0 if had_any and not due else _REST
+        self._busy |= (taken := {(marker.trace_id, name) for marker in free for name in names})
         try:
-            await self._score([offer.run_id for offer in offers])
+            tally = await self._score([marker.trace_id for marker in free], today)
         finally:
             self._busy -= taken
-        self._backlog.note_done(offers)
+        if not self._is_stopped:
+            await asyncio.to_thread(self._backlog.note_done, free, had_errors=bool(tally.errors))
         return 0
 
-    @property
-    def _is_judged(self) -> bool:
-        return bool(model_clients(self._rule.evaluators))
-
-    async def _score(self, ids: list[str]) -> None:
-        rule, job, tally = self._rule, self._job, Tally()
+    async def _score(self, ids: list[str], day: date) -> Tally:
+        rule, tally = self._rule, Tally()
         scoring = Rescoring(
             self._project, rule.evaluators, tally, concurrency=rule.concurrency, budget=self._budget
         )
         try:
             await scoring.over(ids)
-        finally:  # Also when `serve` stops, or the next collector would take over lower counts.
-            job.add(tally)
-            job.matched = job.done
-            job.state = "stopped" if scoring.out_of_money else job.state
-            job.note_progress()
-            await asyncio.to_thread(job.save, self._project)
+        finally:  # Also when `serve` stops, or the day's counts would lack these runs.
+            self._is_stopped = scoring.out_of_money
+            state: State = "stopped" if self._is_stopped else "running"
+            await asyncio.to_thread(add_to_day, self._project, rule, day, tally, state)
         if tally.last_error:
             self._warn(f"got an error, and will try again: {self._project.redactor.value(tally.last_error)}")
         if scoring.out_of_money:
-            self._warn(f"has spent its budget for {self._day}, and rests until midnight UTC")
+            self._warn(f"has spent its budget for {day}, and rests until midnight UTC")
+        return tally
 
     def _begin(self, day: date) -> None:
-        project, rule, store = self._project, self._rule, self._project.store
-        job_id = f"live-{rule.name}-{day}"
-        earlier = read_jobs(project, [job_id]).get(job_id)
-        tally = Tally.model_validate(earlier.model_dump()) if earlier else Tally()
-        self._job = ScoringJob(
-            **dict(tally),
-            id=job_id,
-            kind="live",
-            rule=rule.name,
-            started_at=earlier.started_at if earlier else self._clock.now(),
-            evaluators={evaluator.name: evaluator.fingerprint for evaluator in rule.evaluators},
-            where=rule.where and project.redactor.value(rule.where),
-            sample=rule.sample,
-            max_cost_usd=rule.daily_budget_usd,
-            matched=tally.done,
-        )
-        self._since_ns = self._since(day)
-        self._budget = None if rule.daily_budget_usd is None else Budget(store, job_id, rule.daily_budget_usd)
-        self._backlog = Backlog(store, rule, project.settings.collector.settle, self._clock)
-        self._job.note_progress()
-        self._job.save(project)
-        self._day = day
+        rule, store, money = self._rule, self._project.store, self._rule.daily_budget_usd
+        self._budget = None if money is None else Budget(store, day_job_id(rule.name, day), money)
+        self._backlog = Backlog(store, rule, self._since(day), self._clock)
+        add_to_day(self._project, rule, day, Tally(), "running")
+        self._day, self._is_stopped = day, False
 
     def _since(self, day: date) -> int:
         """A new or changed rule leaves the past alone. So does the day after one whose money ran out."""
@@ -125,7 +104,7 @@ class Worker:
         def change(state: dict[str, Any]) -> dict[str, Any]:
             since = state["since_ns"] if state.get("selection") == selection else self._started_ns
             if state.get("day", str(day)) < str(day):
-                last = read_jobs(self._project, [f"live-{rule.name}-{state['day']}"])
+                last = read_jobs(self._project, [day_job_id(rule.name, state["day"])])
                 if any(job.state == "stopped" for job in last.values()):
                     midnight = datetime.fromisoformat(state["day"]).replace(tzinfo=UTC) + timedelta(days=1)
                     since = max(since, to_nanos(midnight))

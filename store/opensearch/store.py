@@ -25,6 +25,8 @@ from ..layout.span_document import DocumentWriter, iso_time, read_log
 from ..packing import Item, packed
 from ..records import (
     FORMAT_VERSION,
+    PARTITIONS,
+    TRACES,
     Build,
     Counts,
     Document,
@@ -39,14 +41,13 @@ from ..records import (
     note_upgrade,
 )
 from ..settings import StoreSettings, checked_prefix
-from . import evidence_documents, listing, retention
+from . import evidence_documents, listing, queues, retention
 from .aggregates import aggregate, last_scored
 from .bulk import Action, Fate, action, conditional, send, send_all, version_of
 from .cluster import Cluster, Json
 from .dsl import visible_runs
 from .indices import Indices
 from .point_in_time import hits_at_once
-from .recent import RecentEvidence
 from .run_document import root_totals, run_document, score_document, stored_build, stored_run
 from .service_map import ServiceMap
 from .upgrades import STEP_NAMES, upgrade
@@ -108,7 +109,6 @@ class OpenSearchStore(Store):
         self._setting_up = False
         self._known_layout: _Layout | None = None
         self._score_names: list[str] = []
-        self._recent = RecentEvidence()
         self._services = ServiceMap(self.indices.services)
 
     # Set-up
@@ -177,7 +177,7 @@ class OpenSearchStore(Store):
         cluster, names = self.cluster, self.indices
         # Pending is counted first, so that zero means that the runs counted after it are all there.
         cluster.refresh(names.pending)
-        pending = cluster.count(names.pending)
+        pending = cluster.count(names.pending, queues.of_queue(TRACES))
         cluster.refresh(f"{names.spans},{names.logs},{names.runs}")
         return Counts(cluster.count(names.spans), cluster.count(names.logs), self.count_runs(), pending)
 
@@ -190,7 +190,7 @@ class OpenSearchStore(Store):
                     "POST", f"/{self.indices.documents}/_mget", {"ids": ["-"]}, timeout=timeout
                 )
             unwritten = self._write_items(evidence, timeout)
-            send_all(self.cluster, self._marks(evidence.trace_ids()), timeout)
+            send_all(self.cluster, queues.marks(self.indices.pending, evidence.trace_ids()), timeout)
         except Unreachable:
             self._known_layout = None  # It may come back empty.
             raise
@@ -213,8 +213,6 @@ class OpenSearchStore(Store):
                 ]
                 left = None if deadline is None else max(0.1, deadline - time.monotonic())
                 results = list(zip(part, send(self.cluster, actions, left), strict=True))
-                new = (record for record, result in results if result.fate is Fate.DONE)
-                self._recent.add(new, unwritten.deferred.received_ns)
                 for (item, _), result in results:
                     if result.fate is Fate.REFUSED:
                         refused.append(Refusal(item, result.cause))
@@ -242,15 +240,14 @@ class OpenSearchStore(Store):
         return {trace_id: size for part in parts for trace_id, size in part.items()}
 
     def read_measured(self, sizes: Mapping[str, Size]) -> dict[str, Evidence]:
-        kept = {one: own for one, size in sizes.items() if (own := self._recent.take(one, size))}
         hits = (
             hit
-            for query in _terms("traceId", sizes.keys() - kept.keys())
+            for query in _terms("traceId", sizes)
             for hit in self.cluster.hits(
                 self.indices.evidence, {"query": query, "sort": evidence_documents.ORDER}, page=_page(sizes)
             )
         )
-        return kept | evidence_documents.read_hits(hits)
+        return evidence_documents.read_hits(hits)
 
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]:
         sharing = self._matching(self.indices.claims, "join_keys", join_keys, _ascending("recordId"))
@@ -273,31 +270,30 @@ class OpenSearchStore(Store):
         for query in _terms(field, values):
             yield from self.cluster.hits(indices, {"query": query, "sort": order, **options}, page=2000)
 
-    # Work that is owed
+    def stored_spans(self, span_ids: Mapping[str, str]) -> set[str]:
+        ids = [f"{trace_id}/{span_id}" for trace_id, span_id in span_ids.items()]
+        hits = self._matching(self.indices.spans, "_id", ids, evidence_documents.ORDER, _source=False)
+        return {hit["_id"].partition("/")[0] for hit in hits}
 
-    def _marks(self, trace_ids: Collection[str]) -> list[Action]:
-        source = {"marked_ns": time.time_ns()}
-        return [action("index", self.indices.pending, trace_id, source) for trace_id in trace_ids]
+    # Queues
 
-    def mark(self, trace_ids: Collection[str]) -> None:
-        send_all(self.cluster, self._marks(trace_ids))
+    def mark(self, ids: Collection[str], queue: str = TRACES, due_ns: int | None = None) -> None:
+        send_all(self.cluster, queues.marks(self.indices.pending, ids, queue, due_ns))
 
-    def pending(self, before_ns: int, limit: int, since_ns: int = 0) -> list[Marker]:
+    def pending(
+        self, before_ns: int, limit: int, since_ns: int = 0, *, queue: str = TRACES, parts: str = PARTITIONS
+    ) -> list[Marker]:
         self.cluster.refresh(self.indices.pending)
-        body = {
-            "query": {"range": {"marked_ns": {"gte": since_ns, "lt": before_ns}}},
-            "sort": [{"marked_ns": {"order": "asc", "unmapped_type": "long"}}],
-            "size": min(limit, _MOST_TERMS),
-            "seq_no_primary_term": True,
-        }
-        return [_marker(hit) for hit in self.cluster.search(self.indices.pending, body)["hits"]["hits"]]
+        search = queues.search(queue, parts, since_ns, before_ns) | {"size": min(limit, _MOST_HITS)}
+        return [*map(queues.read, self.cluster.search(self.indices.pending, search)["hits"]["hits"])]
 
-    def markers(self, trace_ids: Collection[str]) -> list[Marker]:
-        return [_marker(hit) for hit in self.cluster.get(self.indices.pending, trace_ids)]
+    def markers(self, ids: Collection[str], queue: str = TRACES) -> list[Marker]:
+        hits = self.cluster.get(self.indices.pending, [queues.document_id(queue, one) for one in ids])
+        return [*map(queues.read, hits)]
 
-    def clear(self, markers: Collection[Marker]) -> None:
-        index = self.indices.pending
-        send_all(self.cluster, [conditional("delete", index, m.trace_id, None, m.version) for m in markers])
+    def clear(self, markers: Collection[Marker], queue: str = TRACES) -> None:
+        places = ((queues.document_id(queue, one.trace_id), None, one.version) for one in markers)
+        send_all(self.cluster, [conditional("delete", self.indices.pending, *place) for place in places])
 
     # Runs
 
@@ -317,17 +313,11 @@ class OpenSearchStore(Store):
         hits = self._matching(self.indices.runs, "join_keys", join_keys, _ascending("build_id"), **options)
         return [stored_build(hit) for hit in hits]
 
-    def write_builds(self, builds: Sequence[Build]) -> Outcome:
-        outcome = self._write_builds(builds)
-        if builds:
-            self.refresh_runs()
-        return outcome
-
     def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome:
         return self._write_builds(builds)
 
-    def _rewrite_findings(self, builds: Sequence[Build]) -> None:
-        self._write_builds(builds)
+    def write_findings(self, builds: Sequence[Build]) -> Outcome:
+        return self._write_builds(builds)
 
     def refresh_runs(self) -> None:
         self.cluster.refresh(self.indices.runs)
@@ -449,7 +439,6 @@ class OpenSearchStore(Store):
     def delete_traces(self, trace_ids: Collection[str]) -> None:
         """The builds go late, so that a deletion which was cut short can be repeated."""
         names = self.indices
-        self._recent.forget(trace_ids)
         self._delete_content(trace_ids)
         for index in (names.pending, names.runs):
             present = self.cluster.get(index, trace_ids, "false")
@@ -530,10 +519,6 @@ class OpenSearchStore(Store):
 
     def delete_document(self, kind: str, document_id: str) -> None:
         send_all(self.cluster, [action("delete", self.indices.documents, f"{kind}/{document_id}")])
-
-
-def _marker(hit: Json) -> Marker:
-    return Marker(hit["_id"], hit["_source"]["marked_ns"], version_of(hit))
 
 
 def _document(hit: Json) -> Document:

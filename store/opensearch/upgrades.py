@@ -43,6 +43,10 @@ _STEPS: dict[str, dict[str, Json]] = {
         "runs": {"ended_at": {"type": "date"}, "score_versions": _KEYWORD}
     },
     "timestamps of scores": {"scores": {"@timestamp": {"type": "date_nanos"}}},
+    "complete runs and queues": {
+        "runs": {"complete": {"type": "boolean"}},
+        "pending": dict.fromkeys(("queue", "partition"), _KEYWORD),
+    },
 }
 _TYPED_SEARCH = "words as people type them"
 STEP_NAMES = [*_STEPS, _TYPED_SEARCH]

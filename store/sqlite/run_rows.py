@@ -91,9 +91,10 @@ def delete_rows(connection: sqlite3.Connection, numbers: list[int]) -> None:
         connection.executemany(f"DELETE FROM {table} WHERE rowid = ?", rows)
 
 
-def update_scores(connection: sqlite3.Connection, number: int, run: Run) -> None:
+def update_scores(connection: sqlite3.Connection, number: int, build: Build) -> None:
+    run = build.run
+    assert run
     values = verdict_values(run.scores) | diagnosis_values(run) | {"score_values": _score_values(run)}
-    values["grouped"] = False
     connection.execute(
         f"UPDATE runs SET {', '.join(f'{column(name)} = ?' for name in values)} WHERE number = ?",
         [*(json_text(value) if isinstance(value, list) else value for value in values.values()), number],
@@ -107,9 +108,7 @@ def update_scores(connection: sqlite3.Connection, number: int, run: Run) -> None
 
 
 def update_findings(connection: sqlite3.Connection, number: int, build: Build) -> None:
-    connection.execute(
-        "UPDATE runs SET finding = ?, grouped = 1 WHERE number = ?", (json_text(build.findings), number)
-    )
+    connection.execute("UPDATE runs SET finding = ? WHERE number = ?", (json_text(build.findings), number))
 
 
 def _score_values(run: Run) -> str:

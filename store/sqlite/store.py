@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import starmap
 from pathlib import Path
@@ -22,7 +22,7 @@ from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
 from ..packing import READERS, Item, packed, trace_of
-from ..records import Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten
+from ..records import PARTITIONS, TRACES, Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten
 from ..run_parts import RunParts, join_run, read_build
 from ..settings import StoreSettings
 from .aggregates import aggregate, last_scored
@@ -155,30 +155,44 @@ class SqliteStore(Store):
         bodies = starmap(Expander(self._read).expanded, rows)
         return [Claim.model_validate_json(body) for body in bodies if body]
 
-    def mark(self, trace_ids: Collection[str]) -> None:
-        if trace_ids:
-            now, revision = time.time_ns(), _revision()
+    def stored_spans(self, span_ids: Mapping[str, str]) -> set[str]:
+        sql = "SELECT trace_id FROM json_each(?) CROSS JOIN spans ON trace_id = key AND spans.id = value"
+        return {trace_id for (trace_id,) in self._read(sql, [json_text(span_ids)])}
+
+    def mark(self, ids: Collection[str], queue: str = TRACES, due_ns: int | None = None) -> None:
+        if ids:
+            marked = (due_ns or time.time_ns(), _revision())
             with self._database.transaction() as connection:
-                connection.executemany(_MARK, [(trace_id, 0, now, revision) for trace_id in trace_ids])
+                if queue == TRACES:
+                    connection.executemany(_MARK, [(one, 0, *marked) for one in ids])
+                else:
+                    rows = [(queue, one, *marked) for one in ids]
+                    connection.executemany("INSERT OR REPLACE INTO queues VALUES (?, ?, ?, ?)", rows)
 
-    def pending(self, before_ns: int, limit: int, since_ns: int = 0) -> list[Marker]:
-        return self._markers(
-            "marked_ns >= ? AND marked_ns < ? ORDER BY marked_ns LIMIT ?", [since_ns, before_ns, limit]
+    def pending(
+        self, before_ns: int, limit: int, since_ns: int = 0, *, queue: str = TRACES, parts: str = PARTITIONS
+    ) -> list[Marker]:
+        due = "marked_ns >= ? AND marked_ns < ? AND NOT instr(?, substr(trace_id, -1))"
+        others = "".join(part for part in PARTITIONS if part not in parts)
+        return self._markers(queue, f"{due} ORDER BY marked_ns LIMIT ?", [since_ns, before_ns, others, limit])
+
+    def markers(self, ids: Collection[str], queue: str = TRACES) -> list[Marker]:
+        return self._markers(queue, f"trace_id IN {_LIST} AND +marked_ns IS NOT NULL", _listed(ids))
+
+    def _markers(self, queue: str, where: str, parameters: Sequence[Any]) -> list[Marker]:
+        source, named = ("traces WHERE", []) if queue == TRACES else ("queues WHERE queue = ? AND", [queue])
+        rows = self._read(
+            f"SELECT trace_id, marked_ns, revision FROM {source} {where}", [*named, *parameters]
         )
-
-    def markers(self, trace_ids: Collection[str]) -> list[Marker]:
-        return self._markers(f"trace_id IN {_LIST} AND +marked_ns IS NOT NULL", _listed(trace_ids))
-
-    def _markers(self, where: str, parameters: Sequence[Any]) -> list[Marker]:
-        rows = self._read(f"SELECT trace_id, marked_ns, revision FROM traces WHERE {where}", parameters)
         return [Marker(trace_id, marked_ns, (revision,)) for trace_id, marked_ns, revision in rows]
 
-    def clear(self, markers: Collection[Marker]) -> None:
-        with self._database.transaction() as connection:
-            connection.executemany(
-                "UPDATE traces SET marked_ns = NULL WHERE trace_id = ? AND revision = ?",
-                [(marker.trace_id, *marker.version) for marker in markers],
-            )
+    def clear(self, markers: Collection[Marker], queue: str = TRACES) -> None:
+        change, named = ("DELETE FROM queues WHERE queue = ? AND", [queue])
+        if queue == TRACES:
+            change, named = "UPDATE traces SET marked_ns = NULL WHERE", []
+        if rows := [(*named, marker.trace_id, *marker.version) for marker in markers]:
+            with self._database.transaction() as connection:
+                connection.executemany(f"{change} trace_id = ? AND revision = ?", rows)
 
     def read_builds(self, ids: Collection[str], *, content: bool = False) -> dict[str, Build]:
         return {build.id: build for build in self._builds(f"id IN {_LIST}", ids, content)}
@@ -201,7 +215,7 @@ class SqliteStore(Store):
             for build_id, state, number, revision, *texts in rows
         ]
 
-    def write_builds(self, builds: Sequence[Build]) -> Outcome:
+    def _write_builds(self, builds: Sequence[Build]) -> Outcome:
         charted = self.charted_attributes()
         prepared = [(b, run_rows(b.run, b, charted) if b.run else None) for b in builds]
         outcome, written, revision = Outcome(), [], _revision()
@@ -216,21 +230,22 @@ class SqliteStore(Store):
         return outcome
 
     def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome:
+        return self._rewrite(builds, update_scores)
+
+    def write_findings(self, builds: Sequence[Build]) -> Outcome:
+        return self._rewrite(builds, update_findings)
+
+    def _rewrite(
+        self, builds: Sequence[Build], update: Callable[[sqlite3.Connection, int, Build], None]
+    ) -> Outcome:
         outcome, revision = Outcome(), _revision()
         with self._database.transaction() as connection:
             for build in builds:
                 if (number := advance(connection, build, revision)) is None:
                     outcome.outdated.add(build.id)
-                elif build.run:
-                    update_scores(connection, number, build.run)
+                else:
+                    update(connection, number, build)
         return outcome
-
-    def _rewrite_findings(self, builds: Sequence[Build]) -> None:
-        revision = _revision()
-        with self._database.transaction() as connection:
-            for build in builds:
-                if (number := advance(connection, build, revision)) is not None:
-                    update_findings(connection, number, build)
 
     def find_runs(
         self,

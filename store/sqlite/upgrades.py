@@ -58,6 +58,14 @@ _STEPS = {
                     AND json_extract(value, '$.evaluator') IS NOT 'label'
             )""",
     ),
+    "complete runs and queues": (
+        "ALTER TABLE runs ADD COLUMN complete INTEGER DEFAULT 1",
+        "CREATE INDEX open_runs ON runs (complete, received_at) WHERE complete = 0",
+        """CREATE TABLE queues (
+            queue TEXT, trace_id TEXT, marked_ns INTEGER, revision INTEGER, PRIMARY KEY (queue, trace_id)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX queues_by_time ON queues (queue, marked_ns)",
+    ),
 }
 
 

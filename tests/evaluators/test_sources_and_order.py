@@ -138,3 +138,8 @@ def test_a_tool_only_after_an_approval(steps, status):
     assert (
         scored({"type": "order", "tool": "refund", "after_approval": True}, made_run(*steps)).status == status
     )
+
+
+def test_a_redacted_value_is_no_made_up_id():
+    run = made_run(call("log_in", {"session_id": "[credential:3f9a1c07b2de]"}))
+    assert scored("sourced_arguments", run).status == "pass"

@@ -1,0 +1,123 @@
+"""The processes in which `serve` builds runs. One is always there, and a backlog brings one for each core."""
+
+import json
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ..project.settings import Settings
+
+_MOST_BUILDERS = 8
+_BYTES_FOR_EACH = 512 * 2**20
+_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_BACKLOG_SECONDS = 1.0  # A shorter one is gone before another process has started.
+_IDLE_SECONDS, _RESTART_SECONDS, _STOP_SECONDS = 60.0, 2.0, 3.0
+
+_log = logging.getLogger("spanjudge.serve")
+
+
+class _Process:
+    """It ends when its standard input does, so it cannot outlive a `serve` that is killed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.has_backlog, self.stalled, self.started = False, 0, time.monotonic()
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.builder_process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for `serve`, which then stops it in good order.
+        )
+        self.send(pickle.dumps(settings))
+        threading.Thread(target=self._listen, name="spanjudge-builder", daemon=True).start()
+
+    def send(self, message: bytes) -> None:
+        assert self.process.stdin
+        with suppress(OSError, ValueError):  # It has ended, which the next round notices.
+            self.process.stdin.write(message)
+            self.process.stdin.flush()
+
+    def stop(self) -> None:
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_STOP_SECONDS)
+        self.process.kill()  # What it leaves half done is still marked.
+        self.process.wait()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for said in map(json.loads, lines):
+                if "log" in said:
+                    logging.getLogger(said["log"]).log(said["level"], "%s", said["text"])
+                else:
+                    self.has_backlog, self.stalled = said["has_backlog"], said["stalled"]
+
+
+class Builders:
+    """Call `step` again and again."""
+
+    def __init__(self, settings: Settings, is_receiving: Callable[[], bool]) -> None:
+        self._settings, self._is_receiving = settings, is_receiving
+        self._most = settings.collector.builders or _affordable()
+        self._processes: list[_Process] = []
+        self._last_backlog = self._last_calm = time.monotonic()
+        self._changing, self._is_stopped = threading.Lock(), False
+
+    @property
+    def has_backlog(self) -> bool:
+        return any(one.has_backlog for one in self._processes)
+
+    def stalled(self) -> int:
+        return sum(one.stalled for one in self._processes)
+
+    def step(self) -> float:
+        """Gives the seconds to rest."""
+        with self._changing:
+            if not self._is_stopped:
+                self._adjust(time.monotonic())
+        return 0.05 if self.has_backlog else 0.5
+
+    def stop(self) -> None:
+        with self._changing:
+            self._is_stopped = True
+            while self._processes:
+                self._processes.pop().stop()
+
+    def _adjust(self, now: float) -> None:
+        for one in [one for one in self._processes if one.process.poll() is not None]:
+            if now - one.started >= _RESTART_SECONDS:
+                _log.warning("a builder ended with code %d, and another takes over", one.process.returncode)
+                self._processes.remove(one)
+                one.stop()
+        if self.has_backlog:
+            self._last_backlog = now
+            # A run can be built later, but an exporter that is kept waiting drops spans.
+            for one in self._processes if self._is_receiving() else ():
+                one.send(b".")
+        else:
+            self._last_calm = now
+        is_behind = now - self._last_calm > _BACKLOG_SECONDS
+        while len(self._processes) < (self._most if is_behind else 1):
+            self._processes.append(_Process(self._settings))
+        if len(self._processes) > 1 and now - self._last_backlog > _IDLE_SECONDS:
+            self._processes.pop().stop()
+
+
+def _affordable() -> int:
+    """By the cores and the memory that this process may use, also in a container."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(_MEMORY_LIMIT.read_text()))
+    return max(1, min(cores, _MOST_BUILDERS, memory // _BYTES_FOR_EACH - 1))
