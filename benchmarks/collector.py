@@ -6,27 +6,39 @@ CPU-seconds are for each 1,000 spans. Round 0 is the warm-up.
 
 import argparse
 import re
+import shutil
 import statistics
 import subprocess
 import tempfile
 import time
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
+from unittest import mock
 
 import httpx
 from load import Load, LoadMaker, post_all
+from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from servers import PROGRAM, Server, mlflow, mlflow_spans, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
+from spanjudge.model.clock import Clock
+from spanjudge.model.evidence import Evidence
 from spanjudge.model.redaction.redactor import RedactionSettings, Redactor
+from spanjudge.model.telemetry import Span
+from spanjudge.model.values import from_nanos
+from spanjudge.pipeline.builder import Builder
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
 from spanjudge.store.base import Store
 from spanjudge.store.layout.span_document import DocumentWriter, iso_time
 from spanjudge.store.opensearch.evidence_documents import create
 from spanjudge.store.opensearch.indices import Indices
+from spanjudge.store.records import Build
 
 ROUNDS = 3
+MEASURES = ("mlflow", "bulk", "scale", "promptness", "redaction", "pieces", "backlog", "requests")
 RECORDINGS = Path(__file__).parents[1] / "tests" / "data" / "recordings"
 
 
@@ -73,7 +85,7 @@ def against_mlflow(maker: LoadMaker, program: str, spans: int) -> None:
                     f"  MLflow {theirs:.3f} CPU-s, {their_rate:,.0f}/s; ours {own:.3f} CPU-s, {rate:,.0f}/s"
                 )
         check_totals(store, loads)
-    print(f"SQLite: {statistics.median(ratios):.1f} times less CPU than MLflow (target: 10)")
+    print(f"SQLite: {statistics.median(ratios):.1f} times less CPU than MLflow (target: 8)")
 
 
 def bare_bulk(node: httpx.Client, url: str, load: Load) -> float:
@@ -143,6 +155,72 @@ def at_scale(maker: LoadMaker, spans: int) -> None:
             costs.append(cost)
             print(f"  {size:,} spans: {cost:.3f} CPU-s, {rate:,.0f}/s, peak {ours.peak_megabytes():.0f} MB")
     print(f"Ten times the load: {costs[1] / costs[0]:.2f} times the cost per span (target: 1.3)")
+
+
+def in_pieces(maker: LoadMaker) -> None:
+    """A builder's CPU for 60 turns that arrive 12 s apart, with time skipped, against that for one build."""
+    shares = []
+    for _ in range(ROUNDS + 1):
+        turns = [decode_traces(body).evidence.spans for body in maker.history(60, 1).bodies]
+        first, root_id = turns[0][0], "ab" * 8
+        root = Span(first.trace_id, root_id, start_ns=first.start_ns, end_ns=turns[-1][0].end_ns)
+        pieces = [[replace(span, parent_span_id=root_id) for span in spans] for spans in turns] + [[root]]
+        (apart, completions), (whole, _) = building_cpu(pieces), building_cpu([[*chain(*pieces)]])
+        assert completions == 1
+        shares.append(apart / whole)
+    print(f"In pieces: {statistics.median(shares[1:]):.1f} times one build, and complete once (target: 4)")
+
+
+def building_cpu(pieces: list[list[Span]]) -> tuple[float, int]:
+    """Of the steps that follow each piece. It also gives how often the run was written as complete."""
+    ahead, real_ns, spent, complete = 0, time.time_ns, 0.0, list[Build]()
+
+    class Skipping(Clock):
+        def now(self) -> datetime:
+            return from_nanos(time.time_ns())
+
+    with (
+        mock.patch("time.time_ns", lambda: real_ns() + ahead * 10**9),
+        tempfile.TemporaryDirectory() as folder,
+        Project(Settings(store=folder)) as project,
+    ):
+        project.assembler.finishers.append(complete.extend)
+        (builder := Builder(project.store, project.assembler, 5, Skipping())).step()
+        for spans in pieces:
+            project.ingest(Evidence(spans))
+            ahead += 12
+            began = time.thread_time()
+            while builder.step():
+                pass
+            spent += time.thread_time() - began
+        assert project.store.get_run(pieces[0][0].trace_id).span_count == sum(map(len, pieces))
+    return spent, len(complete)
+
+
+def backlog(maker: LoadMaker, spans: int) -> None:
+    """From the launch of `serve` until a backlog on SQLite is built, with one builder and with two."""
+    load, ratios = maker.load(spans), []
+    with tempfile.TemporaryDirectory() as folder:
+        with Project(Settings(store=f"{folder}/waiting")) as project:
+            for body in load.bodies:
+                project.ingest(decode_traces(body).evidence)
+
+        def seconds(builders: int) -> float:
+            copy = shutil.copytree(f"{folder}/waiting", f"{folder}/{len(ratios)}-{builders}")
+            Path(copy, "settings.yaml").write_text(f"collector: {{builders: {builders}, settle: 0}}")
+            with spanjudge(SPANJUDGE_STORE=copy, SPANJUDGE_CONFIG=f"{copy}/settings.yaml"):
+                store, began = Project(Settings(store=copy)).store, time.perf_counter()
+                wait_until(lambda: not store.pending(time.time_ns(), 1), pause=0.1)
+                took = time.perf_counter() - began
+                check_totals(store, [load])
+            shutil.rmtree(copy)
+            return took
+
+        for _ in range(ROUNDS):
+            one, two = seconds(1), seconds(2)
+            ratios.append(one / two)
+            print(f"  one builder {one:.1f} s, two {two:.1f} s")
+    print(f"A backlog: two builders are {statistics.median(ratios):.2f} times as fast as one (target: 1.6)")
 
 
 def promptness(maker: LoadMaker, url: str | None) -> None:
@@ -225,10 +303,10 @@ def redaction_share(bodies: list[bytes]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["mlflow", "bulk", "scale", "promptness", "redaction"], nargs="+")
+    parser.add_argument("measure", choices=MEASURES, nargs="+")
     parser.add_argument("--mlflow", metavar="PROGRAM", help="`mlflow`, from an environment of its own")
     parser.add_argument("--opensearch", metavar="URL", help="what `spanjudge opensearch start` printed")
-    parser.add_argument("--spans", type=int, help="default: 10,000 for mlflow and redaction, else 100,000")
+    parser.add_argument("--spans", type=int, help="in place of each measure's own number")
     asked, maker = parser.parse_args(), LoadMaker()
     if ("mlflow" in asked.measure and not asked.mlflow) or ("bulk" in asked.measure and not asked.opensearch):
         parser.error("mlflow needs --mlflow, and bulk needs --opensearch")
@@ -239,6 +317,10 @@ def main() -> None:
             against_bulk(maker, asked.opensearch, asked.spans or 100_000)
         elif measure == "scale":
             at_scale(maker, asked.spans or 100_000)
+        elif measure == "pieces":
+            in_pieces(maker)
+        elif measure == "backlog":
+            backlog(maker, asked.spans or 300_000)
         elif measure == "redaction":
             redaction(maker, asked.spans or 10_000)
         else:

@@ -18,11 +18,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from servers import PROGRAM, wait_until
 
 from collector import cpu_until_built
-from spanjudge.findings.updating import UNGROUPED
 from spanjudge.model.batches import batches
 from spanjudge.model.run import Run
 from spanjudge.project.findings import grouping_lease
 from spanjudge.project.project import Project
+from spanjudge.store.queues import FINDINGS
 from spanjudge.store.records import Build
 from web import made_run
 
@@ -107,7 +107,7 @@ def ingestion(project: Project, spans: int) -> None:
                 flush=True,
             )
         began = time.perf_counter()
-        wait_until(lambda: not project.store.count_runs(UNGROUPED), pause=0.5)
+        wait_until(lambda: not project.store.pending(time.time_ns(), 1, queue=FINDINGS), pause=0.5)
     print(f"Ingestion keeps {statistics.median(ratios):.0%} of its rate (target: 90%)")
     print(f"Findings were current {time.perf_counter() - began:.0f} s after the last run was built")
 

@@ -43,8 +43,10 @@ class Server:
         return total
 
     def peak_megabytes(self) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        """The sum of each process's own peak, so at least the peak of all together."""
+        processes = (self.process, *self.process.children(recursive=True))
+        statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes)
+        return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1024
 
     def answers(self, path: str) -> bool:
         with suppress(httpx.TransportError):

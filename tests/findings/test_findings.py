@@ -13,7 +13,7 @@ from traces import put_runs
 from troubles import ago, complaint, counts, crashed, failing, found, rescored
 
 from spanjudge.findings import catalog
-from spanjudge.findings.updating import UNGROUPED, Updater
+from spanjudge.findings.updating import Updater
 from spanjudge.findings.views import get_finding, set_state
 from spanjudge.jobs import api
 from spanjudge.model import BadInput
@@ -25,6 +25,7 @@ from spanjudge.project.deletion import delete_runs
 from spanjudge.project.findings import WORDING, read_records
 from spanjudge.project.project import open_project
 from spanjudge.scoring.labels import label_run, remove_label
+from spanjudge.store.queues import FINDINGS
 
 DECLINED = "card ending … was declined"
 
@@ -85,7 +86,7 @@ def test_a_finding_has_its_runs_and_their_figures(project, cli):
         and DECLINED in cli("findings", "list").stdout
     )
     assert "no finding 'zz'" in cli.complaint("findings", "resolve", "zz")
-    assert project.store.count_runs(UNGROUPED) == 0
+    assert not project.store.pending(2**62, 1, queue=FINDINGS)
 
 
 def test_python_gives_the_commands_findings_even_inside_an_event_loop(project, cli):

@@ -1,7 +1,6 @@
 """From evidence to runs, in any order of arrival."""
 
 import itertools
-import time
 
 import pytest
 from traces import NOW, SECOND, agent_trace, chat, new_id, span, stored
@@ -13,6 +12,7 @@ from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import score_record
 from spanjudge.model.staleness import stamp
 from spanjudge.pipeline import assembly
+from spanjudge.pipeline.builder import Builder
 
 
 def turn(conversation, start, end, *, closed=True):
@@ -30,8 +30,10 @@ def server_trace(conversation, start=NOW):
 
 def test_only_quiet_traces_are_built_and_only_those_of_agents_become_runs(project, store):
     project.ingest(Evidence([*agent_trace(), span(name="GET /health")]))
-    assert not project.assembler.quiet_batch(time.time_ns() - 600 * SECOND)
-    assert project.assembler.quiet_batch(time.time_ns())
+    assert not Builder(store, project.assembler, 600, project.clock).step()
+    store.delete_document("meta", "builders")
+    assert Builder(store, project.assembler, 0, project.clock).step()
+    store.refresh_runs()
     assert store.counts() == (4, 0, 1, 0)
 
 

@@ -4,7 +4,6 @@ import gc
 import json
 import random
 import sqlite3
-import time
 import tracemalloc
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +16,7 @@ from spanjudge.model.capture import Capture
 from spanjudge.model.errors import Unreachable
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.telemetry import Log
+from spanjudge.pipeline.builder import Builder
 from spanjudge.project.project import open_project
 from spanjudge.project.rebuilding import rebuild_runs
 from spanjudge.store.conditions import EVERYTHING
@@ -78,9 +78,9 @@ def test_a_trace_that_cannot_be_built_holds_up_no_other(project, store, monkeypa
 
     with monkeypatch.context() as patch:
         reading(store, patch, fail)
-        assert project.assembler.quiet_batch(time.time_ns())
+        assert (builder := Builder(store, project.assembler, 0, project.clock)).step()
         assert (store.counts()[2:], project.assembler.stalled()) == ((8, 1), 1)
-        assert not project.assembler.quiet_batch(time.time_ns())
+        assert not builder.step()
     project.assemble()
     assert (store.counts()[2:], project.assembler.stalled()) == ((9, 0), 0)
 

@@ -23,6 +23,7 @@ from spanjudge.project.settings import load_settings
 from spanjudge.scoring.live import backlog, service
 from spanjudge.scoring.live.service import LiveScoring
 from spanjudge.scoring.reevaluation.selection import is_sampled
+from spanjudge.service.builder_process import builder_of
 from spanjudge.store.records import Build
 
 JUDGED = {"name": "judged", "evaluators": [JUDGE]}
@@ -79,15 +80,41 @@ def test_a_run_is_scored_once_it_has_settled_and_again_when_it_grows(project, co
         eventually(lambda: shown(project.store, "budget") == {root.trace_id: "fail"})
 
 
-def test_a_run_with_spans_still_pending_waits(tmp_path, collector):
+def test_a_run_that_is_open_or_has_spans_pending_waits(tmp_path, collector):
     with collector({"name": "all", "evaluators": ["loops"]}) as project:
         pass
-    stored(project, spans := agent_trace())
-    project.ingest(Evidence(spans=[chat(spans[0].trace_id, spans[-1].span_id)]))
-    owed = backlog.Backlog(project.store, service.load_rules(project)[0], 0, project.clock)
-    assert owed.take(0, 10) == []
+    queue, (*chats, root) = (
+        backlog.Backlog(project.store, service.load_rules(project)[0], 0, project.clock),
+        agent_trace(),
+    )
+    stored(project, chats)
+    assert queue.take(10) == ([], False)
+    stored(project, [root])
+    project.ingest(Evidence(spans=[chat(root.trace_id, root.span_id)]))
+    assert queue.take(10) == ([], True)
     project.assemble()
-    assert eventually(lambda: owed.take(0, 10))[0].run_id == spans[0].trace_id
+    assert [marker.trace_id for marker in queue.take(10)[0]] == [root.trace_id]
+
+
+def test_free_checks_are_made_before_the_first_write_and_the_rest_is_queued(project, collector):
+    rules = [
+        {"name": "free", "where": "agent:bot", "evaluators": ["loops"]},
+        {"name": "by words", "where": "Answer", "evaluators": [{"type": "loops", "name": "again"}]},
+        {"name": "earlier", "evaluators": [{"type": "budget", "max_turns": 1}]},
+    ]
+    with collector(*rules) as serving:
+        eventually(lambda: len(jobs.list_jobs(serving, 3)) == 3)
+    builder_of(serving)
+    (alone,), (turn,) = arrive(serving, 1), arrive(serving, 1, 1, conversation_id="c")
+    arrive(serving, 1, 2, agent="other")
+    assert shown(serving.store, "loops") == {alone: "pass", turn: "pass"}
+    queued = [len(serving.store.pending(2**62, 9, queue=rule.queue)) for rule in service.load_rules(serving)]
+    assert queued == [0, 3, 1] and turn not in shown(serving.store, "budget")
+    assert {job.rule: job.scored for job in jobs.list_jobs(serving, 3)} == {
+        "free": 2,
+        "by words": 0,
+        "earlier": 2,
+    }
 
 
 def test_collectors_pay_once_share_a_budget_and_start_each_day_afresh(project, collector, clock):

@@ -44,7 +44,7 @@ QUERIES = {
     "metadata.plan.seats:5 AND metadata.plan.paid:true": "team",
     r"metadata.tenant\=acme:x AND metadata.star\*:b": "paused",
     'metadata:"tenant=acme"': "team",
-    "metadata.system_prompt:* OR metadata.ten:*": "",
+    'metadata:"system_prompt=Be kind" OR metadata.ten:*': "",
 }
 
 
