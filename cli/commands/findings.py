@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...model.wording import counted
 from ..groups import group
 from ..options import (
     AppendOption,
@@ -138,6 +137,8 @@ def cases(
         made = made_from_finding(project, finding_id, where, limit, record_tools, step_named(from_step))
     output_cases(made, project.store.name, output, append=append, as_json=as_json)
     if len(made.cases) < limit and not made.left_out:
+        from ...model.wording import counted
+
         note(f"The finding's runs give only {counted(len(made.cases), 'case')}.")
 
 
