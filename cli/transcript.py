@@ -7,13 +7,14 @@ from rich.table import Table
 from rich.text import Text
 
 from ..analysis.views.outline import Ties, outline
+from ..model.annotation import Annotation
 from ..model.conversation import simulation_of
 from ..model.diagnosis import Diagnosis
 from ..model.divergence import divergence_of
 from ..model.run import Run
 from ..model.step import Step
 from ..model.values import as_text
-from ..model.wording import counted
+from ..model.wording import brief, counted
 from . import figures
 from .output import one_line, printable
 from .rows import Rows
@@ -41,6 +42,7 @@ def transcript(run: Run, *, full: bool = False) -> Group:
         ("Diff", _text(run.diff, limit) if run.diff else None),
         ("Scores", _scores(run, limit) if run.scores else None),
         ("Diagnosis", _diagnosis(run.diagnosis, limit) if run.diagnosis else None),
+        ("Annotations", _lines([*map(_annotation, run.annotations)])),
         ("Disagreements", _lines(run.disagreements)),
         ("Gaps", _lines(run.gaps)),
     ]
@@ -49,6 +51,13 @@ def transcript(run: Run, *, full: bool = False) -> Group:
         if body is not None:
             parts += (Text(f"\n{title}", "bold"), body)
     return Group(*parts)
+
+
+def _annotation(one: Annotation) -> str:
+    value = "" if one.value is None else f": {brief(one.value, 200)}"
+    return f"{one.kind} {one.name}{value}" + f" (at {', '.join(f'step {n}' for n in one.steps)})" * bool(
+        one.steps
+    )
 
 
 def _grid(*, wrapping: int, columns: int) -> Table:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ..model.capture import Capture
+from ..model.earlier_scores import implied_fields
 from ..model.score import Score, ScoreStatus
 from ..model.score_kinds import ScoreKind, as_declared, plain_status
 from ..model.telemetry import Attributes, Log, Span
@@ -21,7 +22,10 @@ def carried_scores(
     found = [(at_ns, name, _score(fields, at_ns)) for at_ns, name, fields in _evaluations(spans, logs)]
     for capture in reversed(captures):
         for name, score in capture.scores.items():
-            found.append((to_nanos(score.scored_at) if score.scored_at else 0, name, score))
+            own = score.model_copy(
+                update={"cause": None} | implied_fields(vars(score))
+            )  # Not the sender's to say.
+            found.append((to_nanos(score.scored_at) if score.scored_at else 0, name, own))
     latest = {name: score for _, name, score in sorted(found, key=lambda entry: entry[0])}
     return {name: as_declared(name, latest[name], kinds.get(name)) for name in sorted(latest)}
 
@@ -56,6 +60,8 @@ def _score(fields: Attributes, at_ns: int) -> Score:
         details={"label": verdict} if verdict else {},
         category=verdict if verdict and plain_status(verdict) == "skipped" else None,
         evaluator="telemetry",
+        kind="feedback",
+        quoted_runs=[],
         scored_at=from_nanos(at_ns) if at_ns else None,
     )
 

@@ -132,7 +132,7 @@ class Evaluator(BaseModel, ABC):
                 return await self._score_until(divergence, run, context or Context())
             return self._as_score(await self._verdict(run, context or Context()))
         except MissingEvidence as missing:
-            return Score(status="skipped", explanation=str(missing))
+            return Score(status="skipped", explanation=str(missing), cause=missing.cause)
         except Exception as error:
             kind = "" if isinstance(error, SpanjudgeError) else f"{error.__class__.__name__}: "
             return Score(status="error", explanation=brief(f"{kind}{error}", 1000).removesuffix(":"))
@@ -217,6 +217,10 @@ class Evaluator(BaseModel, ABC):
 
     def _runs_users_code(self) -> bool:
         return not self._is_built_in()
+
+    def _quotes_other_runs(self) -> bool:
+        """Whether its scores may hold text of the other runs that it reads."""
+        return True
 
     def _reads_figures(self) -> bool:
         """Whether times, tokens or cost can change its verdict. Users' code may read anything."""

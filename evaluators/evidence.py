@@ -8,7 +8,7 @@ from ..model.conversation import scripted_turn
 from ..model.run import Run
 from ..model.step import ToolCall
 from .context import Context
-from .verdicts import MissingEvidence, step_name
+from .verdicts import MissingEvidence, Unstated, step_name
 
 
 def require(run: Run, *gaps: str) -> None:
@@ -83,9 +83,9 @@ async def whole_conversation(run: Run, context: Context) -> list[Run]:
 
 def expectation(run: Run, field: str) -> Any:
     if run.case is None:
-        raise MissingEvidence(f"the run has no case, so no {field}")
+        raise Unstated(f"the run has no case, so no {field}")
     if (expected := stated(run, field)) is None:
-        raise MissingEvidence(f"the case has no {field}")
+        raise Unstated(f"the case has no {field}")
     return expected
 
 

@@ -12,7 +12,7 @@ from ..model.step import Document
 from .base import Evaluator, Turns
 from .context import Context
 from .evidence import expectation, require, whole_conversation
-from .verdicts import MissingEvidence, quoted
+from .verdicts import MissingEvidence, Unstated, quoted
 
 
 class Retrieval(Evaluator):
@@ -41,7 +41,7 @@ class Retrieval(Evaluator):
 
     def _recall(self, run: Run) -> Score:
         if not (expected := expectation(run, "expected_documents")):
-            raise MissingEvidence("the case has no expected_documents")
+            raise Unstated("the case has no expected_documents")
         searches = {at: step.documents for at, step in enumerate(run.steps) if step.type == "retrieval"}
         if not searches:
             raise MissingEvidence("the run has no retrieval step")

@@ -35,6 +35,9 @@ class SourcedArguments(Evaluator):
     ignore: OneOrMore[str] = Field(default_factory=list)
     """Names of arguments that the agent may make up, such as an idempotency key."""
 
+    def _quotes_other_runs(self) -> bool:
+        return False
+
     async def evaluate(self, run: Run, context: Context) -> Score:
         calls = {call.step: call for call in named_calls(run) if is_named(call, self.tools)}
         ids = {place: list(self._ids(parse_json(call.arguments), "")) for place, call in calls.items()}

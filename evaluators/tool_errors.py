@@ -28,6 +28,9 @@ class ToolErrors(Evaluator):
     ignore: OneOrMore[str] = Field(default_factory=list)
     """Tools whose failures do not matter."""
 
+    def _quotes_other_runs(self) -> bool:
+        return False
+
     async def evaluate(self, run: Run, context: Context) -> Score:
         calls = self._calls(run)
         failures = sum(bool(call.failed) for call in calls)

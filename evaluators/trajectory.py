@@ -156,4 +156,7 @@ def _failing(call: ToolCall) -> str:
 def _never_called(tool: ExpectedTool, calls: list[_Call], *, again: bool) -> Score:
     made = first_few([f"{call.made.name} ({call.where})" for call in calls], 8)
     problem = "is called less often than expected" if again else "is expected, but never called"
-    return failed(f"{call_text(tool.name, tool.arguments)} {problem}; calls that count: {made or 'none'}")
+    return failed(
+        f"{call_text(tool.name, tool.arguments)} {problem}; calls that count: {made or 'none'}",
+        missing_tool=tool.name,
+    )

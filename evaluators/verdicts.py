@@ -3,13 +3,21 @@
 import json
 from typing import Any
 
-from ..model.score import Score
+from ..model.score import UNSTATED, Score
 from ..model.step import ToolCall
 from ..model.wording import brief
 
 
 class MissingEvidence(Exception):
     """Raise it in an evaluator, with the reason, and the score is `skipped`."""
+
+    cause: str | None = None
+
+
+class Unstated(MissingEvidence):
+    """The case does not state what the evaluator checks."""
+
+    cause = UNSTATED
 
 
 def passed(explanation: str, **details: Any) -> Score:

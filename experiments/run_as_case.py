@@ -17,7 +17,6 @@ from ..model.case import (
 from ..model.conversation import has_turns_to_play
 from ..model.errors import BadInput
 from ..model.run import Run, failed_scores, stored_scores
-from ..model.score import LABEL
 from ..model.step import Step, counted_calls, tool_calls
 from ..model.wording import brief
 from ..project.conversations import MAX_TURNS, earlier_turns
@@ -191,7 +190,7 @@ def _expect(case: Case, run: Run, expect: Collection[Expectation], start: int, *
 
 
 def _origin(run: Run, chosen_for: str | None, lacks: list[str]) -> Origin:
-    labels = [score for score in stored_scores(run).values() if score.evaluator == LABEL]
+    labels = [score for score in stored_scores(run).values() if score.kind == "label"]
     reasons = (
         chosen_for,
         *(label.explanation for label in labels if label.status == "fail"),

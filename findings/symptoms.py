@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..model.run import Run, failed_scores, is_for_crash
-from ..model.score import LABEL, Score
+from ..model.score import Score
 from ..model.step import pair_results
 from ..model.values import as_text
 from ..model.wording import brief
@@ -99,7 +99,7 @@ def _joined(form: Form) -> str:
 
 
 def _failed_score(run: Run, name: str, score: Score) -> Iterator[Symptom]:
-    is_feedback = score.evaluator == LABEL or (score.judged is None and score.evaluator != "transcript")
+    is_feedback = score.kind in ("label", "feedback")
     step = score.details.get("step")
     step = step if isinstance(step, int) and 0 <= step < len(run.steps) else None
     kind: Kind = "feedback" if is_feedback else "score"

@@ -13,7 +13,7 @@ from ..model.claim import Claim
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.run import Run
-from ..model.score import LABEL, ScoreRecord
+from ..model.score import ScoreRecord
 from ..model.staleness import tied_to
 from ..model.validation import InvalidValue, validated
 from .otlp import Decoded
@@ -63,6 +63,6 @@ def read_export(line: dict[str, Any], max_depth: int) -> tuple[Decoded, list[Sco
 def _tied_if_current(record: ScoreRecord, shown: Any, evidence: Evidence) -> ScoreRecord:
     """A label that was current when exported stays so, even if this version reads the evidence better."""
     score, own = record.score, shown.get(record.name) if isinstance(shown, dict) else None
-    if score.evaluator == LABEL and score.judged and isinstance(own, dict) and own.get("stale") is False:
+    if score.kind == "label" and score.judged and isinstance(own, dict) and own.get("stale") is False:
         score.judged = tied_to(score.judged, evidence)
     return record

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..model.errors import BadInput
-from ..model.run import Run, stored_scores
-from ..model.score import LABEL, standing, worst_verdict
+from ..model.run import Run, comments
+from ..model.score import standing, worst_verdict
 from ..model.validation import choices
 from ..model.values import as_text
 
@@ -65,9 +65,7 @@ def _run(run: Run) -> Iterator[Row]:
     row = dict(run) | dict(run.usage) | _tool_use(run)
     row["verdict"] = worst_verdict(map(standing, run.scores.values()))
     row["metadata"] = run.metadata or None
-    # People write with their labels, and with the feedback that comes with the evidence.
-    theirs = (score for score in stored_scores(run).values() if score.evaluator == LABEL or not score.judged)
-    row["comments"] = [score.explanation for score in theirs if score.explanation]
+    row["comments"] = comments(run)
     nested = {f"scores.{name}": dict(score) for name, score in run.scores.items()}
     nested |= {"attributes": run.attributes, "diagnosis": dict(run.diagnosis or {})}
     yield row | {f"{name}.{key}": value for name, fields in nested.items() for key, value in fields.items()}
@@ -106,7 +104,12 @@ def _scores(run: Run) -> Iterator[Row]:
     return (dict(score) | of_run | {"run_id": run.id, "name": name} for name, score in run.scores.items())
 
 
+def _annotations(run: Run) -> Iterator[Row]:
+    return (dict(one) | {"run_id": run.id} for one in run.annotations)
+
+
 _OF_PARTS = {
+    "annotations": Table(_columns(("text", "run_id kind name value steps")), _annotations),
     "steps": Table(
         _columns(
             ("text", "run_id"),
@@ -152,6 +155,7 @@ _OF_PARTS = {
             ("time", "scored_at"),
             ("text", "agent experiment case_id"),
             ("integer", "trial turn"),
+            ("text", "kind"),
         ),
         _scores,
     ),

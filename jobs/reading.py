@@ -13,7 +13,7 @@ from ..scoring.prompts import with_whole_prompts
 if TYPE_CHECKING:
     import pandas
 
-Rows = Literal["runs", "steps", "tool_calls", "model_calls", "scores"]
+Rows = Literal["runs", "steps", "tool_calls", "model_calls", "scores", "annotations"]
 
 
 def runs(project: Project, where: str | None = None, *, limit: int | None = None) -> Iterator[Run]:

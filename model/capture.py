@@ -15,6 +15,8 @@ from .values import Json, Text, Time, digest
 # A key in the `details` of feedback that was given on a whole conversation.
 ABOUT_CONVERSATION = "about_conversation"
 
+_NOT_IN_IDS = {"kind", "cause", "quoted_runs"}  # spanjudge sets these fields of a score, not its sender.
+
 TraceId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Ordinal = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -55,7 +57,9 @@ class Capture(BaseModel):
 
     @property
     def id(self) -> str:
-        return digest_for_any_key(self.model_dump(mode="json", exclude_defaults=True))
+        return digest_for_any_key(
+            self.model_dump(mode="json", exclude_defaults=True, exclude={"scores": {"__all__": _NOT_IN_IDS}})
+        )
 
 
 _BESIDE_FEEDBACK = {"trace_id", "origin", "scores", "agent", "conversation_id", "user_id", "tags", "metadata"}
@@ -69,4 +73,9 @@ def is_only_feedback(capture: Capture) -> bool:
 
 def conversation_feedback_id(conversation_id: str, scores: dict[str, Score]) -> str:
     """The trace under which feedback on a whole conversation waits, until it has a run to go to."""
-    return digest([conversation_id, {name: score.model_dump(mode="json") for name, score in scores.items()}])
+    return digest(
+        [
+            conversation_id,
+            {name: score.model_dump(mode="json", exclude=_NOT_IN_IDS) for name, score in scores.items()},
+        ]
+    )

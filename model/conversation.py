@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from .case import Turn, scripted_turns, turn_after
 from .divergence import divergence_of
 from .run import Run
-from .score import LABEL, conversation_verdict, standing, worst_verdict
+from .score import conversation_verdict, standing, worst_verdict
 from .usage import Usage, summed_usage
 from .values import Text
 
@@ -114,7 +114,7 @@ class Conversation:
                 name
                 for run in self.turns
                 for name, score in run.scores.items()
-                if score.evaluator == LABEL or not simulation.off_script
+                if score.kind == "label" or not simulation.off_script
             }
         )
         if verdict == "fail":

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from .score import LABEL, Score
+from .score import Score
 
 
 def stored_key(name: str, score: Score) -> str:
     """Of the scores with one key, the newest counts. A label's fingerprint stands for its author."""
-    return f"{name}@{score.fingerprint}" if score.evaluator == LABEL and score.fingerprint else name
+    return f"{name}@{score.fingerprint}" if score.kind == "label" and score.fingerprint else name
 
 
 def name_of(key: str, score: Score) -> str:
-    return key.removesuffix(f"@{score.fingerprint}") if score.evaluator == LABEL else key
+    return key.removesuffix(f"@{score.fingerprint}") if score.kind == "label" else key
 
 
 def is_removed(label: Score) -> bool:
     """A removed label is written over, so that a build which read it earlier cannot bring it back."""
-    return label.evaluator == LABEL and label.details.get("removed") is True
+    return label.kind == "label" and label.details.get("removed") is True
 
 
 def joint_label(labels: Sequence[Score]) -> Score:

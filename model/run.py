@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, computed_field
 
+from .annotation import Annotation
 from .case import Case
 from .diagnosis import DIAGNOSIS, Diagnosis
 from .labels import is_removed, joint_label, name_of
-from .score import LABEL, RETIRED, Score, ScoreRecord, is_evaluators, standing
+from .score import Score, ScoreRecord, standing
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
 from .values import Json, Text, Time
@@ -78,6 +79,7 @@ class Run(BaseModel):
     scores: dict[str, Score] = Field(default_factory=dict)
     diagnosis: Diagnosis | None = None
     findings: list[str] = Field(default_factory=list)
+    annotations: list[Annotation] = Field(default_factory=list)
 
     _behind: dict[str, Score] | None = PrivateAttr(None)  # Labels, the diagnosis and retired scores.
 
@@ -111,7 +113,7 @@ def has_failed(run: Run) -> bool:
 
 def is_for_crash(score: Score, run: Run) -> bool:
     """Whether it fails only because the agent did not finish. No evaluator looks further at such a run."""
-    return run.status != "ok" and score.status == "fail" and is_evaluators(score)
+    return run.status != "ok" and score.status == "fail" and score.kind == "check"
 
 
 def outcome(score: Score, run: Run) -> str:
@@ -130,11 +132,17 @@ def explains_failure(diagnosed: Score, run: Run) -> bool:
 def labels_of(run: Run, name: str) -> list[Score]:
     """Each person's label of that name."""
     stored = stored_scores(run).items()
-    return [s for key, s in stored if s.evaluator == LABEL and name_of(key, s) == name and not is_removed(s)]
+    return [s for key, s in stored if s.kind == "label" and name_of(key, s) == name and not is_removed(s)]
+
+
+def comments(run: Run) -> list[str]:
+    """What people wrote: with their labels, and with scores that came with the evidence."""
+    theirs = (s for s in stored_scores(run).values() if s.kind in ("label", "feedback", "imported"))
+    return [score.explanation for score in theirs if score.explanation]
 
 
 def retired_names(run: Run) -> list[str]:
-    return [name for name, score in (run._behind or {}).items() if score.evaluator == RETIRED]
+    return [name for name, score in (run._behind or {}).items() if score.kind == "retirement"]
 
 
 def stored_scores(run: Run) -> dict[str, Score]:
@@ -142,15 +150,15 @@ def stored_scores(run: Run) -> dict[str, Score]:
     if not run._behind:
         return run.scores
     joint = {name_of(key, score) for key, score in run._behind.items()}
-    return {n: s for n, s in run.scores.items() if n not in joint or s.evaluator != LABEL} | run._behind
+    return {n: s for n, s in run.scores.items() if n not in joint or s.kind != "label"} | run._behind
 
 
 def show_scores(run: Run, stored: dict[str, Score]) -> None:
     """Sets `scores` and `diagnosis`. A diagnosis that is out of date is not shown."""
-    hidden = {key: s for key, s in stored.items() if key == DIAGNOSIS or s.evaluator in (LABEL, RETIRED)}
+    hidden = {key: s for key, s in stored.items() if s.kind in ("diagnosis", "label", "retirement")}
     run._behind = hidden or None
     run.scores = {key: score for key, score in stored.items() if key not in (run._behind or ())}
-    if labelled := {name_of(key, score) for key, score in stored.items() if score.evaluator == LABEL}:
+    if labelled := {name_of(key, score) for key, score in stored.items() if score.kind == "label"}:
         joint = {name: joint_label(labels) for name in labelled if (labels := labels_of(run, name))}
         run.scores = dict(sorted((run.scores | joint).items()))
     diagnosed, run.diagnosis = stored.get(DIAGNOSIS), None

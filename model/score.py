@@ -1,14 +1,17 @@
 """A verdict on a run."""
 
-import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from .earlier_scores import implied_fields
 from .values import Json, Text, Time, digest
 
 ScoreStatus = Literal["pass", "fail", "error", "skipped"]
+# An evaluator gives a `check`, and a person a `label`. `feedback` came with the evidence, and an `imported`
+# score with a transcript. A `retirement` takes a score off its run, as its newest version.
+Kind = Literal["check", "label", "feedback", "imported", "diagnosis", "retirement"]
 
 # A skipped score is last, or each run of a mixed suite would have the verdict of a check that is not for it.
 WORST_FIRST = ("fail", "error", "stale", "pass", "skipped")
@@ -16,19 +19,17 @@ WORST_FIRST = ("fail", "error", "stale", "pass", "skipped")
 # The names that can be a field of the run's document.
 SCORE_NAME = r"[a-z0-9_-]{1,64}"
 
-# The `evaluator` of a person's verdict. Retention spares runs that have one.
+# The `evaluator` of a person's verdict.
 LABEL = "label"
 
 # No evaluator may have these names, or its verdict would take the place of a person's.
 PEOPLES_NAMES = {"human": "people's labels", "feedback": "users' feedback"}
 
-# The `evaluator` of the record that takes a score off its run. It is the newest version, and is not shown.
-RETIRED = "@retired"
-
 # A number passes from here, unless a threshold is stated.
 PASS_MARK = 0.5
 
-_UNSTATED = re.compile("(the case has|the run has no case, so) no expected_")
+# The `cause` of a skip for an expectation that the case does not state.
+UNSTATED = "unstated"
 
 
 class Score(BaseModel):
@@ -50,6 +51,16 @@ class Score(BaseModel):
     judged: str | None = None  # A stamp of the run as it was. None for a score that came with the evidence.
     scored_at: Time | None = None
     stale: bool = False
+    kind: Kind = "feedback"
+    cause: str | None = None  # Why it is no verdict: UNSTATED, or the judge's `http_STATUS` or `unreachable`.
+    # The other runs whose text it may hold. None: any earlier turn of its conversation.
+    quoted_runs: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _with_a_kind(self) -> Self:
+        if "kind" not in self.model_fields_set:
+            vars(self).update(implied_fields(vars(self)))
+        return self
 
 
 class ScoreRecord(BaseModel):
@@ -74,15 +85,9 @@ class ScoreRecord(BaseModel):
         return score_id(self.run_id, self.name, self.score.fingerprint)
 
 
-def is_evaluators(score: Score) -> bool:
-    """Whether an evaluator of spanjudge's made it. Others come from people, or with the evidence."""
-    return score.judged is not None and score.evaluator != LABEL
-
-
 def is_unstated(score: Score) -> bool:
     """Whether it is skipped only because the case states no such expectation."""
-    is_skipped = score.status == "skipped" and is_evaluators(score)
-    return is_skipped and bool(_UNSTATED.match(score.explanation or ""))
+    return score.kind == "check" and score.cause == UNSTATED
 
 
 def standing(score: Score) -> str:

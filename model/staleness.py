@@ -10,7 +10,7 @@ from enum import IntEnum
 from .evidence import Evidence
 from .labels import stored_key
 from .run import Run, gap_names, stored_scores
-from .score import LABEL, Score, ScoreRecord
+from .score import Score, ScoreRecord
 from .values import digest
 
 _VERSION = "2"
@@ -93,7 +93,7 @@ def stamp(run: Run, basis: Basis = Basis.FIGURES) -> str:
 
 
 def basis_of(score: Score) -> Basis:
-    if score.evaluator == LABEL:
+    if score.kind == "label":
         return Basis.CONDUCT
     if parts := (score.judged or "").count(":"):
         return Basis(min(parts, len(Basis)))

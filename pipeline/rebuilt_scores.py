@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from ..model.evidence import Evidence
 from ..model.run import Run
-from ..model.score import LABEL, Score, ScoreRecord
+from ..model.score import Score, ScoreRecord
 from ..model.staleness import Basis, Stamps, basis_of, newest_scores, stamp, tied_to, with_stamp_shown
 
 
@@ -24,11 +24,11 @@ def rebuilt_scores(
 
     def renewed(score: Score) -> str | None:
         judged, basis = score.judged, basis_of(score)
-        if judged is None or (score.evaluator == LABEL and judged == tied_to(judged, evidence)):
+        if judged is None or (score.kind == "label" and judged == tied_to(judged, evidence)):
             return judged and now.of(basis)
         if not before or not then or not then.hold(judged):
             return judged
-        if score.evaluator == LABEL and then.of(basis) != now.of(basis):
+        if score.kind == "label" and then.of(basis) != now.of(basis):
             again = reread(before)
             return now.of(basis) if again and now.hold(stamp(again, Basis.CONDUCT)) else then.of(basis)
         return then.of(basis)

@@ -32,7 +32,7 @@ class StoredSettings:
         if not self._is_published:
             self.publish(self._role)
         listed = [key for key, kind in self._store.charted_attributes().items() if kind != "text"]
-        return EnrichSettings(attributes=listed, **self._stored())
+        return EnrichSettings(attributes=listed, **stored_sections(self._store))
 
     def leave_to_collector(self) -> None:
         """For a builder of `serve`. It publishes as its collector does, before its first build."""
@@ -43,7 +43,7 @@ class StoredSettings:
         for section, entry in _SECTIONS.items():
             if section in self._settings.model_fields_set:
                 self._publish(section, role)
-            elif role == "rebuild" and (names := ", ".join(self._stored().get(section, ()))):
+            elif role == "rebuild" and (names := ", ".join(stored_sections(self._store).get(section, ()))):
                 _log.info(
                     "using the store's %ss for %s; `%s: {}` in the settings removes them",
                     entry,
@@ -63,9 +63,10 @@ class StoredSettings:
                 ", ".join(overruled),
             )
 
-    def _stored(self) -> dict[str, Any]:
-        documents = self._store.get_documents("meta", _SECTIONS)
-        return {one.id: {**one.body.get("others", {}), **one.body.get("collector", {})} for one in documents}
+
+def stored_sections(store: Store) -> dict[str, Any]:
+    documents = store.get_documents("meta", _SECTIONS)
+    return {one.id: {**one.body.get("others", {}), **one.body.get("collector", {})} for one in documents}
 
 
 def _with_own(stored: dict[str, Any], own: dict[str, Any], role: Role) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..model.clock import CLOCK
 from ..model.errors import BadInput, SpanjudgeError
@@ -53,18 +53,6 @@ class Job(BaseModel):
     started_at: Time = Field(default_factory=CLOCK.now)
     updated_at: Time = Field(default_factory=CLOCK.now)
     progress: Progress = Field(default_factory=Progress)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, stored: Any) -> Any:
-        """It had only jobs that score runs."""
-        if not isinstance(stored, dict) or "kind" in stored:
-            return stored
-        progress = {
-            "done": stored.get("scored", 0) + stored.get("unchanged", 0),
-            "total": stored.get("matched", 0),
-        }
-        return {"kind": "live" if stored.get("rule") else "reevaluation", "progress": progress, **stored}
 
     def save(self, project: Project, *, is_alive: bool = True) -> None:
         self.updated_at = project.clock.now() if is_alive else self.updated_at

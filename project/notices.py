@@ -2,16 +2,21 @@
 
 from ..model.wording import counted
 from ..store.aggregates import Count
-from ..store.conditions import EVERYTHING, OF_EARLIER_FORMAT, Exists
+from ..store.conditions import EVERYTHING, IMPROVABLE, UNCONVERTED, Exists
 from ..store.fields import attribute_field
+from ..store.records import ENRICHMENT
 from .project import Project
 
 
 def store_notices(project: Project) -> list[str]:
     listed = project.settings.attributes
-    measures = [Count(OF_EARLIER_FORMAT), *(Count(Exists(attribute_field(*item))) for item in listed.items())]
+    measures = [
+        Count(IMPROVABLE),
+        Count(UNCONVERTED),
+        *(Count(Exists(attribute_field(*item))) for item in listed.items()),
+    ]
     (whole,) = project.store.aggregate(EVERYTHING, (), measures)
-    earlier, *having = whole.values
+    earlier, unconverted, *having = whole.values
     notices = [
         f"`attributes` lists {key!r}, but no run has it{'' if kind == 'keyword' else f' as a {kind}'}. "
         "Check its spelling against a span's attributes; if it was listed after the runs were built, "
@@ -21,7 +26,13 @@ def store_notices(project: Project) -> list[str]:
     ]
     if earlier:
         notices.append(
-            f"an earlier version built {counted(earlier, 'run')}; `spanjudge runs rebuild` adds what this "
-            "version reads from the same evidence, and keeps labels current"
+            f"an earlier version built {counted(earlier, 'run')}; `spanjudge runs rebuild --where "
+            f"'NOT enrichment:>={ENRICHMENT}'` adds what this version reads from the same evidence, and "
+            "keeps labels current"
+        )
+    if unconverted:
+        notices.append(
+            f"the store's upgrade has {counted(unconverted, 'run')} left to convert, which queries by "
+            "`complete`, `ended_at` or a note's words may miss; any command, or `serve`, goes on with it"
         )
     return notices

@@ -58,9 +58,18 @@ class Project:
 
     @cached_property
     def assembler(self) -> "Assembler":
+        from ..enrich.annotators import annotations_of, find_annotators
         from ..pipeline.assembler import Assembler
 
-        return Assembler(self.store, self.stored_settings, self.settings.limits, self.intake.memory)
+        annotators = find_annotators()
+
+        def annotate(builds: Sequence[Build]) -> None:
+            for run in (build.run for build in builds if build.run):
+                run.annotations = [*map(self.redactor.record, annotations_of(run, annotators))]
+
+        assembler = Assembler(self.store, self.stored_settings, self.settings.limits, self.intake.memory)
+        assembler.finishers.append(annotate)
+        return assembler
 
     def mask_secrets_of(self, *entries: Any) -> None:
         """Masks the keys in the settings of an agent or a model, as written, in all that is stored."""
@@ -95,7 +104,11 @@ class Project:
         *,
         before_runs: bool = False,
     ) -> None:
-        self.store.add_scores(self.redacted(records), read, before_runs=before_runs)
+        self.store.add_scores(records := self.redacted(records), read, before_runs=before_runs)
+        if not before_runs and any(record.score.quoted_runs for record in records):
+            from .quotes import erase_late_quotes
+
+            erase_late_quotes(self.store, records)
 
     def redacted(self, records: Sequence[ScoreRecord]) -> Sequence[ScoreRecord]:
         """An explanation may quote what the evaluator saw outside the run, so scores are redacted too."""

@@ -73,7 +73,7 @@ def _labellable(project: Project, run_id: str, name: str) -> Run:
     if not re.fullmatch(SCORE_NAME, name):
         raise BadInput(f"a label's name must be 1 to 64 of the characters a-z, 0-9, _ and -, not {name!r}")
     run = project.store.get_run(run_id)
-    if name in run.scores and run.scores[name].evaluator != LABEL:
+    if name in run.scores and run.scores[name].kind != "label":
         raise BadInput(f"the run has a score {name!r} that is no label; give the label another name")
     return run
 
@@ -107,7 +107,7 @@ def _removal(run: Run, name: str, label: Score) -> ScoreRecord:
 
 
 def _record(run: Run, name: str, score: Score, fingerprint: str) -> ScoreRecord:
-    score.evaluator, score.fingerprint = LABEL, fingerprint
+    score.kind, score.evaluator, score.fingerprint = "label", LABEL, fingerprint
     score.judged, score.scored_at = stamp(run, Basis.CONDUCT), datetime.now(UTC)
     return score_record(run, name, score)
 

@@ -9,7 +9,7 @@ from ..evaluators.base import Evaluator
 from ..evaluators.judge.asking import is_unanswered
 from ..model.diagnosis import DIAGNOSIS
 from ..model.run import Run, explains_failure, labels_of, score_record, stored_scores
-from ..model.score import Score, ScoreRecord, ScoreStatus, is_evaluators, score_id, standing
+from ..model.score import Score, ScoreRecord, ScoreStatus, score_id, standing
 from ..model.staleness import Stamps
 from ..store.base import Store
 from ..store.records import Build
@@ -35,7 +35,7 @@ def owed_scores(run: Run, evaluators: Sequence[Evaluator]) -> list[tuple[Evaluat
 def _reason(score: Score | None, evaluator: Evaluator, run: Run) -> Reason | None:
     if not score:
         return "missing"
-    if score.stale or (evaluator.name == DIAGNOSIS and not explains_failure(score, run)):
+    if score.stale or (score.kind == "diagnosis" and not explains_failure(score, run)):
         return "stale"
     if score.fingerprint != evaluator.fingerprint:
         return "changed"
@@ -65,7 +65,7 @@ class Work:
 def _is_left_over(evaluator: Evaluator, run: Run) -> bool:
     """Whether another version of the evaluator scored this turn, which this version does not score."""
     score = run.scores.get(evaluator.name)
-    is_others = score and is_evaluators(score) and score.fingerprint != evaluator.fingerprint
+    is_others = score and score.kind == "check" and score.fingerprint != evaluator.fingerprint
     return bool(is_others) and not evaluator.applies_to(run)
 
 

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from ..model.batches import batches
 from ..model.errors import BadInput
 from ..model.run import Run, score_record
-from ..model.score import LABEL, RETIRED, Score, ScoreRecord
+from ..model.score import Score, ScoreRecord
 from ..project.project import Project
 from ..store.conditions import AllOf, Exists
 from ..store.fields import Field
 
 _BATCH = 200
+_RETIRED = "@retired"
 
 
 def retirement(run: Run, name: str) -> ScoreRecord:
@@ -18,7 +19,16 @@ def retirement(run: Run, name: str) -> ScoreRecord:
     # A score that came with the evidence has its sender's time, and the newest record wins.
     at = max(now, run.scores[name].scored_at or now)
     return score_record(
-        run, name, Score(status="skipped", evaluator=RETIRED, fingerprint=RETIRED, scored_at=at)
+        run,
+        name,
+        Score(
+            status="skipped",
+            kind="retirement",
+            evaluator=_RETIRED,
+            fingerprint=_RETIRED,
+            scored_at=at,
+            quoted_runs=[],
+        ),
     )
 
 
@@ -32,7 +42,7 @@ def retire_score(project: Project, name: str, where: str | None = None) -> int:
     for ids in batches(store.run_ids(having), _BATCH):
         builds = store.read_builds(ids, content=True).values()
         scored = [(build, run) for build in builds if (run := build.run) and name in run.scores]
-        own = [(build, run) for build, run in scored if run.scores[name].evaluator != LABEL]
+        own = [(build, run) for build, run in scored if run.scores[name].kind != "label"]
         if own:
             project.add_scores([retirement(run, name) for _, run in own], [build for build, _ in own])
         retired, labels = retired + len(own), labels + len(scored) - len(own)

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from ..enrich.offered_tools import offered_tools
 from ..evaluators import Context, Evaluator, MissingEvidence
 from ..evaluators.base import verdict_basis
 from ..evaluators.judge.asking import is_unanswered
+from ..model.diagnosis import DIAGNOSIS
 from ..model.errors import BadInput, Unreachable
 from ..model.redaction.known_secrets import without_credentials
-from ..model.run import Run, score_record
+from ..model.run import Run, failed_scores, score_record
 from ..model.score import Score, ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
@@ -27,6 +28,7 @@ from .reply_cache import ReplyCache
 
 _OUTPUT_KEPT = 4_000
 MOST_UNANSWERED = 20
+_MOST_QUOTED = 2 * RECENT_TURNS  # More are not listed, or a conversation's scores would grow with its square.
 
 
 class Scorer:
@@ -60,8 +62,9 @@ class Scorer:
         )
         records = []
         for evaluator in self.evaluators if only is None else only:
+            context._quoted = {run.id}
             if score := await evaluator.score(run, context):
-                records.append(stamped(score, evaluator, run, stamps))
+                records.append(stamped(score, evaluator, run, stamps, context._quoted))
         self._note_answers(run, records)
         return records
 
@@ -96,9 +99,17 @@ class Scorer:
             await evaluator.aclose()
 
 
-def stamped(score: Score, evaluator: Evaluator, run: Run, stamps: Stamps) -> ScoreRecord:
-    """The record of a score that this evaluator has just given this run."""
+def stamped(
+    score: Score, evaluator: Evaluator, run: Run, stamps: Stamps, read: Iterable[str] = ()
+) -> ScoreRecord:
+    """The record of a score that this evaluator has just given this run, having `read` those runs."""
+    is_diagnosis = evaluator.type == DIAGNOSIS
+    # A diagnosis retells the failed scores.
+    retold = [failed.quoted_runs for failed in failed_scores(run).values()] * is_diagnosis
+    quoted = set(read if evaluator._quotes_other_runs() else ()).union(*filter(None, retold)) - {run.id}
     stamp = {
+        "kind": "diagnosis" if is_diagnosis else "check",
+        "quoted_runs": None if None in retold or len(quoted) > _MOST_QUOTED else sorted(quoted),
         "evaluator": evaluator.type,
         "fingerprint": evaluator.fingerprint,
         "judged": stamps.of(verdict_basis(evaluator)),

@@ -5,7 +5,7 @@ from enum import Enum
 
 from ..model.run import Run
 from .fields import RUN_FIELDS, Field
-from .records import FORMAT_VERSION
+from .records import ENRICHMENT
 
 
 class Wildcard(Enum):
@@ -66,7 +66,17 @@ FieldCondition = Equals | Pattern | Range | Exists
 Condition = FieldCondition | Phrase | Not | AllOf | AnyOf
 
 EVERYTHING = AllOf(())
-OF_EARLIER_FORMAT = Not(Equals(RUN_FIELDS["format"], FORMAT_VERSION))
+OF_EARLIER_FORMAT = Not(Range(RUN_FIELDS["format"], (("gte", 2),)))
+IMPROVABLE = Not(Range(RUN_FIELDS["enrichment"], (("gte", ENRICHMENT),)))  # By a rebuild.
+UNCONVERTED = Not(Exists(RUN_FIELDS["enrichment"]))  # The store's upgrade has not reached it yet.
+
+_OF_FORMAT_1 = Not(Range(RUN_FIELDS["format"], (("gte", 2),)))
+# For each field that some runs lack, those runs.
+LACKING = {
+    **dict.fromkeys(("agents", "models", "stop_reason", "tags", "metadata"), _OF_FORMAT_1),
+    **dict.fromkeys(("ended_at", "complete"), UNCONVERTED),
+    "annotations": IMPROVABLE,
+}
 
 OPEN = Equals(RUN_FIELDS["complete"], False)
 

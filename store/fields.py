@@ -1,12 +1,12 @@
 """The fields that runs are filtered and charted by. Both stores take their names and values from here."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..model.run import Run, gap_names, stored_scores
-from ..model.score import LABEL, Score, standing, worst_verdict
+from ..model.run import Run, comments, gap_names
+from ..model.score import Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
 from .layout.attribute_layout import AttributeType
@@ -45,7 +45,7 @@ RUN_FIELDS = {
     **_fields("keyword", "diagnosis.category diagnosis.agent"),
     **_fields("keyword", "trace_ids labels tools failed_tools gaps agents models tags metadata", many=True),
     **_fields("number", "trial turn duration_ms span_count step_count tool_call_count failed_tool_count"),
-    **_fields("number", "disagreement_count usage.total_tokens format"),
+    **_fields("number", "disagreement_count usage.total_tokens format enrichment"),
     **_fields("number", " ".join(f"usage.{name}" for name in _USAGE.split())),
     **_fields("time", "time started_at ended_at received_at"),
     **_fields("boolean", "labelled complete"),
@@ -53,7 +53,7 @@ RUN_FIELDS = {
 }
 # Both stores keep these too, and no query names them.
 INNER_FIELDS = {
-    **_fields("keyword", "score_categories score_versions", many=True),
+    **_fields("keyword", "score_categories score_versions annotations", many=True),
     **_fields("number", "model_count"),
     **_fields("keyword", " ".join(f"{place}.name" for place in SHARE_PLACES)),
     **_fields("number", " ".join(f"{place}.{name}" for place in SHARE_PLACES for name in SHARED)),
@@ -85,6 +85,11 @@ def category_field(score: str) -> Field:
     return Field("score_categories", "keyword", many=True, prefix=pair_prefix(score))
 
 
+def annotation_field(key: str) -> Field:
+    """The names of a KIND's annotations, or the values of those that are KIND.NAME."""
+    return Field("annotations", "keyword", many=True, prefix=pair_prefix(key))
+
+
 def field_values(run: Run, build: Build) -> dict[str, Any]:
     """A value or None for each of STORED_FIELDS. Times are milliseconds since 1970."""
     steps, usage, received_ns = run.steps, run.usage, build.received_ns
@@ -104,10 +109,12 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         "finding": build.findings,
         "complete": run.complete,
         "format": build.format,
+        "enrichment": build.enrichment,
+        "annotations": _keywords(_annotation_pairs(run)),
         "status": run.status,
         "stop_reason": run.stop_reason,
         "agents": _keywords(run.agents),
-        "models": _keywords(run.models),
+        "models": _keywords(run.models or [run.model]),
         "tags": _keywords(run.tags),
         "metadata": _keywords(metadata_pairs(run.metadata)),
         "trace_ids": _keywords([run.id, *run.trace_ids]),
@@ -136,12 +143,12 @@ def verdict_values(scores: Mapping[str, Score]) -> dict[str, Any]:
     verdict = worst_verdict(map(standing, scores.values()))
     return {
         "verdict": verdict,
-        "labelled": any(score.evaluator == LABEL for score in scores.values()),
+        "labelled": any(score.kind == "label" for score in scores.values()),
         "score_categories": _keywords(
             pair_prefix(name) + score.category for name, score in scores.items() if score.category
         ),
         "score_versions": _keywords(
-            f"{name}={score.fingerprint}" for name, score in scores.items() if score.evaluator != LABEL
+            f"{name}={score.fingerprint}" for name, score in scores.items() if score.kind != "label"
         ),
     }
 
@@ -178,10 +185,10 @@ def word_values(run: Run) -> dict[str, str]:
     }
 
 
-def comments(run: Run) -> list[str]:
-    """What people wrote: with their labels, and with scores that came with the evidence."""
-    theirs = (score for score in stored_scores(run).values() if score.evaluator == LABEL or not score.judged)
-    return [score.explanation for score in theirs if score.explanation]
+def _annotation_pairs(run: Run) -> Iterator[str]:
+    for one in run.annotations:
+        yield pair_prefix(one.kind) + one.name
+        yield from metadata_pairs({f"{one.kind}.{one.name}": one.value})
 
 
 def _keywords(values: Iterable[str | None]) -> list[str]:

@@ -17,7 +17,7 @@ from ..model.validation import choices
 from ..model.values import clean_text
 from .conditions import (
     EVERYTHING,
-    OPEN,
+    LACKING,
     PRODUCTION,
     AllOf,
     AnyOf,
@@ -38,6 +38,7 @@ from .fields import (
     TEXT_FIELDS,
     WORD_COLUMNS,
     Field,
+    annotation_field,
     attribute_field,
     category_field,
     metadata_field,
@@ -65,9 +66,6 @@ _ALIASES = {
     **{name.removeprefix("usage."): name for name in RUN_FIELDS if name.startswith("usage.")},
 }
 _OPERATORS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "[": "gte", "{": "gt", "]": "lte", "}": "lt"}
-_NOT_IN_EARLIER_FORMATS = {"agents", "models", "stop_reason", "tags", "metadata", "ended_at"}
-# A run's own agent and model took part in it. So earlier runs, which lack the lists, are found too.
-_ALSO = {RUN_FIELDS["agents"]: RUN_FIELDS["agent"], RUN_FIELDS["models"]: RUN_FIELDS["model"]}
 _EXISTS = Field("_exists_", "keyword")
 _PRODUCTION = Field("production", "boolean")  # Not stored: it follows from other fields.
 _OTHER_FIELDS = {**TEXT_FIELDS, _EXISTS.name: _EXISTS, _PRODUCTION.name: _PRODUCTION}
@@ -112,7 +110,7 @@ def named_field(
         raise BadInput(
             f"{name} works only in a query; `connector` tells launches and quick runs from the rest"
         )
-    if field.name in _NOT_IN_EARLIER_FORMATS and not field.attribute:
+    if field.name in LACKING and not field.attribute:
         on_new_field(field.name)
     return field
 
@@ -172,14 +170,12 @@ class _Reader:
             raise BadInput(f"it has more than {MAX_CLAUSES} clauses")
         if field is _EXISTS:
             field, node = self.field(_literal(parts[0])), Tree("word", [Token("WORD", "*")])
-        if field.name == "complete" and _clause(node, field) == Equals(field, True):
-            return Not(OPEN)  # On OpenSearch, the runs of earlier formats lack the field.
         if field is _PRODUCTION:
             return _production(_clause(node, field))
-        if field.name in _NOT_IN_EARLIER_FORMATS and not field.attribute:
+        if field.name in LACKING and not field.attribute:
             self._on_new_field(field.name)
-        if also := _ALSO.get(field):
-            return AnyOf((_clause(node, field), _clause(node, also)))
+        if field is RUN_FIELDS["agents"]:  # A run's own agent took part in it, even if no step is its own.
+            return AnyOf((_clause(node, field), _clause(node, RUN_FIELDS["agent"])))
         return _with_prefix(_clause(node, field), field) if field.prefix else _clause(node, field)
 
     def field(self, name: str) -> Field:
@@ -199,11 +195,19 @@ class _Reader:
             raise BadInput(f"metadata.{NOT_INDEXED} is too long to be indexed; `runs show` has it")
         if group == "metadata" and key:
             return metadata_field(key)
+        if group == "annotations" and key:
+            return annotation_field(key)
         if group == "attributes" and key:
             if kind := self._attributes().get(key):
                 return attribute_field(key, kind)
             raise BadInput(f"{key!r} is not listed under `attributes` in the settings")
-        others = (_PRODUCTION.name, "scores.NAME.status", "scores.NAME.value", "metadata.KEY")
+        others = (
+            _PRODUCTION.name,
+            "scores.NAME.status",
+            "scores.NAME.value",
+            "metadata.KEY",
+            "annotations.KIND",
+        )
         raise BadInput(f"unknown field {name!r}; {choices(name, [*RUN_FIELDS, *TEXT_FIELDS, *others])}")
 
 
@@ -223,12 +227,12 @@ def _clause(node: Tree[Token], field: Field) -> Condition:
 
 
 def _with_prefix(condition: Condition, field: Field) -> Condition:
-    """A condition on one key of the metadata, or one score's category, as one on `key=value` texts."""
+    """A condition on a key of the metadata, a category or an annotation, as one on `key=value` texts."""
     pairs, prefix = replace(field, prefix=""), field.prefix
     if isinstance(condition, Equals):
         return Equals(pairs, f"{prefix}{condition.value}"[:KEYWORD_LENGTH])
     if isinstance(condition, Range) and field.name != "metadata":
-        raise BadInput("a category has no order")
+        raise BadInput("a category or an annotation has no order")
     if isinstance(condition, Range):
         raise BadInput("metadata is compared as text; for a range, list a number under `attributes`")
     return Pattern(pairs, (prefix, *(condition.parts if isinstance(condition, Pattern) else [Wildcard.ANY])))

@@ -12,6 +12,8 @@ from ..model.run import Run
 from ..model.telemetry import Log, Span
 
 FORMAT_VERSION = 3
+# Raise it when the same evidence can give a better run, as with a new dialect or annotator.
+ENRICHMENT = 1
 
 TRACES = ""  # The queue of the traces that have new evidence. All others hold complete runs.
 PARTITIONS = "0123456789abcdef"  # A trace is in that of its id's last digit.
@@ -100,6 +102,7 @@ class Build:
     version: Version | None = None  # None until it is stored.
     roots: list[Span] = field(default_factory=list)  # The first carries totals for Dashboards. Not stored.
     format: int = FORMAT_VERSION  # Of the version that made it.
+    enrichment: int = ENRICHMENT  # That built it. 0 for a run of format 1 or 2.
     findings: list[str] = field(default_factory=list)  # The run shows them when it is read.
     finding_titles: list[str] = field(default_factory=list)  # For Dashboards. They are not read back.
     is_complete: bool = False  # Whether its run was complete when it was stored. Set on reading.

@@ -40,6 +40,7 @@ class _State(msgspec.Struct):
     format: int = 1
     findings: list[str] = []
     is_open: bool = False
+    enrichment: int = 0
 
 
 def split_run(run: Run) -> RunParts:
@@ -76,6 +77,7 @@ def state_text(build: Build) -> str:
         build.format,
         build.findings,
         not (build.run and build.run.complete),
+        build.enrichment,
     )
     return msgspec.json.encode(state).decode()
 
@@ -95,6 +97,7 @@ def read_build(build_id: str, state_text: str, version: Version, run: Run | None
         state.evidence_seen,
         version,
         format=state.format,
+        enrichment=state.enrichment,
         findings=state.findings,
         is_complete=not state.is_open,
     )

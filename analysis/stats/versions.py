@@ -3,13 +3,10 @@
 from collections import defaultdict
 
 from ...store.base import Store
-from ...store.conditions import OF_EARLIER_FORMAT, AllOf, AnyOf, Condition, Equals, Exists, Not
-from ...store.fields import RUN_FIELDS, SCORE_VERSIONS, Field
+from ...store.conditions import AllOf, AnyOf, Condition, Equals, Exists
+from ...store.fields import SCORE_VERSIONS
 
 Outdated = dict[str, Condition]
-
-# On OpenSearch, a run of an earlier format does not say which versions scored it until it is written again.
-_UNSAID = AllOf((Exists(RUN_FIELDS["verdict"]), OF_EARLIER_FORMAT, Not(Exists(SCORE_VERSIONS))))
 
 
 def outdated_scores(store: Store, where: Condition) -> Outdated:
@@ -20,13 +17,8 @@ def outdated_scores(store: Store, where: Condition) -> Outdated:
         versions[name].append(fingerprint)
     outdated: Outdated = {}
     for name, fingerprints in versions.items():
-        if not any(fingerprints):  # It came with the evidence.
-            continue
-        unsaid = AllOf((_UNSAID, Exists(Field("status", "keyword", score=name))))
-        if len(fingerprints) == 1 and not store.count_runs(AllOf((where, unsaid))):
-            continue
-        if len(last_used := store.last_scored(name)) > 1:
+        if len(fingerprints) > 1 and len(last_used := store.last_scored(name)) > 1:
             newest = max(fingerprints, key=lambda version: (last_used.get(version, 0), version))
             older = [Equals(SCORE_VERSIONS, f"{name}={one}") for one in fingerprints if one != newest]
-            outdated[name] = AnyOf((*older, unsaid))
+            outdated[name] = AnyOf(tuple(older))
     return outdated

@@ -147,8 +147,9 @@ def _expected(run: Run) -> list[ExpectedTool]:
 
 def _never_called(run: Run, mismatch: Score) -> str | None:
     """The expected tool whose absence the comparison failed on."""
-    named = re.split(r"\(| is ", mismatch.explanation or "", maxsplit=1)[0]
-    return named if any(tool.name == named for tool in _expected(run)) else None
+    return next(
+        (tool.name for tool in _expected(run) if tool.name == mismatch.details.get("missing_tool")), None
+    )
 
 
 def _is_tools_own(error: str | None, result: Any) -> bool:

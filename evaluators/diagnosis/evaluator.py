@@ -46,8 +46,8 @@ class Diagnoser(ModelEvaluator):
         inquiry = Inquiry(SYSTEM, subject.material(turns), SCHEMA)
         read = partial(read_diagnosis, run=run, material=inquiry.material)
         prompt, (answer,), details = await self._ask(inquiry, read, context)
-        if isinstance(answer, str):
-            score = Score(status="error", explanation=answer)
+        if isinstance(answer, Score):
+            score = answer
         elif answer is None:
             score = Score(status="skipped", explanation="the model saw no step at fault")
         else:

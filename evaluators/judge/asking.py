@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import PrivateAttr
 
 from ...llm.client import ModelClient
-from ...llm.question import Message, Question, Reply, TooLong
+from ...llm.question import FailedRequest, Message, Question, Reply, TooLong
 from ...model.errors import BadInput, SpanjudgeError
 from ...model.score import Score
 from ...model.usage import Usage, summed_usage
@@ -54,14 +54,14 @@ class ModelEvaluator(Evaluator):
 
     async def _ask(
         self, inquiry: Inquiry, read: Callable[[str], Read], context: Context
-    ) -> tuple[Prompt, list[Read | str], dict[str, Any]]:
-        """The prompt, each sample's reply as read or why it is unusable, and details for the score.
+    ) -> tuple[Prompt, list[Read | Score], dict[str, Any]]:
+        """The prompt, each sample's reply as read or else its `error` score, and details for the score.
 
         If the model finds the prompt too long after all, it is made shorter.
         """
 
         def is_usable(reply: Reply) -> bool:
-            return not isinstance(_as_read(reply, read), str)
+            return not isinstance(_as_read(reply, read), Score)
 
         async def ask(question: Question, sample: int) -> Reply | SpanjudgeError:
             try:
@@ -84,7 +84,11 @@ class ModelEvaluator(Evaluator):
             "system_prompt": question.system,
             "replies": [reply.model_dump(exclude_none=True) for reply in answered],
         } | ({"shortened": prompt.shortened} if prompt.shortened else {})
-        return prompt, [_as_read(r, read) if isinstance(r, Reply) else str(r) for r in replies], details
+        return (
+            prompt,
+            [_as_read(r, read) if isinstance(r, Reply) else _unanswered(r) for r in replies],
+            details,
+        )
 
     async def _expected_usage(self, inquiry: Inquiry, reply_tokens: int, context: Context) -> Usage:
         question, _ = self._question(inquiry, self._room())
@@ -116,11 +120,20 @@ def model_clients(evaluators: Iterable[Evaluator]) -> list[ModelClient]:
     return [one.client for one in evaluators if isinstance(one, ModelEvaluator) and one.has_model]
 
 
-def _as_read(reply: Reply, read: Callable[[str], Read]) -> Read | str:
+def _unanswered(error: SpanjudgeError) -> Score:
+    cause = None
+    if isinstance(request := error.__context__, FailedRequest):
+        cause = "unreachable" if request.status is None else f"http_{request.status}"
+    return Score(status="error", explanation=str(error), cause=cause)
+
+
+def _as_read(reply: Reply, read: Callable[[str], Read]) -> Read | Score:
     if reply.cut_off:
-        return "the judge's reply was cut off; raise `max_tokens`"
+        return Score(status="error", explanation="the judge's reply was cut off; raise `max_tokens`")
     try:
         return read(reply.text)
     except BadInput as error:
         ended = f" (its API stopped it: {reply.stopped_by})" if reply.stopped_by else ""
-        return f"the judge's reply is unusable{ended}: {error}: {quoted(reply.text)}"
+        return Score(
+            status="error", explanation=f"the judge's reply is unusable{ended}: {error}: {quoted(reply.text)}"
+        )

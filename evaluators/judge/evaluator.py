@@ -16,7 +16,7 @@ from ...model.usage import Usage
 from ...model.validation import InvalidValue, choices
 from ..context import Context
 from ..evidence import expectation, require, require_input, whole_conversation
-from ..verdicts import MissingEvidence
+from ..verdicts import MissingEvidence, Unstated
 from .asking import Inquiry, ModelEvaluator
 from .grading import GradingScheme, graded, majority
 from .guidelines import Guidelines, read_guidelines
@@ -131,9 +131,7 @@ class Judge(ModelEvaluator):
         prompt, opinions, details = await self._ask(inquiry, read, context)
         score = majority(
             [
-                Score(status="error", explanation=opinion)
-                if isinstance(opinion, str)
-                else graded(opinion, rubric, inquiry.material, scheme)
+                opinion if isinstance(opinion, Score) else graded(opinion, rubric, inquiry.material, scheme)
                 for opinion in opinions
             ]
         )
@@ -160,7 +158,7 @@ class Judge(ModelEvaluator):
     def _rubric(self, run: Run) -> Rubric:
         if self.rubric is None and run.case:
             if not (outcomes := expectation(run, "expected_outcomes")):
-                raise MissingEvidence("the case has no expected_outcomes")
+                raise Unstated("the case has no expected_outcomes")
             return Rubric(tuple(outcomes))
         if isinstance(self.rubric, list):
             return Rubric(tuple(self.rubric))

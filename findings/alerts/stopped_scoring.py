@@ -1,6 +1,5 @@
 """Tells when runs get no verdicts any more, so that a quiet alert is not taken for good news."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -29,14 +28,14 @@ _TIME_TO_SCORE_MS, _USUAL_MS = 120_000, 7 * 86_400_000
 _RECEIVED = RUN_FIELDS["received_at"]
 # A run that crashed fails every check without the evaluator being asked.
 _FINISHED = Equals(RUN_FIELDS["status"], "ok")
-# An error may quote the run, so it only chooses one of these.
+# By a score's `cause`, or its start. The explanation may quote the run, so no alert holds that.
 _CAUSES = {
-    r" answered 40[13]\b": "the model's service refuses the key",
-    r" answered (402|429)\b": "the model's service is throttling, or its quota is spent",
-    r" answered 404\b": "the model's service does not know the model",
-    r" answered 5\d\d\b": "the model's service is failing",
-    r" answered 4\d\d\b": "the model's service refuses the requests",
-    r" cannot be reached\b": "the model's service cannot be reached, or is too slow",
+    ("http_401", "http_403"): "the model's service refuses the key",
+    ("http_402", "http_429"): "the model's service is throttling, or its quota is spent",
+    ("http_404",): "the model's service does not know the model",
+    ("http_5",): "the model's service is failing",
+    ("http_4",): "the model's service refuses the requests",
+    ("unreachable",): "the model's service cannot be reached, or is too slow",
 }
 
 
@@ -162,7 +161,7 @@ def _errors(runs: Sequence[Run], name: str) -> list[Score]:
 
 def _cause(errors: Sequence[Score]) -> str:
     causes = Counter(
-        next((cause for sign, cause in _CAUSES.items() if re.search(sign, error.explanation or "")), "")
+        next((words for codes, words in _CAUSES.items() if (error.cause or "").startswith(codes)), "")
         for error in errors
     )
     return max(causes, key=causes.__getitem__, default="") or "the evaluator breaks"

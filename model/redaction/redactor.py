@@ -32,7 +32,10 @@ _CALL_ID = re.compile(r"(?:call|toolu|srvtoolu|tooluse|fc)[_-][\w-]{1,128}")
 _TRACE_KEY = re.compile(r"(?i)(?:^|\.)(?:(?:trace|span|parent_span|run)[._]?id|traceparent)$")
 _TRACE_ID = re.compile(r"[0-9a-f]{16}|[0-9a-f]{32}|00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 # The fields of records that spanjudge fills in itself.
-_OWN_FIELDS = ("trace_id", "span_id", "experiment_id", "connector", "evaluator", "fingerprint", "judged")
+_OWN_FIELDS = (
+    *("trace_id", "span_id", "experiment_id", "connector"),
+    *("evaluator", "fingerprint", "judged", "kind", "quoted_runs"),
+)
 _LONG_NUMBER = 10**8
 _SHORTEST_PIN = 1000
 _LARGE_RECORD = 2**15

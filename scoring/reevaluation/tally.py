@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel, Field, ValidationError
 
 from ...evaluators.judge.asking import is_unanswered
-from ...model.score import RETIRED, Score, ScoreRecord, ScoreStatus
+from ...model.score import Score, ScoreRecord, ScoreStatus
 from ...model.usage import Usage, summed_usage
 
 _EXAMPLES = 10
@@ -52,7 +52,7 @@ class Tally(BaseModel):
         self, before: Mapping[str, ScoreStatus], made: Sequence[ScoreRecord], stored: Sequence[ScoreRecord]
     ) -> None:
         """One run. `stored` has what it shows from now on: scores that were made, restored or retired."""
-        shown = [record for record in stored if record.score.evaluator != RETIRED]
+        shown = [record for record in stored if record.score.kind != "retirement"]
         self.scored += bool(made)
         self.unchanged += not made
         self.restored += bool(shown and not made)

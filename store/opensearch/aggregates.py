@@ -5,7 +5,6 @@ from typing import Any
 
 from ..aggregates import PERCENTILES, Count, Group, Grouping, Measure, Periods
 from ..conditions import Condition
-from ..fields import RUN_FIELDS
 from .cluster import Cluster, Json
 from .dsl import field_path, to_dsl, visible_runs
 
@@ -17,7 +16,6 @@ for (value in doc[params.field]) {
   if (value.startsWith(params.prefix)) found.add(value.substring(params.prefix.length()));
 }
 return found;"""
-_MODELS = "doc['models'].size() > 0 ? doc['models'] : doc['model']"  # A run of format 1 has only `model`.
 
 
 def aggregate(
@@ -54,8 +52,6 @@ def _source(grouping: Grouping) -> Json:
     if isinstance(grouping, Periods):
         length, offset = f"{grouping.length_ms}ms", f"{grouping.start_ms % grouping.length_ms}ms"
         return {"date_histogram": {"field": "time", "fixed_interval": length, "offset": offset}}
-    if grouping == RUN_FIELDS["models"]:
-        return {"terms": {"script": {"source": _MODELS}, "missing_bucket": True}}
     if grouping.prefix:
         script = {"source": _WITH_PREFIX, "params": {"field": grouping.name, "prefix": grouping.prefix}}
         return {"terms": {"script": script, "missing_bucket": True}}

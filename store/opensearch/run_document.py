@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from ...model.diagnosis import DIAGNOSIS
 from ...model.run import Run, outcome
 from ...model.score import ScoreRecord
 from ...model.telemetry import Attributes, Span
@@ -114,7 +113,7 @@ def root_totals(run: Run, root: Span) -> Attributes:
 
 def score_document(record: ScoreRecord) -> Json:
     score = record.score
-    if record.name == DIAGNOSIS:  # It is no verdict, so a search of failed scores must not find it.
+    if score.kind == "diagnosis":  # It is no verdict, so a search of failed scores must not find it.
         return {"id": record.id, "run_id": record.run_id, "stored": record.model_dump_json()}
     scored_at = score.scored_at and score.scored_at.isoformat(timespec="milliseconds")
     return {

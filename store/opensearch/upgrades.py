@@ -1,11 +1,13 @@
 """From the indices of version 1 to today's. A new index gets today's mapping from its template.
 
-A step can be repeated, and is recorded once it is done. So a kill leaves it owed, and several processes may
-take it at once. Steps are only ever added. One that a release has taken never changes.
+A step can be repeated, and is recorded once it is done. So a kill leaves it to the next process, and
+several may take it at once. Steps are only ever added. One that a release has taken never changes.
 """
 
+import json
 from collections.abc import Collection
 
+from .bulk import conditional, send_all, version_of
 from .cluster import Cluster, Json
 from .indices import Indices
 from .mappings import SEARCHED, evaluation_event
@@ -47,9 +49,13 @@ _STEPS: dict[str, dict[str, Json]] = {
         "runs": {"complete": {"type": "boolean"}},
         "pending": dict.fromkeys(("queue", "partition"), _KEYWORD),
     },
+    "annotations, and the enrichment of each run": {
+        "runs": {"annotations": _KEYWORD, "enrichment": {"type": "double"}}
+    },
 }
 _TYPED_SEARCH = "words as people type them"
-STEP_NAMES = [*_STEPS, _TYPED_SEARCH]
+_JOBS = "kinds of jobs"
+STEP_NAMES = [*_STEPS, _TYPED_SEARCH, _JOBS]
 
 
 def upgrade(cluster: Cluster, indices: Indices, taken: Collection[str]) -> None:
@@ -59,13 +65,32 @@ def upgrade(cluster: Cluster, indices: Indices, taken: Collection[str]) -> None:
             indices.add_fields(cluster, kind, fields)
     if _TYPED_SEARCH not in taken:
         _split_typed_words(cluster, indices)
+    if _JOBS not in taken:
+        _give_jobs_kinds(cluster, indices)
+
+
+def _give_jobs_kinds(cluster: Cluster, indices: Indices) -> None:
+    """Format 1 had only jobs that score runs, and stored no `kind`."""
+    cluster.refresh(indices.documents)
+    search = {"query": {"term": {"kind": "job"}}, "sort": [{"id": "asc"}], "seq_no_primary_term": True}
+    writes = []
+    for hit in cluster.hits(indices.documents, search, page=1000):
+        if "kind" not in (job := json.loads(hit["_source"]["body"])):
+            job["kind"] = "live" if job.get("rule") else "reevaluation"
+            job["progress"] = {
+                "done": job.get("scored", 0) + job.get("unchanged", 0),
+                "total": job.get("matched", 0),
+            }
+            source = hit["_source"] | {"body": json.dumps(job)}
+            writes.append(conditional("index", indices.documents, hit["_id"], source, version_of(hit)))
+    send_all(cluster, writes)
 
 
 def _split_typed_words(cluster: Cluster, indices: Indices) -> None:
-    """An open index cannot be given a new analyzer, and a closed one would answer searches with nothing.
+    """Has an old index of runs split what people type in Discover into words.
 
-    So an old index gets the built-in `pattern`. That splits at any letter outside ASCII, and not at `_`,
-    so such words are looked for in the input, output and error.
+    An open index takes no new analyzer, so it gets the built-in `pattern`. That splits at any letter outside
+    ASCII, and not at `_`, so such words are looked for in the input, output and error.
     """
     for index in indices.existing(cluster, indices.runs).values():
         words = index["mappings"]["properties"]["words"]["properties"]

@@ -7,7 +7,7 @@ import msgspec
 
 from ..aggregates import PERCENTILES, Count, Group, Grouping, Measure, Periods
 from ..conditions import Condition
-from ..fields import RUN_FIELDS, SCORE_OUTCOMES, Field
+from ..fields import SCORE_OUTCOMES, Field
 from .database import Database
 from .schema import column
 from .where import to_sql
@@ -77,8 +77,6 @@ def _list(grouping: Grouping, alias: str) -> _Sql:
     if grouping == SCORE_OUTCOMES:
         return f"LEFT JOIN json_each(runs.score_values) AS {alias}", []
     prefix, values = grouping.prefix, f"json_each(runs.{column(grouping.name)})"
-    if grouping == RUN_FIELDS["models"]:  # A run of format 1 has only `model`.
-        values = "json_each(CASE runs.models WHEN '[]' THEN json_array(runs.model) ELSE runs.models END)"
     return f"LEFT JOIN {values} AS {alias} ON substr({alias}.value, 1, ?) = ?", [len(prefix), prefix]
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...model.run import Run, is_for_crash, stored_scores
-from ...model.score import LABEL
 from ..fields import (
     STORED_FIELDS,
     WORD_COLUMNS,
@@ -100,7 +99,7 @@ def update_scores(connection: sqlite3.Connection, number: int, build: Build) -> 
         [*(json_text(value) if isinstance(value, list) else value for value in values.values()), number],
     )
     connection.execute("UPDATE run_texts SET scores = ? WHERE number = ?", (scores_text(run), number))
-    if any(score.evaluator == LABEL or not score.judged for score in stored_scores(run).values()):
+    if any(score.kind not in ("check", "diagnosis") for score in stored_scores(run).values()):
         words = word_values(run)["steps"]  # They hold the comments.
         connection.execute(
             "UPDATE run_words SET steps = ?1 WHERE rowid = ?2 AND steps != ?1", (words, number)

@@ -1,12 +1,15 @@
 """From the tables of version 1 to today's. A new store takes the same steps.
 
 Each step is one transaction, so a kill leaves it undone or done, and of several processes one takes it.
+The step that reads runs takes a transaction for each batch, so that no writer waits long.
 Steps are only ever added. One that a release has taken never changes.
 """
 
 import sqlite3
 
+from ..fields import word_values
 from ..records import FORMAT_VERSION
+from ..run_parts import RunParts, join_run
 
 _STEPS = {
     "teams, tags and metadata": (
@@ -66,21 +69,64 @@ _STEPS = {
         ) WITHOUT ROWID""",
         "CREATE INDEX queues_by_time ON queues (queue, marked_ns)",
     ),
+    "annotations, and the enrichment of each run": (
+        "ALTER TABLE runs ADD COLUMN annotations TEXT DEFAULT '[]'",
+        "ALTER TABLE runs ADD COLUMN enrichment NUMERIC DEFAULT 0",
+        """UPDATE runs SET format = 1, models = iif(model IS NULL, '[]', json_array(model))
+        WHERE ifnull(format, 1) = 1""",
+        # The runs with a label, or a score that came with the evidence. Their comments are not indexed yet.
+        """CREATE TABLE unindexed_comments AS
+            SELECT number FROM runs WHERE labelled OR instr(score_versions, '="')""",
+    ),
+    "kinds of jobs": (
+        """UPDATE documents SET body = json_set(
+            body,
+            '$.kind', iif(json_extract(body, '$.rule') IS NULL, 'reevaluation', 'live'),
+            '$.progress', json_object(
+                'done',
+                ifnull(json_extract(body, '$.scored'), 0) + ifnull(json_extract(body, '$.unchanged'), 0),
+                'total', ifnull(json_extract(body, '$.matched'), 0)
+            )
+        ) WHERE kind = 'job' AND json_extract(body, '$.kind') IS NULL""",
+    ),
 }
+_COMMENTS = "words of comments"
+_RUNS_AT_ONCE = 200
 
 
-def steps_owed(connection: sqlite3.Connection) -> list[str]:
+def _steps_left(connection: sqlite3.Connection) -> list[str]:
     has_record = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'upgrades'").fetchall()
     taken = {name for (name,) in connection.execute("SELECT name FROM upgrades")} if has_record else set()
-    return [name for name in _STEPS if name not in taken]
+    return [name for name in (*_STEPS, _COMMENTS) if name not in taken]
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
-    while steps_owed(connection):
+    while _steps_left(connection):
         with connection:
             connection.execute("BEGIN IMMEDIATE")
-            for name in steps_owed(connection)[:1]:  # Another process may have come first.
-                for statement in _STEPS[name]:
+            for name in _steps_left(connection)[:1]:  # Another process may have come first.
+                if name == _COMMENTS and _index_some_comments(connection):
+                    break
+                for statement in _STEPS.get(name, ["DROP TABLE unindexed_comments"]):
                     connection.execute(statement)
                 connection.execute("INSERT INTO upgrades VALUES (?)", [name])
                 connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _index_some_comments(connection: sqlite3.Connection) -> bool:
+    """Gives whether any were left."""
+    rows = connection.execute(
+        """SELECT unindexed_comments.rowid, number, record, scores, trajectory
+        FROM unindexed_comments LEFT JOIN run_texts USING (number) ORDER BY 1 LIMIT ?""",
+        [_RUNS_AT_ONCE],
+    )
+    done = []
+    for place, number, *texts in rows:
+        done.append([place])
+        if texts[0] and '"explanation"' in texts[1]:
+            words = word_values(join_run(RunParts(*texts)))["steps"]
+            connection.execute(
+                "UPDATE run_words SET steps = ?1 WHERE rowid = ?2 AND steps != ?1", (words, number)
+            )
+    connection.executemany("DELETE FROM unindexed_comments WHERE rowid = ?", done)
+    return bool(done)

@@ -54,7 +54,7 @@ def test_cost_by_model_is_by_model_call(project):
         team([("small", 0.25), ("unpriced", None)], tags=["a"]),
         team([("small", 0.25)], tags=["a"]),
         team([("big", 1.0), *((f"extra{n}", 0.5) for n in range(5))], tags=["a", "b"]),
-        {"model": "small", "usage": {"cost_usd": 4.0}, "tags": ["a"]},  # As format 1 has it.
+        {"model": "small", "usage": {"cost_usd": 4.0}, "tags": ["a"]},
         {"tags": ["a"]},
     )
     groups = {g.group["model"]: g for g in stats(project, by=["model", "tag"]) if g.group["tag"] == "a"}

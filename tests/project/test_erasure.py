@@ -14,6 +14,7 @@ from traces import NOW, SECOND, agent_trace, new_id, span, stored
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import score_record
 from spanjudge.model.score import Score
+from spanjudge.model.staleness import stamp
 from spanjudge.model.telemetry import Resource
 from spanjudge.model.values import from_nanos
 from spanjudge.project.deletion import REPLY, apply_retention, delete_runs, expire
@@ -153,6 +154,64 @@ def test_an_erased_turn_leaves_the_scores_of_later_turns(
     assert "second question" in after["details"]["prompt"] and "deleted" in after["details"]["prompt_note"]
     delete_runs(project, store.parse(f"id:{last.id}"))
     assert shown_score(cli, second)["status"] == "pass"
+
+
+CHECKS = """
+from spanjudge.model import Score
+
+async def quoting(run, context):
+    said = [turn.input for turn in await context.earlier_turns()]
+    category = said[0] if said else None
+    return Score(status="fail", explanation=f"{VERSION} {said}", details={"model": said}, category=category)
+
+def own(run):
+    return Score(status="fail", explanation=f"about {run.output}")
+"""
+
+
+def test_an_erased_turn_leaves_every_version_of_a_python_evaluators_scores(
+    project, store, tmp_path, everything_stored
+):
+    first, _, last = conversation(project, f"I am {SECRET}", "second question", "third question")
+    for version in (1, 2):
+        (tmp_path / f"quotes{version}.py").write_text(f"VERSION = {version}{CHECKS}")
+        entries = [
+            {"type": "python", "name": n, "function": f"quotes{version}:{n}"} for n in ("quoting", "own")
+        ]
+        asyncio.run(
+            reevaluate(project, load_suite(evaluators_file(tmp_path, *entries), project.settings), Options())
+        )
+    before = store.get_run(last.id).scores
+    assert SECRET in before["quoting"].explanation and first.id in before["quoting"].quoted_runs
+    assert (before["own"].kind, before["own"].quoted_runs) == ("check", [])
+
+    delete_runs(project, store.parse(f"id:{first.id}"))
+    after = store.get_run(last.id).scores
+    assert SECRET.encode() not in everything_stored() and len(store.read_scores([last.id])) == 4
+    assert (after["quoting"].status, after["quoting"].stale, after["own"]) == ("fail", False, before["own"])
+
+
+def test_a_turn_deleted_while_the_next_is_judged(project, store, tmp_path, everything_stored):
+    first, last = conversation(project, f"I am {SECRET}", "second question")
+
+    def answer(request):
+        delete_runs(project, store.parse(f"id:{first.id}"))
+        return opinion(("met", 1, "Answer"), improvements=[f"Greet {SECRET}"])
+
+    with scripted_judge(answer) as server:
+        score(project, tmp_path, {"type": "judge", "rubric": ["Answers"]}, judge_at(server), f"id:{last.id}")
+    assert store.get_run(last.id).scores["judge"].status == "pass"
+    assert SECRET.encode() not in everything_stored()
+
+
+def test_a_score_that_recorded_no_quotes_is_cleaned_unless_it_cannot_have_any(project, store):
+    first, last = conversation(project, SECRET, "second question")
+    old = {"status": "fail", "explanation": "words", "judged": stamp(last)}
+    kinds = ("python", "their_type", "order", "contains", "label")
+    store.add_scores([score_record(last, kind, Score(evaluator=kind, **old)) for kind in kinds])
+    delete_runs(project, store.parse(f"id:{first.id}"))
+    scores = store.get_run(last.id).scores
+    assert {name for name in kinds if scores[name].explanation == "words"} == {"contains", "label"}
 
 
 def test_prompts_that_were_stored_whole_lose_an_erased_turn_too(project, store, everything_stored, cli):

@@ -21,7 +21,8 @@ from spanjudge.project.launches import list_launches
 from spanjudge.project.notices import store_notices
 from spanjudge.project.project import open_project
 from spanjudge.project.rebuilding import rebuild_runs
-from spanjudge.store.conditions import EVERYTHING
+from spanjudge.store.conditions import EVERYTHING, Exists
+from spanjudge.store.fields import SCORE_VERSIONS
 
 FIRST = SAMPLES / "format-1"
 
@@ -100,7 +101,7 @@ def test_an_upgraded_index_of_runs_has_every_field_of_a_new_one(opensearch, open
     index = f"{opensearch.prefix}-runs"
     upgraded = opensearch.get(f"/{index}/_mapping").json()[index]["mappings"]["properties"]
     new = opensearch.post(f"/_index_template/_simulate_index/{index}").json()["template"]["mappings"]
-    apart = {"scores": None, "words": None}
+    apart = {"scores": None, "words": None, "grouped": None}  # An index cannot lose the unused `grouped`.
     assert upgraded | apart == new["properties"] | apart
 
 
@@ -148,3 +149,30 @@ def test_its_jobs_and_launches_are_read(tmp_path, request):
     with open_project(tmp_path / "old") as project:
         ((job,), (launch,)) = list_jobs(project, 9), list_launches(project)
     assert (job.kind, job.state, job.progress.done, launch.state) == ("reevaluation", "done", 1, "done")
+
+
+@pytest.mark.parametrize("sample", ["format-1", "format-2"])
+def test_old_runs_answer_todays_queries_without_a_rebuild(sample, store_location, request, caplog):
+    expected = restore(SAMPLES / sample, store_location, request)
+    with open_project() as project:
+        store, runs = project.store, expected["contents"]["runs"].values()
+
+        def count(query):
+            return store.count_runs(store.parse(query))
+
+        (note,) = [run["scores"]["review"]["explanation"] for run in runs if "review" in run["scores"]]
+        assert count(f'"{note}" AND labelled:true') == 1
+        assert count("complete:true AND enrichment:0") == len(runs)
+        assert (
+            count("ended_at:*")
+            == sum(None not in (run["started_at"], run["duration_ms"]) for run in runs)
+            > 0
+        )
+        assert store.count_runs(Exists(SCORE_VERSIONS)) > 0
+        assert count("models:*") == sum(bool(run["model"]) for run in runs) > 0
+        assert ("without `models`" in caplog.text) == (sample == "format-1")
+        scores = {name: score for run in store.find_runs() for name, score in run.scores.items()}
+        assert (scores["review"].kind, scores["judge"].kind) == ("label", "check")
+        assert not any(score.stale for score in scores.values())
+        (notice,) = store_notices(project)
+        assert count(notice.split("'")[1]) == len(runs)

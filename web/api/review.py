@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StrictBool
 from ...analysis.labels.calibration import Calibration, calibrate
 from ...analysis.labels.review import VERDICTS, check_calibration, has_verdict
 from ...model.run import Run
-from ...model.score import LABEL, Score
+from ...model.score import Score
 from ...model.score_kinds import ScoreKind
 from ...model.values import Text
 from ...scoring.labels import DEFAULT_NAME, label_run, own_label, remove_label
@@ -88,7 +88,7 @@ def list_scores(site: ThisSite, where: str = "") -> list[str]:
     """The scores that the newest judged runs have, which are those that could be calibrated."""
     store = site.project.store
     runs = store.find_runs(AllOf((store.parse(where), Exists(RUN_FIELDS["verdict"]))), limit=_RUNS_FOR_NAMES)
-    return sorted({name for run in runs for name, score in run.scores.items() if score.evaluator != LABEL})
+    return sorted({name for run in runs for name, score in run.scores.items() if score.kind != "label"})
 
 
 @router.post("/review/next")

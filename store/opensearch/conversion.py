@@ -1,0 +1,60 @@
+"""Runs of formats 1 and 2 are written once more, with today's fields and words. The store stays in use.
+
+A converted run has the field `enrichment`, and each write is conditional. So a kill loses nothing, and any
+number of processes may share the work.
+"""
+
+import logging
+import random
+import threading
+from contextlib import suppress
+
+from ...model.errors import SpanjudgeError
+from ..conditions import UNCONVERTED
+from .bulk import Fate, conditional, send_all, version_of
+from .cluster import Cluster
+from .dsl import visible_runs
+from .run_document import run_document, stored_build
+
+_RUNS_AT_ONCE = 100
+_BATCHES_WAITED_FOR = 5
+# These follow from the settings or from findings, and are right as they are.
+_KEPT = ("scores", "more_scores", "attributes", "finding_titles")
+
+_log = logging.getLogger("spanjudge.store")
+
+
+def convert_runs(cluster: Cluster, index: str) -> None:
+    """A small store is converted when this returns. For a larger one, a thread goes on."""
+    name = f"converting {index} in {cluster.name}"
+    if any(thread.name == name for thread in threading.enumerate()):
+        return
+    if all(_convert_batch(cluster, index) for _ in range(_BATCHES_WAITED_FOR)):
+        threading.Thread(target=_convert_rest, args=(cluster, index), name=name, daemon=True).start()
+
+
+def _convert_rest(cluster: Cluster, index: str) -> None:
+    with suppress(RuntimeError):  # The store was closed.
+        while _convert_batch(cluster, index):
+            pass
+
+
+def _convert_batch(cluster: Cluster, index: str) -> bool:
+    """Gives whether to go on. The batch is random, so that two processes seldom take the same runs."""
+    chance = {"seed": random.getrandbits(31), "field": "_seq_no"}
+    query = {"query": visible_runs(UNCONVERTED), "random_score": chance, "boost_mode": "replace"}
+    search = {"query": {"function_score": query}, "size": _RUNS_AT_ONCE, "seq_no_primary_term": True}
+    try:
+        writes = []
+        for hit in cluster.search(index, search)["hits"]["hits"]:
+            kept = {name: hit["_source"][name] for name in _KEPT if name in hit["_source"]}
+            document = run_document(stored_build(hit), {}, ()) | kept
+            writes.append(conditional("index", index, hit["_id"], document, version_of(hit)))
+        if not writes:
+            return False
+        results = send_all(cluster, writes, may_refuse=True)
+        cluster.refresh(index)
+    except SpanjudgeError as error:  # A user who may only read must still be able to.
+        _log.warning("the runs of earlier formats are not all converted: %s", error)
+        return False
+    return any(result.fate is not Fate.REFUSED for result in results)
