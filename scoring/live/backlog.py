@@ -53,22 +53,24 @@ class Backlog:
         """Clears the markers that are neither put off nor kept."""
         by_time: defaultdict[int, list[str]] = defaultdict(list)
         for run_id, at in later.items():
-            by_time[at - at % _FIRST_RETRY + _FIRST_RETRY].append(run_id)
+            by_time[at - at % _SECOND + _SECOND].append(run_id)
         for at, run_ids in by_time.items():
             self._store.mark(run_ids, self._rule.queue, at)
         done = [marker for marker in markers if marker.trace_id not in later and marker.trace_id not in keep]
         self._store.clear(done, self._rule.queue)
 
     def _due_times(self, run_ids: Sequence[str]) -> dict[str, int]:
-        """Of the runs that the rule has work for. One with spans still pending is queued again when built."""
+        """Of the runs that the rule has work for. One whose trace is marked is looked at again soon."""
         wanted = {run_id for run_id in run_ids if is_sampled(run_id, self._rule.sample)}
-        wanted -= {marker.trace_id for marker in self._store.markers(wanted)}
+        soon = to_nanos(self._clock.now()) + _SECOND
+        unsettled = {marker.trace_id: soon for marker in self._store.markers(wanted)}
+        wanted -= unsettled.keys()
         if wanted and self._where != EVERYTHING:
             self._store.refresh_runs()
             these = AnyOf(tuple(Equals(RUN_FIELDS["id"], run_id) for run_id in wanted))
             wanted = set(self._store.run_ids(AllOf((these, self._where))))
         builds = self._store.read_builds(wanted, content=True).values()
-        return {build.id: at for build in builds if (at := self._due_at(build)) is not None}
+        return unsettled | {build.id: at for build in builds if (at := self._due_at(build)) is not None}
 
     def _due_at(self, build: Build) -> int | None:
         """A changed rule leaves scored runs alone. An error waits twice the run's age at the last try."""

@@ -54,10 +54,10 @@ def test_a_span_that_arrives_during_a_build_is_not_forgotten(project, store, mon
     project.ingest(Evidence([first, root]))
     write = store.write_builds
 
-    def write_after_a_late_span(builds):
+    def write_after_a_late_span(builds, **options):
         monkeypatch.setattr(store, "write_builds", write)
         project.ingest(Evidence([second]))
-        return write(builds)
+        return write(builds, **options)
 
     monkeypatch.setattr(store, "write_builds", write_after_a_late_span)
     project.assemble()
@@ -103,11 +103,11 @@ def test_a_claim_that_comes_while_its_trace_is_built_still_gets_it(project, stor
     project.ingest(Evidence(server_trace("chat")))
     write = store.write_builds
 
-    def write_after_the_claim(builds):
+    def write_after_the_claim(builds, **options):
         monkeypatch.setattr(store, "write_builds", write)
         project.ingest(Evidence(**evidence))
         project.assemble([run_id])
-        return write(builds)
+        return write(builds, **options)
 
     monkeypatch.setattr(store, "write_builds", write_after_the_claim)
     project.assemble()

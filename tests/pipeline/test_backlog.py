@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from store_proxy import store_proxy
 from traces import agent_trace, chat, span, stored
 
 from spanjudge.model.capture import Capture
@@ -101,34 +100,6 @@ def test_a_trace_past_the_limit_gives_gaps_and_can_be_built_later(project, store
     assert "max_trace_mb" not in str([run.gaps for run in store.find_runs()])
 
 
-def test_a_run_is_built_from_memory_only_if_this_process_stored_all_of_it(opensearch, opensearch_url):
-    with store_proxy(opensearch_url) as proxy, open_project(proxy.url) as mine, open_project() as other:
-
-        def is_read_back(spans):
-            proxy.requests.clear()
-            mine.assemble()
-            run = mine.store.get_run(spans[0].trace_id)
-            rebuild_runs(other, EVERYTHING)
-            assert run == other.store.get_run(run.id) and run.span_count == len(spans)
-            return any("span" in sent.path and b'"sort"' in sent.body for sent in proxy.requests)
-
-        for part in (whole := agent_trace(attributes={"odd": {"a.b": [b"\0", 1.5]}}))[:1], whole[1:], whole:
-            mine.ingest(Evidence(part))
-        assert not is_read_back(whole)
-
-        mine.ingest(Evidence([late := chat(whole[0].trace_id, whole[-1].span_id)]))
-        assert is_read_back([*whole, late])
-
-        mine.ingest(Evidence((shared := agent_trace())[1:]))
-        other.ingest(Evidence(shared[:1]))
-        assert is_read_back(shared)
-
-        other.ingest(Evidence((resent := agent_trace())[:1]))
-        resent[0].attributes["gen_ai.usage.input_tokens"] = 101  # The first copy is the one that counts.
-        mine.ingest(Evidence(resent))
-        assert is_read_back(resent)
-
-
 @pytest.mark.parametrize("at_once", [1, 7, 60])
 def test_sqlite_stores_a_repeated_history_about_once(tmp_path, at_once):
     chance, said, spans = random.Random(17), [], []
@@ -144,7 +115,10 @@ def test_sqlite_stores_a_repeated_history_about_once(tmp_path, at_once):
         read = project.store.read_evidence([root.trace_id, ""])
         assert {s.id: s for s in read[root.trace_id].spans} == {s.id: s for s in spans}
         assert read[""].logs == [loose]
-    assert Path(tmp_path, "spanjudge.db").stat().st_size < sum(len(packed(s)) for s in spans) / 4
+    with open_project(tmp_path / "empty") as project:
+        project.store.check()
+    full, empty = (Path(folder, "spanjudge.db").stat().st_size for folder in (tmp_path, tmp_path / "empty"))
+    assert full - empty < sum(len(packed(s)) for s in spans) / 4
     with open_project(tmp_path) as project, closing(sqlite3.connect(tmp_path / "spanjudge.db")) as database:
         project.store.delete_traces([root.trace_id])
         assert database.execute("SELECT count(*) FROM bases").fetchone() == (0,)

@@ -92,7 +92,8 @@ def test_a_run_that_is_open_or_has_spans_pending_waits(tmp_path, collector):
     stored(project, [root])
     project.ingest(Evidence(spans=[chat(root.trace_id, root.span_id)]))
     assert queue.take(10) == ([], True)
-    project.assemble()
+    project.store.clear(project.store.markers([root.trace_id]))  # As the builder that queued it does next.
+    project.clock.ahead += 3
     assert [marker.trace_id for marker in queue.take(10)[0]] == [root.trace_id]
 
 
