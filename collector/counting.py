@@ -32,11 +32,21 @@ class Contents(NamedTuple):
 
 
 def counted(body: bytes, message: Any, limits: Limits) -> Contents:
-    """`message` is the body's protobuf descriptor, or None for JSON. Raises Rejection past a limit."""
+    """At most what the body holds. Raises Rejection past a limit.
+
+    `message` is the body's protobuf descriptor, or None for JSON. Each record or value begins with one of a
+    few bytes, which are quick to count. Texts have them too, so too many of them call for an exact count.
+    """
     if len(body) < _COUNTED_FROM:
         return Contents(0, len(body) // 100)
     if message:
-        return _in_protobuf(body, _shape(message), limits)
+        shape, marks, other_bytes = _layout(message)
+        keys = body.translate(marks, other_bytes)
+        bound = Contents(keys.count(b"r"), keys.count(b"v"))
+        # A list's key may be the same byte as a record's.
+        if bound.records <= limits.max_records and len(keys) <= limits.max_values:
+            return bound
+        return _in_protobuf(body, shape, limits)
     most = _JSON_TOKENS_A_VALUE * limits.max_values
     tokens = sum(map(body.count, (b"{", b"[", b",")))
     if tokens > most:  # Many of them may be within strings.
@@ -69,21 +79,24 @@ class _Shape(NamedTuple):
 
 
 @cache
-def _shape(message: Any) -> _Shape:
+def _layout(message: Any) -> tuple[_Shape, bytes, bytes]:
+    """Its shape, a table that marks the keys of records "r" and of values "v", and all other bytes."""
     shapes: dict[str, _Shape] = {}
+    marks = bytearray(256)
 
     def visit(descriptor: Any) -> _Shape:
         if descriptor.full_name not in shapes:
             shape = shapes[descriptor.full_name] = _Shape(descriptor.name in _RECORDS, {})
             for field in descriptor.fields:
                 if field.message_type:
-                    shape.inner[field.number] = (
-                        isinstance(field.default_value, list),
-                        visit(field.message_type),
-                    )
+                    is_listed, inner = isinstance(field.default_value, list), visit(field.message_type)
+                    shape.inner[field.number] = is_listed, inner
+                    if is_listed and marks[key := (field.number << 3 | 2) & 127] != ord("r"):
+                        # With its high bit, it begins the same key in a longer spelling.
+                        marks[key] = marks[key | 128] = ord("r" if inner.is_record else "v")
         return shapes[descriptor.full_name]
 
-    return visit(message)
+    return visit(message), bytes(marks), bytes(byte for byte in range(256) if not marks[byte])
 
 
 def _in_protobuf(body: bytes, shape: _Shape, limits: Limits) -> Contents:

@@ -5,6 +5,7 @@ import os
 import threading
 
 import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from spanjudge.collector.counting import Contents, check_decoded, counted
@@ -17,7 +18,7 @@ from spanjudge.formats.otlp import decode_traces
 from spanjudge.formats.otlp_writer import write_traces
 from spanjudge.model.errors import Unreachable
 
-TRACES = ExportTraceServiceRequest.DESCRIPTOR
+TRACES, LOGS = ExportTraceServiceRequest.DESCRIPTOR, ExportLogsServiceRequest.DESCRIPTOR
 PADDING = "x" * 2**20
 
 
@@ -47,15 +48,49 @@ def refusal(check, *arguments):
 def test_records_and_values_are_counted_without_decoding():
     body = request(spans=3, events=4, items=5, text=PADDING)
     # The lists of resources and of scopes have one item each.
-    assert counted(body, TRACES, Limits()) == Contents(3 + 3 * 4, 3 * (1 + 5) + 1 + 2)
+    assert counted(body, TRACES, Limits(max_records=15, max_values=21)) == Contents(
+        3 + 3 * 4, 3 * (1 + 5) + 1 + 2
+    )
     assert "limits.max_records" in refusal(counted, body, TRACES, Limits(max_records=14))
     assert "limits.max_values" in refusal(counted, body, TRACES, Limits(max_values=20))
+
+
+def test_a_usual_request_is_not_walked(monkeypatch):
+    monkeypatch.delattr("spanjudge.collector.counting._in_protobuf")
+    bound = counted(request(spans=2000, events=2, items=5, text=PADDING), TRACES, Limits())
+    assert bound.records >= 6000 and bound.values >= 12_000
+
+
+@pytest.mark.parametrize("is_spelt_long", [False, True])
+@pytest.mark.parametrize(
+    ("message", "path", "limit"),
+    [
+        (TRACES, [1], "values"),
+        (TRACES, [1, 2], "values"),
+        (TRACES, [1, 2, 2], "records"),
+        (TRACES, [1, 2, 2, 9], "values"),
+        (TRACES, [1, 2, 2, 11], "records"),
+        (TRACES, [1, 2, 2, 11, 3], "values"),
+        (TRACES, [1, 2, 2, 13], "records"),
+        (TRACES, [1, 2, 2, 13, 4], "values"),
+        (LOGS, [1, 2, 2], "records"),
+        (LOGS, [1, 2, 2, 6], "values"),
+        (LOGS, [1, 2, 2, 5, 5, 1], "values"),
+    ],
+)
+def test_a_flood_of_empty_items_is_refused_in_any_list(message, path, limit, is_spelt_long):
+    *outer, key = (number << 3 | 2 for number in path)
+    body = bytes([key | 128, 0, 0] if is_spelt_long else [key, 0]) * 600_000
+    for key in reversed(outer):
+        body = bytes([key, *(len(body) >> 7 * n & 127 | 128 * (n < 3) for n in range(4))]) + body
+    limits = Limits(**{"max_records": 10**7, "max_values": 10**7, f"max_{limit}": 1000})
+    assert f"limits.max_{limit}" in refusal(counted, body, message, limits)
 
 
 def test_a_broken_body_is_left_to_the_parser():
     body = request(spans=3, events=4, text=PADDING)
     for broken in (body[:-7], b"\xff" * 2**20, b"\x0a\xff\xff\xff\x7f" + body):
-        assert counted(broken, TRACES, Limits()).records <= 15
+        assert counted(broken, TRACES, Limits(max_records=15)).records <= 15
 
 
 def test_json_counts_its_own_brackets_and_not_those_in_strings():
