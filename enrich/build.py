@@ -72,7 +72,8 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     unknown = [
         name for name in ("input", "output") if fields[name] is None and not (name == "output" and stopped)
     ]
-    found = gaps.content_gaps(steps, unknown, trajectory, tree)
+    fields["gap_steps"] = gaps.gap_steps(steps)
+    found = gaps.content_gaps(steps, unknown, fields["gap_steps"], trajectory, tree)
     if all(capture.steps is None for capture in captures):
         found += gaps.tool_call_gaps(trajectory, tree)
     found += gaps.usage_gaps(metering)

@@ -14,9 +14,13 @@ _CAPTURE = "send it to /v1/captures"
 _ABSENT = "the evidence does not hold it"
 
 
-def content_gaps(steps: list[Draft], unknown: list[str], trajectory: Trajectory, tree: Tree) -> list[str]:
-    """`unknown` holds `input` and `output`, if the run should have them and does not."""
-    missing = dict.fromkeys(unknown, _ABSENT) | _step_gaps(steps)
+def content_gaps(
+    steps: list[Draft], unknown: list[str], places: dict[str, list[int]], trajectory: Trajectory, tree: Tree
+) -> list[str]:
+    """`unknown` holds `input` and `output`, if the run lacks them. `places` are `gap_steps`."""
+    missing = dict.fromkeys(unknown, _ABSENT) | {
+        name: _share_unknown(name, len(own), steps) for name, own in places.items()
+    }
     if not missing:
         return []
     if "input" in unknown and begins_with_decision(steps):
@@ -28,31 +32,37 @@ def content_gaps(steps: list[Draft], unknown: list[str], trajectory: Trajectory,
     return [f"{name}: {reason}{advice}" for name, reason in missing.items()]
 
 
-def _step_gaps(steps: list[Draft]) -> dict[str, str]:
-    actions = without_arguments = with_results = searches = without_documents = 0
-    for step in steps:
+def gap_steps(steps: list[Draft]) -> dict[str, list[int]]:
+    """For each gap that is about single steps, their places."""
+    found: dict[str, list[int]] = {"tool_arguments": [], "tool_results": [], "documents": []}
+    unanswered = 0
+    for place, step in enumerate(steps):
         if step.type == "action":
-            actions += 1
-            without_arguments += step.arguments is None
+            unanswered += 1
+            if step.arguments is None:
+                found["tool_arguments"].append(place)
         elif step.type == "tool_result":
-            with_results += _has_result(step)
-        elif step.type == "retrieval" and not step.failed:
-            searches += 1
-            without_documents += step.documents is None or any(d.content is None for d in step.documents)
-    gaps = {}
-    if without_arguments:
-        gaps["tool_arguments"] = f"unknown for {without_arguments} of {actions} calls"
-    if with_results < actions:
+            unanswered -= _has_result(step)
+        elif _is_search(step) and (step.documents is None or any(d.content is None for d in step.documents)):
+            found["documents"].append(place)
+    if unanswered > 0:
         # A call that did not run has no result, and a handoff often has none.
-        lacking = sum(
-            not (steps[at].state or steps[at].kind) and (to is None or not _has_result(steps[to]))
+        found["tool_results"] = [
+            at
             for at, to in result_places(steps).items()
-        )
-        if lacking:
-            gaps["tool_results"] = f"unknown for {lacking} of {actions} calls"
-    if without_documents:
-        gaps["documents"] = f"unknown, or without their text, for {without_documents} of {searches} searches"
-    return gaps
+            if not (steps[at].state or steps[at].kind) and (to is None or not _has_result(steps[to]))
+        ]
+    return {name: places for name, places in found.items() if places}
+
+
+def _share_unknown(name: str, count: int, steps: list[Draft]) -> str:
+    if name == "documents":
+        return f"unknown, or without their text, for {count} of {sum(map(_is_search, steps))} searches"
+    return f"unknown for {count} of {sum(step.type == 'action' for step in steps)} calls"
+
+
+def _is_search(step: Draft) -> bool:
+    return step.type == "retrieval" and not step.failed
 
 
 def _has_result(step: Draft) -> bool:

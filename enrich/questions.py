@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model.draft import Draft
+from ..model.draft import Draft, is_unread
 from ..model.step import Document
 from .agents import scope_of
 from .dialects import DIALECTS
@@ -21,7 +21,7 @@ def last_turn(history: list[Draft]) -> int:
         if draft.type == "user" and not (draft.content or "").startswith(_OWN_PROMPTS):
             return place
         if draft.type == "unread" and draft.name == "user":
-            beside_text = place and history[place - 1].type == "user" and "a part" in (draft.content or "")
+            beside_text = place and history[place - 1].type == "user" and is_unread(draft, "unknown_part")
             if not beside_text:
                 return place
     return -1

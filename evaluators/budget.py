@@ -14,7 +14,7 @@ from ..model.usage import Tokens
 from .base import Evaluator
 from .context import Context
 from .evidence import whole_conversation
-from .verdicts import MissingEvidence, failed, passed, step_name
+from .verdicts import MissingEvidence, citing, failed, passed, step_name
 
 Limit = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
@@ -77,7 +77,9 @@ class Budget(Evaluator):
             uses.append(_Use("turns", self.max_turns, len(turns)))
         if over := [use for use in uses if use.used is not None and use.used > use.limit]:
             step = min((use.step for use in over if use.step is not None), default=None)
-            return failed("; ".join(f"{use}{use.where}" for use in over), step)
+            return citing(
+                failed("; ".join(f"{use}{use.where}" for use in over), step), *(use.step for use in over)
+            )
         if unknown := next((use for use in uses if use.used is None or use.doubt), None):
             raise MissingEvidence(
                 f"the {unknown.unit} are unknown" + (f": {unknown.doubt}" if unknown.doubt else "")

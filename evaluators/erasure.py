@@ -47,7 +47,7 @@ def without_quotes(score: Score, run: Run, categories: Collection[str] = ()) -> 
     category = score.category if score.category in categories else None
     return score.model_copy(
         update={"explanation": score.explanation and explanation, "details": kept, "category": category}
-        | {"kind": score.kind, "quoted_runs": []}
+        | {"kind": score.kind, "quoted_runs": [], "citations": []}
     )
 
 

@@ -12,7 +12,7 @@ from ..model.wording import counted
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import named_calls
-from .verdicts import MissingEvidence, call_at, failed, passed, step_name
+from .verdicts import MissingEvidence, call_at, citing, failed, passed, step_name
 
 _LONGEST_CYCLE = 20
 
@@ -46,7 +46,8 @@ class Loops(Evaluator):
             times = (
                 f"{self.max_repeats + 1} times in a row with nothing new, up to {step_name(calls[last].step)}"
             )
-            return failed(f"{call_at(calls[first])}, {what} {times}", calls[first + length].step)
+            score = failed(f"{call_at(calls[first])}, {what} {times}", calls[first + length].step)
+            return citing(score, calls[first].step, calls[last].step)
         if any(call.arguments is None for call in calls) and (cycle := self._first_cycle(tools)):
             start = step_name(calls[cycle[0]].step)
             raise MissingEvidence(f"tools repeat from {start} on, but some arguments are unknown")

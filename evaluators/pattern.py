@@ -10,7 +10,7 @@ from ..model.score import Score
 from .base import Evaluator
 from .context import Context
 from .evidence import answer, answer_name, answer_step
-from .verdicts import MissingEvidence, failed, passed, quoted
+from .verdicts import MissingEvidence, citing, failed, passed, quoted
 
 # Some patterns take years on some texts. The standard library's search cannot be stopped.
 _SEARCH_SECONDS = 2
@@ -49,4 +49,6 @@ class Regex(Evaluator):
             if hides_credential(text := answer(run)) or (self.absent and _MASKED.search(text)):
                 raise MissingEvidence("a credential in the answer was redacted, and might have matched")
             explanation = f"{answer_name(run)} does not match /{self.pattern}/: {quoted(run.output)}"
-        return passed(explanation) if bool(found) != self.absent else failed(explanation, answer_step(run))
+        if bool(found) == self.absent:
+            return failed(explanation, answer_step(run))
+        return citing(passed(explanation), answer_step(run))

@@ -73,7 +73,7 @@ class Retrieval(Evaluator):
 
 
 def _is(document: Document, wanted: ExpectedDocument) -> bool | None:
-    """None if the document does not show it."""
+    """Whether it is the wanted document, or None if too little of it was recorded."""
     names = [name for name in (document.id, document.source) if name]
     checks = []
     if wanted.name is not None:

@@ -14,7 +14,9 @@ from .context import Context
 from .evidence import expectation, named_calls, require, require_outcomes, whole_conversation
 from .json_values import difference
 from .matching import largest_matching, ordered_matching
-from .verdicts import MissingEvidence, call_text, failed, passed, quoted, step_name
+from .verdicts import MissingEvidence, call_text, citing, failed, passed, quoted, step_name
+
+_LISTED = 8
 
 
 class _Call(NamedTuple):
@@ -25,10 +27,13 @@ class _Call(NamedTuple):
     def where(self) -> str:
         return ("" if self.turn is None else f"turn {self.turn}, ") + step_name(self.made.step)
 
+    def cited_in(self, score: Score) -> Score:
+        return citing(score, self.made.step, turn=self.turn)
+
     def blamed(self, problem: str) -> Score:
         explanation = f"{self.where} calls {call_text(self.made.name, self.made.arguments)}{problem}"
         details = {"call_failed": True} if problem == f": {_failing(self.made)}" else {}
-        return failed(explanation, self.made.step if self.turn is None else None, **details)
+        return self.cited_in(failed(explanation, self.made.step if self.turn is None else None, **details))
 
 
 class Trajectory(Evaluator):
@@ -128,7 +133,9 @@ class Trajectory(Evaluator):
         tool = expected[unmet[0]]
         if early := next((spare[place] for place in fits[unmet[0]] if place in spare), None):
             before = calls[pairs[unmet[0] - 1]]
-            return early.blamed(f" too early: it is expected after {before.made.name} ({before.where})")
+            return before.cited_in(
+                early.blamed(f" too early: it is expected after {before.made.name} ({before.where})")
+            )
         if near := next((call for call in spare.values() if call.made.name == tool.name), None):
             return near.blamed(f": {self._mismatch(tool, near.made)}")
         return _never_called(tool, calls, again=bool(fits[unmet[0]]))
@@ -154,9 +161,12 @@ def _failing(call: ToolCall) -> str:
 
 
 def _never_called(tool: ExpectedTool, calls: list[_Call], *, again: bool) -> Score:
-    made = first_few([f"{call.made.name} ({call.where})" for call in calls], 8)
+    made = first_few([f"{call.made.name} ({call.where})" for call in calls], _LISTED)
     problem = "is called less often than expected" if again else "is expected, but never called"
-    return failed(
+    score = failed(
         f"{call_text(tool.name, tool.arguments)} {problem}; calls that count: {made or 'none'}",
         missing_tool=tool.name,
     )
+    for call in calls[:_LISTED]:
+        call.cited_in(score)
+    return score

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ..model.score import UNSTATED, Score
+from ..model.score import UNSTATED, Citation, Score
 from ..model.step import ToolCall
 from ..model.wording import brief
 
@@ -27,7 +27,14 @@ def passed(explanation: str, **details: Any) -> Score:
 def failed(explanation: str, step: int | None = None, **details: Any) -> Score:
     """`step` is the place in the run's steps, from 0, of the first one at fault."""
     at_fault = {} if step is None else {"step": step}
-    return Score(status="fail", value=0.0, explanation=explanation, details=at_fault | details)
+    return citing(Score(status="fail", value=0.0, explanation=explanation, details=at_fault | details), step)
+
+
+def citing(score: Score, *places: int | None, turn: int | None = None) -> Score:
+    """Adds steps that its explanation speaks of."""
+    cited = (Citation(step=place, turn=turn) for place in dict.fromkeys(places) if place is not None)
+    score.citations += [one for one in cited if one not in score.citations]
+    return score
 
 
 def step_name(place: int) -> str:

@@ -15,7 +15,7 @@ from .values import Json, Text, Time, digest
 # A key in the `details` of feedback that was given on a whole conversation.
 ABOUT_CONVERSATION = "about_conversation"
 
-_NOT_IN_IDS = {"kind", "cause", "quoted_runs"}  # spanjudge sets these fields of a score, not its sender.
+_NOT_IN_IDS = {"kind", "cause", "quoted_runs", "citations"}  # So ids are the same in every format.
 
 TraceId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Ordinal = Annotated[int, Field(ge=0, lt=2**31)]

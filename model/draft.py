@@ -13,6 +13,7 @@ from .values import clean_text, plain_json
 # These two never become steps. `system` is a system prompt. `unread` is evidence that was not understood:
 # its `content` says what was seen, and its `name` is the role that it came from.
 DraftType = StepType | Literal["system", "unread"]
+UnreadCode = Literal["cut_json", "unknown_part", "other"]
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -38,6 +39,16 @@ class Draft(msgspec.Struct, gc=False):
     outcome: Outcome | None = None
     documents: list[Document] | None = None
     media: list[Media] | None = None
+
+
+class Unread(Draft, gc=False):
+    """A draft of the type `unread`, with a code for what was seen."""
+
+    code: UnreadCode = "other"
+
+
+def is_unread(draft: Draft | None, code: UnreadCode) -> bool:
+    return isinstance(draft, Unread) and draft.code == code
 
 
 _FIELDS = set(Draft.__struct_fields__)

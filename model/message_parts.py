@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from .approvals import decisions
-from .draft import Draft, DraftType
+from .draft import Draft, DraftType, Unread, UnreadCode
 from .lookup import first, label
 from .media import media_mark, read_media
 from .values import as_text, parse_json
@@ -42,8 +42,8 @@ def spoken(text: str | None, role: str) -> Draft:
     return Draft(kind, text)
 
 
-def unread(what: str, role: str) -> Draft:
-    return Draft("unread", what, name=role)
+def unread(what: str, role: str, code: UnreadCode = "other") -> Draft:
+    return Unread("unread", what, name=role, code=code)
 
 
 def part_text(part: Any) -> str | None:
@@ -162,7 +162,9 @@ def _keyed_part(part: dict[str, Any], role: str) -> list[Draft]:
         pieces = held["content"] if isinstance(held.get("content"), list) else [held.get("text")]
         return [spoken("".join(filter(None, map(part_text, pieces))) or None, role)]
     keys = [key for key, value in part.items() if value is not None and key not in _SILENT_KEYS]
-    return [unread(f"a part with the keys {brief(', '.join(keys), 60)}", role)] if keys else []
+    return (
+        [unread(f"a part with the keys {brief(', '.join(keys), 60)}", role, "unknown_part")] if keys else []
+    )
 
 
 def _other_part(kind: str, part: dict[str, Any], role: str) -> list[Draft]:
@@ -178,7 +180,7 @@ def _other_part(kind: str, part: dict[str, Any], role: str) -> list[Draft]:
         return _decided(part.get("response"), None)
     if kind.endswith(_OTHER_CALLS):
         return _hosted_call(kind, part)
-    return [unread(f"a part of the type {brief(kind, 60)}", role)]
+    return [unread(f"a part of the type {brief(kind, 60)}", role, "unknown_part")]
 
 
 def _decided(reply: Any, call_id: str | None) -> list[Draft]:

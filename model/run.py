@@ -75,6 +75,9 @@ class Run(BaseModel):
     metadata: dict[str, Json] = Field(default_factory=dict)
 
     gaps: list[Text] = Field(default_factory=list)
+    gap_steps: dict[str, list[int]] = Field(
+        default_factory=dict
+    )  # The steps that a gap is about, by its name.
     disagreements: list[Text] = Field(default_factory=list)
     scores: dict[str, Score] = Field(default_factory=dict)
     diagnosis: Diagnosis | None = None

@@ -32,12 +32,19 @@ PASS_MARK = 0.5
 UNSTATED = "unstated"
 
 
+class Citation(BaseModel):
+    """A step that an explanation speaks of, by its place from 0. `turn` is set for another run's."""
+
+    step: int
+    turn: int | None = None
+
+
 class Score(BaseModel):
     """A verdict on a run, with its value and reason.
 
     `error` means that the evaluator broke, and `skipped` that evidence is missing.
 
-    An evaluator sets the first five fields. spanjudge sets the rest.
+    An evaluator sets the first six fields. spanjudge sets the rest.
     """
 
     status: ScoreStatus
@@ -45,6 +52,7 @@ class Score(BaseModel):
     explanation: Text | None = None
     details: dict[Text, Json] = Field(default_factory=dict)
     category: Text | None = None  # What kind of answer or fault it is, in a word or two.
+    citations: list[Citation] = Field(default_factory=list)
 
     evaluator: Text | None = None
     fingerprint: Text = ""

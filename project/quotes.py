@@ -28,6 +28,7 @@ def erase_late_quotes(store: Store, records: Sequence[ScoreRecord]) -> None:
     quoted = {run_id for record in quoting for run_id in record.score.quoted_runs or ()}
     if quoted and (erased := quoted - store.stored_builds(quoted)):
         _clean(store, quoting, erased)
+        store.scrub()
 
 
 def _clean(store: Store, records: Iterable[ScoreRecord], erased: Collection[str]) -> None:

@@ -1,1 +1,1 @@
-"""Decides which scores are owed, and makes them: in a batch, live, or by a person."""
+"""Decides which scores are due, and makes them: in a batch, live, or by a person."""

@@ -27,7 +27,7 @@ class Queue(BaseModel):
     passed_over: set[str] = Field(default_factory=set)
 
     @property
-    def owed(self) -> str:
+    def unlabelled(self) -> str:
         """The query for its runs. For a second opinion, it also finds those that this person has labelled."""
         return both(self.where, has_score(self.name) if self.second_opinion else lacks_label(self.name))
 
@@ -70,7 +70,7 @@ class ReviewQueues:
             if queue.calibrate:
                 run = self._drawn(queue, queue.calibrate, taken, is_free)
             else:
-                run = next(filter(is_free, newest_first(self._project.store, queue.owed)), None)
+                run = next(filter(is_free, newest_first(self._project.store, queue.unlabelled)), None)
             if run:
                 self._holds[queue.name, run.id] = _Hold(by, now + _HOLD_SECONDS)
             return run
@@ -85,7 +85,7 @@ class ReviewQueues:
         """The verdict is chosen by chance too, so that the order does not give it away."""
         store = self._project.store
         for verdict in random.sample(VERDICTS, len(VERDICTS)):
-            where = both(queue.owed, has_score(score, verdict))
+            where = both(queue.unlabelled, has_score(score, verdict))
             for run_id in self._drawn_ids(where, queue):
                 for run in store.read_runs([] if run_id in taken else [run_id]):
                     if decided(run.scores.get(score)) == (verdict == "pass") and is_free(run):

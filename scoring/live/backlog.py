@@ -11,7 +11,7 @@ from ...store.conditions import EVERYTHING, PRODUCTION, AllOf, AnyOf, Equals, Ex
 from ...store.fields import RUN_FIELDS
 from ...store.queues import Reader, is_scored_live
 from ...store.records import Build, Marker
-from ..owed import owed_scores
+from ..due import due_scores
 from ..reevaluation.selection import is_sampled
 from .rules import LiveRule
 
@@ -77,7 +77,7 @@ class Backlog:
         if not (run := build.run) or not is_scored_live(run) or build.received_ns < self._since_ns:
             return None
         times = []
-        for evaluator, reason in owed_scores(run, self._rule.evaluators):
+        for evaluator, reason in due_scores(run, self._rule.evaluators):
             score = stored_scores(run).get(evaluator.name)
             if not score or reason == "stale":
                 times.append(0)

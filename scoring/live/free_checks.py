@@ -13,7 +13,7 @@ from ...store.conditions import AllOf, AnyOf, Condition, Equals, Not
 from ...store.fields import KEYWORD_LENGTH, RUN_FIELDS
 from ...store.queues import READERS, Reader, is_scored_live
 from ...store.records import Build
-from ..owed import owed_scores
+from ..due import due_scores
 from ..reevaluation.selection import is_sampled
 from ..reevaluation.tally import Tally
 from ..scorer import stamped
@@ -58,9 +58,9 @@ class FreeChecks:
             if not (run := build.run) or not is_scored_live(run) or (matches := _matches(run, where)) is None:
                 continue
             is_taken = matches and is_sampled(run.id, rule.sample)
-            owed = [one for one, why in owed_scores(run, rule.evaluators) if why != "changed"] * is_taken
-            made = project.redacted([record for one in owed if (record := await _score(one, run))])
-            if len(made) == len(owed) and all(record.score.status != "error" for record in made):
+            due = [one for one, why in due_scores(run, rule.evaluators) if why != "changed"] * is_taken
+            made = project.redacted([record for one in due if (record := await _score(one, run))])
+            if len(made) == len(due) and all(record.score.status != "error" for record in made):
                 build.done_for.add(rule.queue)
                 if made:  # Otherwise the rule's worker counts the run.
                     tally.count({name: score.status for name, score in run.scores.items()}, made, made)

@@ -25,7 +25,7 @@ from ...model.score import ScoreRecord
 from ...model.usage import summed_usage
 from ...project.group_commit import GroupCommit
 from ...project.project import Project
-from ..owed import Work, read_work
+from ..due import Work, read_work
 from ..scorer import Scorer
 from .budget import Budget
 from .tally import Tally, usages
@@ -96,10 +96,10 @@ class Rescoring:
 
     def _read(self, ids: Sequence[str]) -> list[Work]:
         works = read_work(self._project.store, ids, self._scorer.evaluators)
-        owed = [work for work in works if work.owed or work.to_store]
+        due = [work for work in works if work.due or work.to_store]
         with self._counting:
-            self._tally.unchanged += len(ids) - len(owed)
-        return owed
+            self._tally.unchanged += len(ids) - len(due)
+        return due
 
     async def _take(self, work: Work, writer: GroupCommit[Work]) -> None:
         try:
@@ -115,24 +115,24 @@ class Rescoring:
             self._window.release()
 
     async def _estimate(self, work: Work) -> None:
-        usage = await self._scorer.estimate(work.run, only=work.owed)
+        usage = await self._scorer.estimate(work.run, only=work.due)
         with self._counting:
-            self._tally.scored += bool(work.owed)
-            self._tally.unchanged += not work.owed
+            self._tally.scored += bool(work.due)
+            self._tally.unchanged += not work.due
             self._tally.spend(usage)
 
     async def _score(self, work: Work) -> list[ScoreRecord] | None:
         """None if the budget is spent."""
         if not self._budget:
-            return await self._scorer.score(work.run, only=work.owed)
+            return await self._scorer.score(work.run, only=work.due)
         if self.out_of_money:
             return None
-        if not (hold := await self._budget.hold(await self._scorer.estimate(work.run, only=work.owed))):
+        if not (hold := await self._budget.hold(await self._scorer.estimate(work.run, only=work.due))):
             self.out_of_money = True
             return None
         cost = None
         try:
-            made = await self._scorer.score(work.run, only=work.owed)
+            made = await self._scorer.score(work.run, only=work.due)
             cost = summed_usage(usages(made)).cost_usd
         finally:
             self._budget.settle(hold, cost)

@@ -42,7 +42,7 @@ def drop_in(tmp_path, monkeypatch):
         sys.modules.pop(f"{annotators.__name__}.{file.stem}", None)
 
 
-def test_its_annotations_are_found_grouped_shown_and_erased(drop_in, project, store, cli, everything_stored):
+def test_its_annotations_are_found_grouped_shown_and_erased(drop_in, project, store, cli):
     drop_in("broken", BROKEN)
     drop_in("chatty", CHATTY)
     drop_in("unfinished", "def annotate(")
@@ -64,12 +64,12 @@ def test_its_annotations_are_found_grouped_shown_and_erased(drop_in, project, st
         {"kind": "style", "name": "chatty", "value": "ann@example.com", "steps": [0]}
     ]
     delete_runs(project, store.parse("annotations.style:chatty"))
-    assert b"chatty" not in everything_stored() and store.count_runs() == 1
+    assert [run.annotations for run in store.find_runs()] == [[]]
 
 
 def test_a_rebuild_adds_them_redacted_and_leaves_scores_current(drop_in, tmp_path):
     (settings := tmp_path / "settings.yaml").write_text(
-        "redaction: {detect: [email], key: a-key-for-this-test}"
+        "redaction: {presets: [email], key: a-key-for-this-test}"
     )
     with open_project(tmp_path / "store") as project:
         stored(project, agent_trace(chats=3))

@@ -169,9 +169,14 @@ def test_only_citations_are_links_and_the_header_says_whose_run_it_is(serve, pag
         "criterion": "Polite",
         "rating": "met",
         "reason": "In step 1 it says 'step 0 is done', and it's step 2.",
+        "evidence": [{"step": 1, "quote": "found", "verified": True}],
     }
     scores = {
-        "contains": {"status": "error", "explanation": 'the answer (step 2) is "do step 1 \\"and\\" step 0"'},
+        "contains": {
+            "status": "error",
+            "citations": [{"step": 2}],
+            "explanation": 'the answer (step 2) is "do step 1 \\"and\\" step 0"',
+        },
         "judge": {"status": "pass", "explanation": "1 of 1 met", "details": {"ratings": [rating]}},
     }
     own = {"version": "1.4", "user_id": "ada", "conversation_id": "chat-7", "scores": scores}
@@ -179,7 +184,7 @@ def test_only_citations_are_links_and_the_header_says_whose_run_it_is(serve, pag
     visit(page, api, f"/runs/{run.id}")
 
     expect(page.get_by_role("article", name="contains").get_by_role("link")).to_have_text(["step 2"])
-    expect(page.get_by_role("article", name="judge").get_by_role("link")).to_have_text(["step 1", "step 2"])
+    expect(page.get_by_role("article", name="judge").get_by_role("link")).to_have_text(["step 1", "step 1"])
     expect(page.locator(".page-head .badge")).to_have_text("an evaluator failed")
     expect(page.locator(".run-facts")).to_contain_text("Version1.4Userada")
     follow(page, "chat-7")

@@ -95,7 +95,7 @@ def list_scores(site: ThisSite, where: str = "") -> list[str]:
 def take_next(site: ThisSite, request: Request, queue: Queue) -> Next:
     store, run = site.project.store, request.app.state.review_queues.take(queue)
     decided = queue.calibrate and has_verdict(queue.calibrate)
-    return Next(run_id=run and run.id, left=store.count_runs(store.parse(both(queue.owed, decided))))
+    return Next(run_id=run and run.id, left=store.count_runs(store.parse(both(queue.unlabelled, decided))))
 
 
 @router.get("/review/agreement")

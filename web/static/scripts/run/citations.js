@@ -1,24 +1,21 @@
-// Which mentions of a step are citations. What an explanation only quotes is not.
+// A score says which steps it cites. Whatever else its words mention or quote is no citation.
 
-const CITATION = String.raw`\b(?:turn \d+, )?step \d+\b`;
-const QUOTATIONS = [
-  String.raw`"(?:[^"\\]|\\.)*?(?:"|…(?=[);,] |\)$)|$)`, // A value that was cut short lacks its closing mark.
-  "“[^”]*”",
-  "`[^`]*`",
-  String.raw`(?<!\w)['‘].*?['’](?!\w)`,
-  "^the agent (?:crashed|timed out): .*",
-];
-const PARTS = new RegExp(`${QUOTATIONS.join("|")}|(${CITATION})`, "gis");
-
-/** The text in pieces, with each citation replaced by what `link(words, step, turn)` gives, if anything. */
-export function withCitations(text, link) {
+/** The text in pieces, with the first mention of each citation replaced by `link(citation, words)`. */
+export function withCitations(text, citations, link) {
+  const mentions = citations
+    .filter(({ step, turn }) => Number.isInteger(step) && Number.isInteger(turn ?? 0))
+    .map((citation) => {
+      const words = `${citation.turn == null ? "" : `turn ${citation.turn}, `}step ${citation.step}`;
+      return { citation, found: new RegExp(`(?<!turn \\d+, )\\b${words}\\b`, "i").exec(text) };
+    })
+    .filter(({ found }) => found)
+    .sort((a, b) => a.found.index - b.found.index);
   const pieces = [];
   let end = 0;
-  for (const { index, 1: words } of text.matchAll(PARTS)) {
-    if (!words) continue;
-    const [step, turn] = words.match(/\d+/g).map(Number).reverse();
-    pieces.push(text.slice(end, index), link(words, step, turn) || words);
-    end = index + words.length;
+  for (const { citation, found } of mentions) {
+    if (found.index < end) continue;
+    pieces.push(text.slice(end, found.index), link(citation, found[0]) || found[0]);
+    end = found.index + found[0].length;
   }
   return [...pieces, text.slice(end)];
 }

@@ -28,8 +28,8 @@ export function scoreList(run, turns, onCite) {
     return place < run.step_count ? h("a.cite", { href, onclick }, label) : null;
   }
 
-  const linked = (sentence) =>
-    withCitations(sentence, (words, step, turn) => {
+  const linked = (sentence, citations) =>
+    withCitations(sentence, citations, ({ step, turn }, words) => {
       const runId = turn == null ? run.id : turns[turn]?.id;
       return runId && cite(step, runId, words);
     });
@@ -42,12 +42,13 @@ export function scoreList(run, turns, onCite) {
   function judgement(details) {
     const { ratings, critical_failures: failures, improvements, first_wrong_step: wrong } = details;
     // Over a whole conversation, the judge's own numbers are no steps of this run.
-    const reasoned = (reason) => (details.settings?.scope === "conversation" ? reason : linked(reason));
+    const reasoned = (reason, evidence) =>
+      details.settings?.scope === "conversation" ? reason : linked(reason, listOf(evidence));
     const card = (badge, title, { reason, evidence }, note) =>
       h(
         ".rating",
         h(".row", badge, h("strong", title)),
-        reason && h("p", reasoned(text(reason))),
+        reason && h("p", reasoned(text(reason), evidence)),
         note,
         quotes(evidence),
       );
@@ -88,17 +89,18 @@ export function scoreList(run, turns, onCite) {
     ];
   }
 
-  function score([name, { status, value, category, explanation, details, evaluator, judged, stale, scored_at: time }]) {
+  function score([name, given]) {
+    const { status, value, category, explanation, details, evaluator, kind, citations, stale, scored_at: time } = given;
     const isJudged = listOf(details.ratings).some((one) => one.criterion);
-    const isFeedback = !judged && evaluator === "telemetry"; // An end user has never seen the steps.
-    const said = isFeedback ? [explanation] : linked((isJudged ? explanation?.split("; ")[0] : explanation) ?? "");
+    const summary = (isJudged ? explanation?.split("; ")[0] : explanation) ?? "";
+    const said = linked(summary, [...citations, { step: details.step }]);
     const isCited = isJudged || said.some((part) => part?.search === `?step=${details.step}`);
-    const people = evaluator === "label" ? listOf(details.labels) : [];
+    const people = kind === "label" ? listOf(details.labels) : [];
     const atFault = !isCited && cite(details.step);
     const rest = Object.entries(details).filter(
       ([key]) =>
         key !== "step" &&
-        !(evaluator === "label" && ["by", "labels"].includes(key)) &&
+        !(kind === "label" && ["by", "labels"].includes(key)) &&
         !(isJudged && JUDGES_OWN.includes(key)),
     );
     const raw = h("dl.pairs");
@@ -117,7 +119,7 @@ export function scoreList(run, turns, onCite) {
         h("h3.line", { title: time && `Scored ${fullTime(time)}` }, name),
         evaluator && evaluator !== name && tag(evaluator, "Evaluator"),
         category && tag(category, "Category"),
-        evaluator === "label" && details.by && !people.length && h("span.muted.line", `by ${text(details.by)}`),
+        kind === "label" && details.by && !people.length && h("span.muted.line", `by ${text(details.by)}`),
         h(".spacer"),
         value != null && h("span.muted.mono", Number(value.toPrecision(4))),
       ),
@@ -137,7 +139,7 @@ export function scoreList(run, turns, onCite) {
     h(
       ".rating",
       h(".row", verdict(text(status)), h("strong", text(by ?? "Unnamed")), category && tag(text(category))),
-      explanation && h(".prose", linked(text(explanation))),
+      explanation && h(".prose", text(explanation)),
     );
 
   function diagnosis({ step, agent, category, reason, evidence }) {
@@ -145,7 +147,7 @@ export function scoreList(run, turns, onCite) {
       "article.score",
       { "aria-label": "Diagnosis" },
       h(".row", verdict("fail", words(category)), h("h3.line", "Diagnosis"), agent && tag(agent, "The agent")),
-      h(".prose", linked(reason)),
+      h(".prose", linked(reason, [{ step }])),
       h(".quote", cite(step), evidence && ` “${evidence}”`),
     );
   }

@@ -1,4 +1,4 @@
-"""The one decision of which scores a run is owed."""
+"""Which evaluators must score a run: those whose score is missing, stale, of another version, or an error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,8 +19,8 @@ from .retiring import retirement
 Reason = Literal["missing", "stale", "changed", "error"]
 
 
-def owed_scores(run: Run, evaluators: Sequence[Evaluator]) -> list[tuple[Evaluator, Reason]]:
-    """The evaluators that owe this run a score, each with the reason. An open run is owed none."""
+def due_scores(run: Run, evaluators: Sequence[Evaluator]) -> list[tuple[Evaluator, Reason]]:
+    """The evaluators that must score this run, each with the reason. An open run needs none."""
     if not run.complete:
         return []
     scores = stored_scores(run)
@@ -47,7 +47,7 @@ class Work:
     build: Build
     run: Run
     before: dict[str, ScoreStatus]
-    owed: list[Evaluator]
+    due: list[Evaluator]
     restored: list[ScoreRecord] = field(default_factory=list)  # Stored and good, but not shown on the run.
     retired: list[ScoreRecord] = field(default_factory=list)  # The evaluator now leaves this turn alone.
     made: list[ScoreRecord] = field(default_factory=list)
@@ -70,18 +70,18 @@ def _is_left_over(evaluator: Evaluator, run: Run) -> bool:
 
 
 def read_work(store: Store, ids: Sequence[str], evaluators: Sequence[Evaluator]) -> list[Work]:
-    """What each run is owed, for any reason. Deleted runs are left out."""
+    """The scores that each run needs, for any reason. Deleted runs are left out."""
     works = []
     for build in store.read_builds(ids, content=True).values():
         if run := build.run:
-            owed = [evaluator for evaluator, _ in owed_scores(run, evaluators)]
+            due = [evaluator for evaluator, _ in due_scores(run, evaluators)]
             before = {name: score.status for name, score in run.scores.items()}
             retired = [retirement(run, one.name) for one in evaluators if _is_left_over(one, run)]
-            works.append(Work(build, run, before, owed, retired=retired))
+            works.append(Work(build, run, before, due, retired=retired))
     wanted = {
         score_id(work.run.id, evaluator.name, evaluator.fingerprint): (work, evaluator)
         for work in works
-        for evaluator in work.owed
+        for evaluator in work.due
     }
     # An evaluator was changed back, or a process died between storing a score and showing it.
     for record in store.get_scores(wanted):
@@ -89,5 +89,5 @@ def read_work(store: Store, ids: Sequence[str], evaluators: Sequence[Evaluator])
         if not _reason(record.score, evaluator, work.run) and Stamps(work.run).hold(record.score.judged):
             newest = record.score.model_copy(update={"scored_at": datetime.now(UTC)})
             work.restored.append(score_record(work.run, record.name, newest))
-            work.owed = [other for other in work.owed if other is not evaluator]
+            work.due = [other for other in work.due if other is not evaluator]
     return works
