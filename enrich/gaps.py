@@ -1,6 +1,7 @@
 """What the evidence does not show, and what would make it."""
 
 from ..model.draft import Draft, result_places
+from ..model.values import is_too_large_to_parse
 from ..model.wording import counted
 from .answer import asks_for_tools
 from .approvals import begins_with_decision
@@ -21,6 +22,10 @@ def content_gaps(
     missing = dict.fromkeys(unknown, _ABSENT) | {
         name: _share_unknown(name, len(own), steps) for name, own in places.items()
     }
+    for step in steps:
+        if is_too_large_to_parse(step.arguments if step.type == "action" else step.result):
+            name = "tool_arguments" if step.type == "action" else "tool_results"
+            missing[name] = "some are too large to read as data, and are kept as text"
     if not missing:
         return []
     if "input" in unknown and begins_with_decision(steps):

@@ -10,6 +10,7 @@ from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.telemetry import Log, Span
+from .split import Split
 
 FORMAT_VERSION = 3
 # Raise it when the same evidence can give a better run, as with a new dialect or annotator.
@@ -107,6 +108,7 @@ class Build:
     finding_titles: list[str] = field(default_factory=list)  # For Dashboards. They are not read back.
     is_complete: bool = False  # Whether its run was complete when it was stored. Set on reading.
     done_for: set[str] = field(default_factory=set)  # The queues whose work was done before this write.
+    split: Split | None = None  # Set where its trace gives several runs.
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ from ..model.score import Score
 from ..model.step import Step
 from ..model.usage import ModelCall
 from .records import Build, Version
+from .split import Split
 
 _NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis", "findings"}
 _SCORES = TypeAdapter(dict[str, Score])
@@ -41,6 +42,7 @@ class _State(msgspec.Struct):
     findings: list[str] = []
     is_open: bool = False
     enrichment: int = 0
+    split: Split | None = None
 
 
 def split_run(run: Run) -> RunParts:
@@ -78,6 +80,7 @@ def state_text(build: Build) -> str:
         build.findings,
         not (build.run and build.run.complete),
         build.enrichment,
+        build.split,
     )
     return msgspec.json.encode(state).decode()
 
@@ -98,6 +101,7 @@ def read_build(build_id: str, state_text: str, version: Version, run: Run | None
         version,
         format=state.format,
         enrichment=state.enrichment,
+        split=state.split,
         findings=state.findings,
         is_complete=not state.is_open,
     )

@@ -1,0 +1,4 @@
+from .due import Reason
+from .due import due_scores as owed_scores
+
+__all__ = ["Reason", "owed_scores"]
