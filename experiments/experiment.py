@@ -26,7 +26,7 @@ from ..project.launches import Launch, find_launch
 from ..project.project import Project
 from ..project.suite import Suite
 from ..project.without_secrets import without_secrets
-from ..scoring.owed import Reason, owed_scores
+from ..scoring.due import Reason, due_scores
 from ..scoring.scorer import Scorer
 from ..store.conditions import Equals
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
@@ -103,11 +103,13 @@ async def run_experiment(
 
         async def play_and_judge() -> list[Run]:
             async with aclosing(Scorer(project, evaluators)) as scorer, aclosing(users):
-                owed = await asyncio.to_thread(_still_owed, project, launch, trials) if earlier else trials
-                advance(len(trials) - len(owed))
+                unfinished = (
+                    await asyncio.to_thread(_unfinished, project, launch, trials) if earlier else trials
+                )
+                advance(len(trials) - len(unfinished))
                 concurrency = options.concurrency or suite.concurrency
                 guard = ReplayGuard(project.store, launch.id)
-                await _play(runner, scorer, users, suite, launch, owed, concurrency, guard, advance)
+                await _play(runner, scorer, users, suite, launch, unfinished, concurrency, guard, advance)
                 await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
                 guard.check(runs := await asyncio.to_thread(_runs, project, launch))
                 if cause := scorer.unanswered_cause:
@@ -184,7 +186,7 @@ def _runs(project: Project, launch: Launch) -> list[Run]:
     return list(project.store.find_runs(Equals(RUN_FIELDS["experiment_id"], launch.id)))
 
 
-def _still_owed(project: Project, launch: Launch, trials: list[_Trial]) -> list[_Trial]:
+def _unfinished(project: Project, launch: Launch, trials: list[_Trial]) -> list[_Trial]:
     """Half a conversation cannot go on, and a workspace is gone, so such a trial's runs are replaced.
 
     So are those of a trial whose simulated user failed, and of a replay that reached a real tool.
@@ -200,9 +202,9 @@ def _still_owed(project: Project, launch: Launch, trials: list[_Trial]) -> list[
         ends = [attempt.turns[-1] for attempt in conversations_of(played[trial.key]) if attempt.is_over]
         return any(not user_failure(last) and (last.scores or not needs_scores) for last in ends)
 
-    owed = [trial for trial in trials if not is_finished(trial)]
-    remove(project.store, [run for trial in owed for run in played[trial.key]])
-    return owed
+    unfinished = [trial for trial in trials if not is_finished(trial)]
+    remove(project.store, [run for trial in unfinished for run in played[trial.key]])
+    return unfinished
 
 
 async def _play(
@@ -265,15 +267,15 @@ async def _judge_the_rest(
     """Runs whose spans came after their verdict, and those that an earlier attempt left unjudged."""
 
     # Any other error is left to `reevaluate`: a second call now would only repeat it.
-    def is_owed(run: Run, name: str, reason: Reason) -> bool:
+    def is_due(run: Run, name: str, reason: Reason) -> bool:
         if reason == "error":
             return resumed and is_unanswered(run.scores[name])
         return resumed or reason != "missing"
 
-    def owing(run: Run) -> list[Evaluator]:
-        return [one for one, reason in owed_scores(run, scorer.evaluators) if is_owed(run, one.name, reason)]
+    def due_for(run: Run) -> list[Evaluator]:
+        return [one for one, reason in due_scores(run, scorer.evaluators) if is_due(run, one.name, reason)]
 
-    owed = [run.id for run in await asyncio.to_thread(_runs, project, launch) if owing(run)]
-    for ids in batches(owed, _BACKLOG):
+    due = [run.id for run in await asyncio.to_thread(_runs, project, launch) if due_for(run)]
+    for ids in batches(due, _BACKLOG):
         runs = await asyncio.to_thread(project.store.read_runs, ids)
-        await asyncio.gather(*(runner.judge(run, scorer, only=owing(run)) for run in runs))
+        await asyncio.gather(*(runner.judge(run, scorer, only=due_for(run)) for run in runs))

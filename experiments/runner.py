@@ -84,7 +84,7 @@ class Runner:
             await self._scores.finished()
             await self.spans.aclose()
             if self._cancelled:
-                with suppress(SpanjudgeError):  # They stay owed.
+                with suppress(SpanjudgeError):  # Their markers stay, so they are built later.
                     await asyncio.to_thread(self._project.assemble, self._cancelled)
             await asyncio.to_thread(self._local.close)
             for connector in {agent.connector for agent in self._agents}:
