@@ -38,6 +38,8 @@ def status(name: str) -> Text:
 
 def run_status(run: Run) -> Text:
     """A run that was paused, cancelled or blocked says so, unless it failed."""
+    if not run.complete:
+        return Text("in progress", "yellow")
     return Text(run.stop_reason, "yellow") if run.stop_reason and run.status == "ok" else status(run.status)
 
 

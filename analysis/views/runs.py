@@ -32,6 +32,7 @@ class RunRow(BaseModel):
     model: str | None
     experiment: str | None
     case_id: str | None
+    complete: bool = Field(description="False while more spans are expected.")
     status: RunStatus
     stop_reason: StopReason | None
     input: str | None
@@ -60,6 +61,7 @@ class RunSummary(BaseModel):
     case_id: str | None
     trial: int | None
     turn: int | None
+    complete: bool = Field(description="False while more spans are expected.")
     status: RunStatus
     stop_reason: StopReason | None
     agents: list[str]
@@ -88,6 +90,8 @@ class RunSummary(BaseModel):
 
 def ending(run: Run) -> str | None:
     """In a word or two, why a run has no answer of its own."""
+    if not run.complete:
+        return "in progress"
     if run.status == "ok" or run.stop_reason == "cancelled":
         return run.stop_reason
     return "timed out" if run.status == "timeout" else "crashed"

@@ -43,6 +43,7 @@ _FACTS = {
         "trial",
         "turn",
     ),
+    "complete",
     *("status", "stop_reason", "error", "input", "output", "diff", "started_at", "duration_ms", "usage"),
     *("diagnosis", "findings", "gaps", "disagreements", "tags", "attributes", "metadata"),
 }

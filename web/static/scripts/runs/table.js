@@ -40,8 +40,8 @@ function runRow(run, isNew) {
   const text = (value) => (value ? h(".clamp", { title: value }, value) : unknown("Not recorded"));
   const number = (name, value, format, title) =>
     h("td.number", { class: name, title }, value == null ? unknown() : format(value));
-  const answer = run.stop_reason
-    ? h(".clamp", { title: run.output }, verdict("stale", run.stop_reason), " ", run.output)
+  const answer = run.ending
+    ? h(".clamp", { title: run.output }, verdict("stale", run.ending), " ", run.output)
     : text(run.output);
   const below = run.case_id ?? run.model;
   return linkedRow(
@@ -65,7 +65,7 @@ function runRow(run, isNew) {
       below && h(".sub.line", { title: below }, below),
     ),
     h("td.input", text(run.input)),
-    h("td.output", run.status === "ok" ? answer : crash(run)),
+    h("td.output", run.status === "ok" || !run.complete ? answer : crash(run)),
     h("td.verdict", runVerdict(run)),
     h("td.tools", failedTools(run)),
     number("took", run.duration_ms, duration),
