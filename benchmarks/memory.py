@@ -1,6 +1,7 @@
 """Peak memory, and the size of a store: `python benchmarks/memory.py --help`. Linux only.
 
-Each measure has a collector of its own, with default settings but for a short settle time.
+Each measure has a collector of its own, with default settings but for a short settle time. A peak is the
+sum of the peaks of `serve` and its builders.
 """
 
 import argparse
@@ -23,12 +24,15 @@ from typing import Any
 import httpx
 import psutil
 from load import LoadMaker, post_all
+from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from servers import PROGRAM, Server, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
 from spanjudge.formats.otlp_writer import write_traces
+from spanjudge.model.batches import batches
 from spanjudge.model.errors import Unreachable
+from spanjudge.model.telemetry import Span
 from spanjudge.project.project import Project
 from spanjudge.project.settings import Settings
 from web import fill
@@ -179,6 +183,72 @@ def history(project: Project, maker: LoadMaker, calls_a_request: int) -> None:
         )
 
 
+def session(project: Project, maker: LoadMaker, calls: int, result_size: int) -> None:
+    """A coding session whose calls repeat the history, and whose root fails."""
+    trace_id, root_id, start = secrets.token_hex(16), secrets.token_hex(8), time.time_ns() - 3000 * 10**9
+
+    def span(second: float, operation: str, more: dict[str, Any]) -> Span:
+        at, own = start + int(second * 10**9), {f"gen_ai.{key}": value for key, value in more.items()}
+        own["gen_ai.operation.name"] = operation
+        return Span(trace_id, secrets.token_hex(8), root_id, operation, 1, at, at + 10**8, attributes=own)
+
+    def spans() -> Iterator[Span]:
+        said: list[Any] = [{"role": "user", "parts": [{"type": "text", "content": "Fix the build"}]}]
+        for n in range(calls):
+            call = {"type": "tool_call", "id": f"c{n}", "name": "bash", "arguments": {"cmd": f"make {n}"}}
+            reply, result = {"role": "assistant", "parts": [call]}, maker.text(result_size)
+            chat = {"request.model": "gpt-4o", "usage.input_tokens": 1000, "usage.output_tokens": 10}
+            yield span(
+                n, "chat", chat | {"input.messages": json.dumps(said), "output.messages": json.dumps([reply])}
+            )
+            yield span(
+                n + 0.5,
+                "execute_tool",
+                {"tool.name": "bash", "tool.call.id": f"c{n}", "tool.call.result": result},
+            )
+            said += [
+                reply,
+                {
+                    "role": "tool",
+                    "parts": [{"type": "tool_call_response", "id": f"c{n}", "response": result}],
+                },
+            ]
+        root = span(-1, "invoke_agent", {"agent.name": "coder"})
+        yield replace(root, span_id=root_id, parent_span_id="", end_ns=start + calls * 10**9, status_code=2)
+
+    with collecting(project, settle=5) as server:
+        for batch in batches(spans(), 20):
+            post_json(server, batch)
+        wait_until(lambda: any(run.complete for run in project.store.find_runs()), 600, 1)
+        (run,) = project.store.find_runs(steps=True)
+        assert (run.status, run.usage.input_tokens, len(run.tool_calls)) == ("error", 1000 * calls, calls)
+        assert "max_trace_mb" not in str(run.gaps)
+        sent = project.store.evidence_sizes([trace_id])[trace_id].bytes / MEBIBYTE
+        what = f"A session of {calls:,} calls with results of {result_size:,} bytes, {sent:.0f} MiB"
+        report(f"{what}: {server.cpu_seconds():.0f} CPU-s", server)
+
+
+def large_result(project: Project, rows: int) -> None:
+    text, now = json.dumps([{"id": n, "v": [n, 1.5]} for n in range(rows)]), time.time_ns()
+    own = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "sql",
+        "gen_ai.tool.call.result": text,
+    }
+    with collecting(project) as server:
+        post_json(server, [Span(secrets.token_hex(16), "1" * 16, start_ns=now, end_ns=now, attributes=own)])
+        until_built(project, server)
+        (run,) = project.store.find_runs(steps=True)
+        assert run.tool_calls[0].result == text
+        report(f"One JSON result of {len(text) / MEBIBYTE:.0f} MiB: {server.cpu_seconds():.0f} CPU-s", server)
+
+
+def post_json(server: Server, spans: list[Span]) -> None:
+    httpx.post(
+        f"{server.url}/v1/traces", json=write_traces(spans), trust_env=False, timeout=300
+    ).raise_for_status()
+
+
 def stored_mb(project: Project) -> float:
     settings = project.settings
     if not project.store.settings.is_url:
@@ -216,7 +286,9 @@ def report(what: str, server: Server) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["backlog", "requests", "history", "report"], nargs="+")
+    parser.add_argument(
+        "measure", choices=["backlog", "requests", "history", "sessions", "result", "report"], nargs="+"
+    )
     parser.add_argument("--opensearch", metavar="URL", help="default: SQLite")
     parser.add_argument("--traces", type=int, default=300, help="in the backlog")
     asked, maker = parser.parse_args(), LoadMaker()
@@ -226,6 +298,12 @@ def main() -> None:
             for calls_a_request in (1, 200):
                 with empty() as project:
                     history(project, maker, calls_a_request)
+        for calls, result_size in ((350, 2000), (2000, 50)) if "sessions" in asked.measure else ():
+            with empty() as project:
+                session(project, maker, calls, result_size)
+        if "result" in asked.measure:
+            with empty() as project:
+                large_result(project, 1_000_000)
         for kind in large_requests(maker) if "requests" in asked.measure else ():
             with empty() as project:
                 two_at_once(project, *kind)

@@ -18,13 +18,17 @@ class Limits(BaseModel):
     max_in_flight_mb: float = Field(128, gt=0)
     max_records: int = Field(100_000, ge=1)  # Spans, logs, events and links in one request.
     max_values: int = Field(1_000_000, ge=1)  # Attributes and items of lists in one request.
-    max_trace_mb: float = Field(100, gt=0)  # Of a larger trace, no run is built.
+    max_trace_mb: float = Field(100, gt=0)  # Past it, only the first and last steps are whole.
     max_spool_mb: float = Field(1024, ge=0)
     max_depth: int = Field(30, ge=1, le=100)
 
     @property
     def request_bytes(self) -> int:
         return int(self.max_request_mb * MEBIBYTE)
+
+    @property
+    def trace_bytes(self) -> int:
+        return int(self.max_trace_mb * MEBIBYTE)
 
     @property
     def in_flight_bytes(self) -> int:

@@ -8,7 +8,7 @@ from ..model.draft import Draft
 from ..model.media import without_bytes
 from ..model.message_parts import unread, unwrapped_result
 from ..model.messages import as_message, message_drafts
-from ..model.values import as_text, parse_json, plain_json
+from ..model.values import as_text, is_too_large_to_parse, parse_json, plain_json
 from ..model.wording import brief
 from .attributes import structure
 from .cuts import is_cut_json
@@ -55,14 +55,14 @@ def read_messages(value: Any, role: str) -> list[Draft]:
         return []
     text = as_text(data)
     if is_cut_json(text):
-        return [unread(f"JSON that is cut off after {len(text):,} characters", role)]
+        return [unread(f"JSON that is cut off after {len(text):,} characters", role, "cut_json")]
     if is_printed(text):
         return [unread(f"a printed object, {brief(text, 60)}", role)]
     return message_drafts(text, role)
 
 
 def tool_arguments(value: Any) -> Any:
-    if type(value) is not str:
+    if type(value) is not str or is_too_large_to_parse(value):
         return value
     data = parse_json(without_bytes(value)) if value else {}
     if type(data) is not str:
@@ -72,9 +72,11 @@ def tool_arguments(value: Any) -> Any:
 
 def tool_output(value: Any) -> Any:
     """What a tool returned, as data where it is JSON, and without the bytes of media."""
+    if is_too_large_to_parse(value):
+        return value
     data = unwrapped_result(structure(value))
     if type(data) is str:
-        return structure(without_bytes(data))
+        return data if is_too_large_to_parse(data) else structure(without_bytes(data))
     if type(value) is str and (lighter := without_bytes(value)) is not value and data is not None:
         return unwrapped_result(structure(lighter))
     return data
@@ -82,6 +84,8 @@ def tool_output(value: Any) -> Any:
 
 def returned(value: Any) -> tuple[Any, bool]:
     """A tool's result and whether it failed. LangChain hands over a whole tool message."""
+    if is_too_large_to_parse(value):
+        return value, False
     data = structure(value)
     if type(data) is str:
         return None if is_cut_json(data) else without_bytes(data), False

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..model.draft import Draft
+from ..model.draft import Draft, is_unread
 from ..model.values import as_text
 from .chat import is_printed, read_data, read_messages
 
@@ -30,6 +30,7 @@ class Answer(NamedTuple):
     text: str | None = None
     printed: str | None = None
     unread: str | None = None
+    is_cut: bool = False
 
 
 def asked_in(value: Any) -> list[Draft]:
@@ -97,7 +98,7 @@ def _last_of(drafts: list[Draft], data: Any) -> Answer:
         text = data[0] if len(data) == 1 else as_text(data)
         return Answer(printed=text) if _holds_printed(data) else Answer(text)
     if last.type == "unread":
-        return Answer(printed=as_text(data), unread=last.content)
+        return Answer(printed=as_text(data), unread=last.content, is_cut=is_unread(last, "cut_json"))
     if last.type == "tool_result" and isinstance(data, dict) and not last.failed and last.result is not None:
         return Answer(as_text(last.result))  # A graph that ends with a tool returns its result.
     return Answer(last.content) if last.type == "assistant" else Answer()

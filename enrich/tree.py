@@ -13,7 +13,7 @@ from .agents import assign_agents
 from .cuts import length_limit, without_cut_values
 from .dialects import DIALECTS, MARKS, marks_among
 from .folding import fold_repeated_calls
-from .observation import Dialect, Observation, read_failure
+from .observation import Dialect, Kind, Observation, read_failure
 from .replies import read_reply
 from .side_tasks import mark_side_tasks
 
@@ -74,6 +74,11 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     nodes = assign_agents(nodes)
     mark_side_tasks(nodes)
     return Tree(nodes, orphans, unclear, limit)
+
+
+def observed_kind(span: Span) -> Kind | None:
+    """What a span is, as far as it says so by itself."""
+    return _observe(span, marks_among(span.attributes) | MARKS.intersection([span.scope.name])).kind
 
 
 def _unclear(nodes: list[Observation]) -> int:

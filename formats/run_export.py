@@ -3,6 +3,7 @@
 The run's own fields are there for other programs. Import reads only `evidence`, and derives the run anew.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.score import ScoreRecord
 from ..model.staleness import tied_to
+from ..model.telemetry import PIN_EVENT
 from ..model.validation import InvalidValue, validated
 from .otlp import Decoded
 from .otlp_json import read_logs, read_traces
@@ -57,7 +59,10 @@ def read_export(line: dict[str, Any], max_depth: int) -> tuple[Decoded, list[Sco
     decoded, logs = read_traces(whole, max_depth), read_logs(whole, max_depth)
     decoded.evidence.extend(Evidence(logs=logs.evidence.logs, captures=kept.captures, claims=kept.claims))
     decoded.rejected += logs.rejected
-    return decoded, [_tied_if_current(record, line.get("scores"), decoded.evidence) for record in kept.scores]
+    own = replace(
+        decoded.evidence, logs=[log for log in decoded.evidence.logs if log.event_name != PIN_EVENT]
+    )
+    return decoded, [_tied_if_current(record, line.get("scores"), own) for record in kept.scores]
 
 
 def _tied_if_current(record: ScoreRecord, shown: Any, evidence: Evidence) -> ScoreRecord:

@@ -19,6 +19,8 @@ SPAN_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer"
 
 # The instrumentation scope of the root span that spanjudge opens around a connector's call.
 RUNNER_SCOPE = "spanjudge.runner"
+# The name of a log that spanjudge writes to keep a run's id, where its trace gives several runs.
+PIN_EVENT = "spanjudge.part"
 
 
 class _Record(msgspec.Struct, omit_defaults=True, gc=False):

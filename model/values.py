@@ -13,6 +13,7 @@ import msgspec
 from pydantic import AfterValidator, BaseModel
 
 MAX_JSON_DEPTH = 64
+MOST_JSON_VALUES = 500_000  # Parsed, each takes about 250 bytes. A tool's data with more stays text.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -97,6 +98,15 @@ def parse_json(value: Any) -> Any:
         return decode_json(value, plain_json)
     except ValueError:
         return value
+
+
+def values_in(text: str) -> int:
+    """About how many values a text holds if it is JSON, without parsing it."""
+    return text.count(",") if text[:20].lstrip().startswith(("[", "{")) else 0
+
+
+def is_too_large_to_parse(value: Any) -> bool:
+    return type(value) is str and len(value) > MOST_JSON_VALUES and values_in(value) > MOST_JSON_VALUES
 
 
 def as_text(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Pending traces are built in batches of a bounded size, and none held up by another."""
+"""Builds pending traces in batches of a bounded size, so that none holds up another."""
 
 import logging
 import time
@@ -11,11 +11,11 @@ from ..model.errors import DiskFull, SpanjudgeError, Unreachable
 from ..store.base import Store
 from ..store.records import Marker, Size
 from .assembly import Assembled, Finisher, build_batch
+from .large_traces import weight
 from .stored_settings import StoredSettings
 
 MARKERS_AT_ONCE = 500
 _BATCH_BYTES = 12 * MEBIBYTE
-_BYTES_A_RECORD = 1000  # What a decoded record takes besides its content.
 _SHORT_RECORD = 4000
 _MEMORY_A_BYTE = 6  # While its run is built and stored.
 _MOST_ROUNDS = 20
@@ -49,8 +49,8 @@ class Assembler:
     def in_background(self, markers: list[Marker], done: Assembled) -> None:
         """For a builder: a trace that the store fails on is set aside, and nobody waits to query the runs."""
         done.refresh = False
-        more = self._build(markers, done, outlasting=True) - {marker.trace_id for marker in markers}
-        self._follow(more, done, outlasting=True)
+        more = self._build(markers, done, set_aside=True) - {marker.trace_id for marker in markers}
+        self._follow(more, done, set_aside=True)
 
     def everything(self, since_ns: int = 0) -> Assembled:
         """All that was pending at the call. It ends even while a collector goes on receiving."""
@@ -72,44 +72,42 @@ class Assembler:
             self._follow(still_open, done)
         return done
 
-    def _follow(self, owed: set[str], done: Assembled, *, outlasting: bool = False) -> None:
-        """What is still owed after the last round keeps its marker."""
+    def _follow(self, affected: set[str], done: Assembled, *, set_aside: bool = False) -> None:
+        """Builds these traces, and those that they affect in turn. After the last round, a marker stays."""
         for _ in range(_MOST_ROUNDS):
-            waiting, owed = sorted(owed - done.failed), set()
+            waiting, affected = sorted(affected - done.failed), set()
             for batch in batches(waiting, MARKERS_AT_ONCE):
                 if markers := self._store.markers(batch):
-                    owed |= self._build(markers, done, outlasting=outlasting)
+                    affected |= self._build(markers, done, set_aside=set_aside)
 
-    def _build(self, markers: list[Marker], done: Assembled, *, outlasting: bool = False) -> set[str]:
+    def _build(self, markers: list[Marker], done: Assembled, *, set_aside: bool = False) -> set[str]:
         """Builds these traces, and gives those that need a build as a result.
 
-        An error of the store is raised. With `outlasting` it is not: the batch is halved until the trace that
+        An error of the store is raised. With `set_aside` it is not: the batch is halved until the trace that
         causes it is found, and that one is set aside.
         """
         sizes = self._store.evidence_sizes([marker.trace_id for marker in markers])
 
-        def weight(marker: Marker) -> int:
+        def weight_of(marker: Marker) -> int:
             return _wide_weight(sizes.get(marker.trace_id, Size(0, 0)))
 
-        owed: set[str] = set()
-        for batch in batches_by_size(markers, weight, _BATCH_BYTES):
-            owed |= self._build_or_halve(batch, sizes, done, outlasting)
-        return owed
+        affected: set[str] = set()
+        for batch in batches_by_size(markers, weight_of, _BATCH_BYTES):
+            affected |= self._build_or_halve(batch, sizes, done, set_aside)
+        return affected
 
     def _build_or_halve(
-        self, markers: list[Marker], sizes: Mapping[str, Size], done: Assembled, outlasting: bool
+        self, markers: list[Marker], sizes: Mapping[str, Size], done: Assembled, set_aside: bool
     ) -> set[str]:
         own = {m.trace_id: sizes[m.trace_id] for m in markers if m.trace_id in sizes}
-        too_large = {one for one, size in own.items() if _weight(size) > self._limits.max_trace_mb * MEBIBYTE}
-        weight = sum(_wide_weight(size) for one, size in own.items() if one not in too_large)
+        limit = self._limits.trace_bytes
         try:
-            with self._memory.holding(_MEMORY_A_BYTE * weight):
-                owed = build_batch(
-                    self._store, self._stored_settings.read(), markers, own, too_large, done, self.finishers
-                )
+            with self._memory.holding(_MEMORY_A_BYTE * min(sum(map(_wide_weight, own.values())), 3 * limit)):
+                settings = self._stored_settings.read()
+                affected = build_batch(self._store, settings, markers, own, limit, done, self.finishers)
         except Exception as error:
             may_fit_in_parts = isinstance(error, DiskFull) and len(markers) > 1
-            if isinstance(error, SpanjudgeError) and not (outlasting or may_fit_in_parts):
+            if isinstance(error, SpanjudgeError) and not (set_aside or may_fit_in_parts):
                 raise
             self._store.markers([markers[0].trace_id])  # Raises if the store is down.
             if len(markers) == 1:
@@ -119,9 +117,9 @@ class Assembler:
             self._failures_in_a_row = 0
             for marker in markers:
                 self._stalled.pop(marker.trace_id, None)
-            return owed
+            return affected
         halves = markers[: len(markers) // 2], markers[len(markers) // 2 :]
-        return set().union(*(self._build_or_halve(half, sizes, done, outlasting) for half in halves))
+        return set().union(*(self._build_or_halve(half, sizes, done, set_aside) for half in halves))
 
     def _stall(self, trace_id: str, error: Exception, done: Assembled) -> None:
         if trace_id not in self._stalled:
@@ -137,10 +135,6 @@ class Assembler:
             raise Unreachable(str(error))
 
 
-def _weight(size: Size) -> int:
-    return size.bytes + _BYTES_A_RECORD * size.records
-
-
 def _wide_weight(size: Size) -> int:
     """One emoji makes Python keep a whole text at four bytes a character, which tells in long texts."""
-    return _weight(size) + 2 * max(0, size.bytes - _SHORT_RECORD * size.records)
+    return weight(size) + 2 * max(0, size.bytes - _SHORT_RECORD * size.records)

@@ -29,7 +29,7 @@ def waiting_keys(evidence: Evidence) -> list[str]:
 
 
 def deliver_feedback(store: Store, written: Sequence[Build]) -> set[str]:
-    """Gives the runs that got some, which are owed a build."""
+    """Gives the runs that got some, which must be built again."""
     keys = {key for build in written for key in build.join_keys if key.startswith(_KEY)}
     keys |= {_key(build.run.conversation_id) for build in written if build.run and build.run.conversation_id}
     if not (waiting := [build.id for build in store.builds_with(keys)] if keys else []):

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 
 from ..model.evidence import Evidence
+from .large_traces import Reduced
 
 
 def checksums_text(evidence: Evidence) -> str:
@@ -18,17 +19,21 @@ def has_all(evidence: Evidence, seen: str) -> bool:
 
 
 def ids_seen(seen: str) -> Callable[[str], bool]:
-    """Tells whether the build had the log or capture with an id."""
+    """Tells whether the build had the record with an `own_id`."""
     known = _parsed(seen)
     return lambda record_id: _checksum(record_id) in known
 
 
 def only_seen(evidence: Evidence, seen: str) -> Evidence:
-    known = _parsed(seen)
+    return only(evidence, ids_seen(seen))
+
+
+def only(evidence: Evidence, is_wanted: Callable[[str], bool]) -> Evidence:
+    """The records that are wanted, by their `own_id`."""
     return Evidence(
-        [span for span in evidence.spans if _checksum(span.span_id) in known],
-        [log for log in evidence.logs if _checksum(log.id) in known],
-        [capture for capture in evidence.captures if _checksum(capture.id) in known],
+        [span for span in evidence.spans if is_wanted(span.span_id)],
+        [log for log in evidence.logs if is_wanted(log.id)],
+        [capture for capture in evidence.captures if is_wanted(capture.id)],
         evidence.claims,
         evidence.received_ns,
     )
@@ -36,6 +41,7 @@ def only_seen(evidence: Evidence, seen: str) -> Evidence:
 
 def _checksums(evidence: Evidence) -> set[int]:
     ids = [span.span_id for span in evidence.spans] + [log.id for log in evidence.logs]
+    ids += evidence.left_out if isinstance(evidence, Reduced) else ()
     return set(map(_checksum, (*ids, *(capture.id for capture in evidence.captures))))
 
 

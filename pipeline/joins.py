@@ -7,6 +7,7 @@ from ..model.claim import Claim, Ownership, ownership
 from ..model.evidence import Evidence
 from ..store.base import Store
 from ..store.records import Build
+from .large_traces import read_bounded
 
 _NOBODY = Ownership()
 
@@ -32,7 +33,7 @@ def owners(store: Store, builds: Sequence[Build]) -> list[Ownership]:
 class Joins:
     """The traces that share a join key with the claims in a batch of evidence."""
 
-    def __init__(self, store: Store, batch: Mapping[str, Evidence]) -> None:
+    def __init__(self, store: Store, batch: Mapping[str, Evidence], limit: int) -> None:
         keys = {key for evidence in batch.values() for claim in evidence.claims for key in claim.keys}
         self.builds = {build.id: build for build in store.builds_with(keys)} if keys else {}
         self.misplaced: set[str] = set()  # Those whose last build names other owners.
@@ -47,7 +48,10 @@ class Joins:
             for rival in now.rivals:
                 self._doubted[rival].append(build.id)
         others = {trace_id for ids in self._absorbed.values() for trace_id in ids} - batch.keys()
-        self.evidence = {**batch, **(store.read_evidence(others) if others else {})}
+        self.evidence = {
+            **batch,
+            **(read_bounded(store, store.evidence_sizes(others), limit) if others else {}),
+        }
 
     def absorbed(self, run_id: str) -> list[str]:
         return self._absorbed.get(run_id, [])

@@ -1,33 +1,33 @@
 """Runs removed with all that belongs to them, on request or by age."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..evaluators.erasure import without_earlier_turns
 from ..model.batches import batches
 from ..model.errors import Unreachable
 from ..model.run import Run
-from ..model.score import LABEL
 from ..model.values import to_nanos
 from ..store.base import Store
 from ..store.conditions import OPEN, Condition
 from ..store.records import Document
-from .conversations import later_turns
 from .erasures import note_deleted, note_erased
-from .findings import WORDING, forget_empty_findings, forget_wordings
+from .findings import WORDING, forget_empty_findings
 from .job_queries import forget_unmatched_queries
 from .launches import KIND as LAUNCH
 from .project import Project
+from .quotes import erase_quotes
 from .settings import Retention
+from .split_deletion import remove_from_trace
 from .user_data import UserData, find_user_data, names_users, whole_users
 
 REPLY = "judge-reply"  # The kind of document that a cached reply is.
 
 _BATCH = 500
-_CLEANED_AT_ONCE = 50
 _LAST_ERASURE = ("meta", "erasure")
 _DAY_NS = 86_400 * 10**9
 _COPIES = "files of cases, baselines, reports and exports, backups, and what a judge's provider was sent"
@@ -61,7 +61,10 @@ def delete_runs(project: Project, where: Condition, *, dry_run: bool = False) ->
                 done.not_reached.append(
                     "evidence that is not built into runs yet: free more room, and repeat this"
                 )
+        began_ns = time.time_ns()
         _delete(project, where, done)
+        with suppress(Unreachable):  # The traces that lost some of their runs.
+            project.assemble(since_ns=began_ns)
     damaged = (*project.intake.spool.damaged(), *project.intake.refused.damaged())
     done.not_reached += [f"the spool's damaged file {path}" for path in damaged]
     if names_users(where):
@@ -101,6 +104,8 @@ def _erase_users(project: Project, where: Condition, done: Deletion) -> None:
     for trace_ids in batches(found.traces, _BATCH):
         note_deleted(store, trace_ids)
         store.delete_traces(trace_ids)
+    for trace_id, records in found.records.items():
+        remove_from_trace(store, trace_id, records=records, note=partial(note_deleted, store))
     store.delete_loose_logs(found.logs)
     _remove_for_good(store, found.runs)
 
@@ -109,8 +114,7 @@ def _remove_for_good(store: Store, run_ids: Iterable[str]) -> int:
     count = 0
     for ids in batches(run_ids, _BATCH):
         runs = store.read_runs(ids)
-        note_deleted(store, {trace_id for run in runs for trace_id in (run.id, *run.trace_ids)})
-        remove(store, runs)
+        remove(store, runs, partial(note_deleted, store))
         count += len(runs)
     return count
 
@@ -118,7 +122,7 @@ def _remove_for_good(store: Store, run_ids: Iterable[str]) -> int:
 def _count(done: Deletion, found: UserData) -> None:
     done.runs += len(found.runs)
     done.replays += len(found.replays)
-    done.traces += len(found.traces)
+    done.traces += len(found.traces) + len(found.records)
     done.logs += len(found.logs)
     done.not_reached += sorted(
         {
@@ -176,15 +180,20 @@ def apply_retention(store: Store, retention: Retention, now_ns: int | None = Non
     for ids in batches(store.old_traces(cutoff), _BATCH):
         pending = {marker.trace_id for marker in store.markers(ids)}
         builds = store.read_builds(set(ids) - pending, content=True)
+        later = {one for build in builds.values() if build.split for one in build.split.later_runs}
         expired = [
             build.run
-            for build in builds.values()
+            for build in (builds | store.read_builds(later, content=True)).values()
             if build.run and build.received_ns < cutoff and not _spared(build.run, retention)
         ]
         remove(store, expired)
         deleted += len(expired)
         owners = store.read_builds({owner for build in builds.values() if (owner := build.ownership.owner)})
-        in_use = pending | {b.id for b in builds.values() if b.run or b.ownership.owner in owners}
+        in_use = pending | {
+            b.id
+            for b in builds.values()
+            if b.run or b.ownership.owner in owners or (b.split and b.split.later_runs)
+        }
         if unused := set(ids) - in_use:
             store.delete_traces(unused)
         has_removed |= bool(expired or unused)
@@ -195,31 +204,29 @@ def apply_retention(store: Store, retention: Retention, now_ns: int | None = Non
 
 
 def _spared(run: Run, retention: Retention) -> bool:
-    labelled = any(score.evaluator == LABEL for score in run.scores.values())
+    labelled = any(score.kind == "label" for score in run.scores.values())
     return (labelled and not retention.delete_labelled) or bool(
         run.experiment and not retention.delete_experiments
     )
 
 
-def remove(store: Store, runs: list[Run]) -> None:
-    """A run's own trace goes last, so that a deletion that was cut short can be repeated."""
-    _clean_later_turns(store, runs)
-    own = {run.id for run in runs}
-    joined = {trace_id for run in runs for trace_id in run.trace_ids} - own
+def remove(store: Store, runs: list[Run], note: Callable[[Collection[str]], None] = lambda ids: None) -> None:
+    """A run's own trace goes last, so that a deletion that was cut short can be repeated.
+
+    `note` is given the ids of evidence before it goes.
+    """
+    splits = {one: b.split for one, b in store.read_builds([run.id for run in runs]).items() if b.split}
+    note({trace_id for run in runs if run.id not in splits for trace_id in (run.id, *run.trace_ids)})
+    erase_quotes(store, runs)
+    of_trace: defaultdict[str, set[str]] = defaultdict(set)
+    for run_id, split in splits.items():
+        of_trace[split.trace_id].add(run_id)
+    for trace_id, run_ids in of_trace.items():
+        remove_from_trace(store, trace_id, run_ids, note=note)
+    whole = [run for run in runs if run.id not in splits]
+    own = {run.id for run in whole}
+    joined = {trace_id for run in whole for trace_id in run.trace_ids} - own
     for trace_ids in (joined, own):
         if trace_ids:
             store.delete_traces(trace_ids)
-
-
-def _clean_later_turns(store: Store, runs: list[Run]) -> None:
-    """Every version of their scores, because any may quote one of these runs."""
-    for ids in batches(list(later_turns(store, runs)), _CLEANED_AT_ONCE):
-        later = {run.id: run for run in store.read_runs(ids)}
-        cleaned = [
-            record.model_copy(update={"score": score})
-            for record in store.read_scores(later)
-            if (score := without_earlier_turns(record.score, later[record.run_id])) != record.score
-        ]
-        if cleaned:
-            store.add_scores(cleaned)
-        forget_wordings(store, later)
+    erase_quotes(store, runs)  # What an evaluator stored meanwhile.

@@ -4,7 +4,8 @@ Only hashes of the ids are stored. Evidence that is received after a deletion is
 """
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from ..model.capture import Capture
@@ -13,7 +14,9 @@ from ..model.telemetry import Log, Span
 from ..model.values import digest
 from ..store.base import Store
 from ..store.fields import KEYWORD_LENGTH
+from ..store.packing import own_id
 from ..store.records import Document
+from .split_deletion import remove_from_trace
 
 _TRACE, _USER = "deleted-trace", "erased-user"
 
@@ -45,18 +48,25 @@ def without_erased(store: Store, batches: Sequence[Evidence], is_stored: bool = 
     """Each batch without what was deleted since it was received. With `is_stored`, that is deleted again.
 
     A trace that turns out to be an erased user's leaves the store too: its other spans may not name them.
+    Of a trace that gives several runs, only single records go.
     """
     named = [(batch, one, user) for batch in batches for one in records_of(batch) for user in users_in(one)]
     erased = _times(store, _USER, {user for _, _, user in named})
     theirs = [record for batch, record, user in named if batch.received_ns <= erased.get(user, -1)]
-    their_traces = {record.trace_id for record in theirs if record.trace_id}
+    traces = {one for batch in batches for one in _traces_of(batch)}
+    split = {
+        one for one, build in store.read_builds(traces).items() if build.split and build.split.trace_id == one
+    }
+    their_traces = {record.trace_id for record in theirs if record.trace_id} - split
     loose = {record.id for record in theirs if not record.trace_id}
-    note_deleted(store, their_traces)
-    deleted = _times(store, _TRACE, {one for batch in batches for one in _traces_of(batch)})
+    note_deleted(store, their_traces | {_place(record) for record in theirs if record.trace_id in split})
+    places = {_place(one) for batch in batches for one in records_of(batch) if one.trace_id in split}
+    deleted = _times(store, _TRACE, traces | places)
     kept, leaving = [], set(their_traces)
     for batch in batches:
         gone = {one for one in _traces_of(batch) if batch.received_ns <= deleted.get(one, -1)}
-        kept.append(rest := batch.without(gone))
+        rest = batch.without(gone)
+        kept.append(rest := _without_records(store, rest, deleted, is_stored) if places else rest)
         rest.logs = [log for log in rest.logs if not loose or log.id not in loose]
         leaving |= gone if is_stored else set()
     if leaving or (is_stored and loose):
@@ -64,6 +74,23 @@ def without_erased(store: Store, batches: Sequence[Evidence], is_stored: bool = 
         store.delete_loose_logs(loose)
         store.scrub()
     return kept
+
+
+def _without_records(store: Store, batch: Evidence, deleted: Mapping[str, int], is_stored: bool) -> Evidence:
+    rest = Evidence(claims=batch.claims, received_ns=batch.received_ns)
+    gone: defaultdict[str, set[str]] = defaultdict(set)
+    for record in records_of(batch):
+        if batch.received_ns <= deleted.get(_place(record), -1):
+            gone[record.trace_id].add(own_id(record))
+        else:
+            rest.add(record)
+    for trace_id, ids in gone.items() if is_stored else ():
+        remove_from_trace(store, trace_id, records=ids)
+    return rest
+
+
+def _place(record: Span | Log | Capture) -> str:
+    return f"{record.trace_id}/{own_id(record)}"
 
 
 def _traces_of(evidence: Evidence) -> set[str]:

@@ -14,11 +14,12 @@ from ..formats.run_export import export_line
 from ..formats.run_tables import Table, table_of
 from ..model.batches import batches
 from ..model.errors import BadInput
-from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.score import ScoreRecord
 from ..model.staleness import with_stamp_shown
 from ..model.validation import choices
+from ..pipeline.run_evidence import evidence_among
+from ..pipeline.splitting import pin_of
 from ..store.base import Store
 from ..store.conditions import Condition
 
@@ -71,15 +72,15 @@ def export_json_lines(store: Store, where: Condition, out: IO[bytes]) -> int:
     """In order of id, so that the same runs give the same file. Returns how many."""
     written = 0
     for run_ids in batches(store.run_ids(where), _BATCH):
-        runs = store.read_runs(run_ids)
-        traces = store.read_evidence({trace_id for run in runs for trace_id in run.trace_ids})
+        builds = store.read_builds(run_ids, content=True)
+        runs = [run for run_id in run_ids if run_id in builds and (run := builds[run_id].run)]
+        traces = store.read_evidence({trace_id for run in runs for trace_id in (run.id, *run.trace_ids)})
         scores: defaultdict[str, list[ScoreRecord]] = defaultdict(list)
         for record in store.read_scores(run_ids):
             scores[record.run_id].append(record)
         for run in runs:
-            evidence = Evidence()
-            for trace_id in run.trace_ids:
-                evidence.extend(traces.get(trace_id, Evidence()))
+            evidence = evidence_among(traces, run, split := builds[run.id].split)
+            evidence.logs += [pin_of(split)] if split else []
             out.write(export_line(run, evidence, [with_stamp_shown(r, run) for r in scores[run.id]]))
         written += len(runs)
     return written

@@ -73,11 +73,14 @@ class Importer:
     def build_runs(self, on_progress: Callable[[int], None] = lambda traces_done: None) -> None:
         done, runs = 0, set[str]()
         for trace_ids in batches(sorted(self.trace_ids), _BATCH_TRACES):
-            built = self._project.assemble(trace_ids, have_ended=True).runs.intersection(trace_ids)
+            assembled = self._project.assemble(trace_ids, have_ended=True)
+            made = {one: [one] for one in assembled.runs.intersection(trace_ids)}
             # The others make no run, belong to another, or were built first by a collector on this store.
-            others = self._project.store.read_builds(set(trace_ids) - built, content=True).values()
-            runs |= built | {b.ownership.owner or b.id for b in others if b.run or b.ownership.owner}
-            self._note_unused(set(trace_ids) - built - {b.id for b in others if b.run or b.ownership.owner})
+            for build in self._project.store.read_builds(set(trace_ids) - made.keys(), content=True).values():
+                own = [build.ownership.owner or build.id] if build.run or build.ownership.owner else []
+                made[build.id] = own + (build.split.later_runs if build.split else [])
+            runs.update(*made.values(), *(assembled.later_runs.get(one, ()) for one in made))
+            self._note_unused({one for one in trace_ids if not made.get(one)})
             on_progress(done := done + len(trace_ids))
         self.imported.runs = len(runs)
 

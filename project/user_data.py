@@ -1,15 +1,20 @@
 """All that a store holds of some users: their runs, the runs replayed from those, and evidence of no run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..model.batches import batches, batches_by_size
 from ..store.base import Store
 from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Pattern
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
+from ..store.packing import own_id
+from ..store.records import Size
+from ..store.split import Split
 from .erasures import records_of, users_in
 from .project import Project
+from .split_deletion import splits_of
 
 _USER_ID = RUN_FIELDS["user_id"]
 _FAR_FUTURE_NS = 2**62
@@ -24,6 +29,7 @@ class UserData:
     replays: list[str] = field(default_factory=list)  # Each comes before the run that it was made from.
     cases: set[tuple[str, str, str]] = field(default_factory=set)  # A launch's id and name, and a case's id.
     traces: set[str] = field(default_factory=set)  # Those that make no run.
+    records: dict[str, set[str]] = field(default_factory=dict)  # In none of the runs of their trace.
     logs: set[str] = field(default_factory=set)  # Those that have no trace.
 
 
@@ -61,24 +67,44 @@ def _whole_users(store: Store, where: Condition) -> Iterator[str]:
 
 def _add_evidence(store: Store, found: UserData) -> None:
     """No index tells which evidence names a user, so all of it is read."""
-    others = (one for one in store.old_traces(_FAR_FUTURE_NS) if one not in found.runs)
-    for ids in batches(others, _TRACES_AT_ONCE):
-        theirs = set(_carrying(store, ids, found.users))
+    for ids in batches(store.old_traces(_FAR_FUTURE_NS), _TRACES_AT_ONCE):
+        going = {
+            one for one, build in store.read_builds(found.runs.intersection(ids)).items() if not build.split
+        }
+        theirs = dict(_carrying(store, set(ids) - going, found.users))
         for build in store.read_builds(theirs, content=True).values():
-            if build.run or build.ownership.owner:
+            if build.split and build.split.trace_id == build.id:
+                _add_parts(splits_of(store, build), build.id, theirs.pop(build.id), found)
+            elif build.run or build.ownership.owner:
                 found.runs.add(build.ownership.owner or build.id)
-        found.traces |= theirs
+        found.traces.update(theirs)
     for ids in batches(sorted(found.runs) if found.traces else [], _TRACES_AT_ONCE):
         found.traces -= {one for run in store.read_runs(ids) for one in (run.id, *run.trace_ids)}
     found.logs = {log.id for log in store.loose_logs() if users_in(log) & found.users}
 
 
-def _carrying(store: Store, trace_ids: Collection[str], users: set[str]) -> Iterator[str]:
-    sizes = store.evidence_sizes(trace_ids)
-    for part in batches_by_size(list(sizes), lambda one: sizes[one].bytes, _BYTES_AT_ONCE):
+def _add_parts(splits: Mapping[str, Split], trace_id: str, records: set[str], found: UserData) -> None:
+    """Of a trace that gives several runs, only those are the user's whose own evidence names them."""
+    found.runs.update(run_id for run_id, split in splits.items() if not records.isdisjoint(split.records))
+    if rest := records.difference(*(split.records for split in splits.values())):
+        found.records[trace_id] = rest
+
+
+def _carrying(store: Store, trace_ids: Collection[str], users: set[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each trace that names one of the users, with the records that do."""
+    for trace_id, records in _records(store, store.evidence_sizes(trace_ids)):
+        if theirs := {own_id(record) for record in records if users_in(record) & users}:
+            yield trace_id, theirs
+
+
+def _records(store: Store, sizes: Mapping[str, Size]) -> Iterator[tuple[str, Iterable[Any]]]:
+    small = [one for one, size in sizes.items() if size.bytes <= _BYTES_AT_ONCE]
+    for part in batches_by_size(small, lambda one: sizes[one].bytes, _BYTES_AT_ONCE):
         for trace_id, evidence in store.read_measured({one: sizes[one] for one in part}).items():
-            if any(users_in(record) & users for record in records_of(evidence)):
-                yield trace_id
+            yield trace_id, records_of(evidence)
+    for one in sizes.keys() - small:
+        kinds = (store.read_in_order(one, kind, sizes[one]) for kind in ("spans", "logs", "captures"))
+        yield one, (record for records in kinds for record, _ in records)
 
 
 def _add_replays(store: Store, found: UserData) -> None:

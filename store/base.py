@@ -20,10 +20,11 @@ from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Log, Span
 from ..model.wording import brief, counted
 from .aggregates import Group, Grouping, Measure, Statistic
-from .conditions import EVERYTHING, OF_EARLIER_FORMAT, OPEN, AllOf, Condition, Not, Pattern, Wildcard
+from .conditions import EVERYTHING, LACKING, OPEN, AllOf, Condition, Equals, Not, Pattern, Wildcard
 from .fields import RUN_FIELDS, Field
 from .layout.attribute_layout import AttributeType
 from .layout.span_document import check_charted
+from .packing import Item
 from .queues import READERS, is_another_reader, wanted_by
 from .records import (
     PARTITIONS,
@@ -53,7 +54,7 @@ class Store(ABC):
 
     def __init__(self, settings: StoreSettings) -> None:
         self.settings = settings
-        self._has_warned = False
+        self._warned_of: set[str] = set()
 
     @abstractmethod
     def check(self) -> None:
@@ -82,6 +83,16 @@ class Store(ABC):
     def read_measured(self, sizes: Mapping[str, Size]) -> dict[str, Evidence]:
         """At least the evidence that `evidence_sizes` has just measured."""
         return self.read_evidence(sizes)
+
+    @abstractmethod
+    def read_in_order(self, trace_id: str, kind: str, size: Size) -> Iterator[tuple[Item, int]]:
+        """One of `Evidence`'s lists for a trace just measured, with each record's time of receipt.
+
+        Spans and logs come oldest first. Only a few megabytes are in memory at once.
+        """
+
+    @abstractmethod
+    def read_span(self, trace_id: str, span_id: str) -> Span | None: ...
 
     @abstractmethod
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]: ...
@@ -195,7 +206,7 @@ class Store(ABC):
         return [run for run_id in ids if run_id in builds and (run := builds[run_id].run)]
 
     def get_run(self, run_id: str) -> Run:
-        """The run with this id, with a trace of this id, or with the start of either. Raises BadInput."""
+        """The run with this id, or the first of this trace. The start of an id will do. Raises BadInput."""
         wanted = run_id.strip().lower()
         if len(wanted) == _ID_LENGTH and wanted.isalnum() and (runs := self.read_runs([wanted])):
             return runs[0]
@@ -205,9 +216,16 @@ class Store(ABC):
         runs = list(self.find_runs(starts_with, limit=2, steps=True)) if could_be_id else []
         if not runs:
             raise BadInput(f"no run {brief(run_id, 80)!r} in {self.name}")
-        if len(runs) > 1:
+        if len(runs) > 1 and not (runs := self._first_of_trace(runs[0], wanted, starts_with)):
             raise BadInput(f"more than one run starts with {run_id!r}: give more of the id")
         return runs[0]
+
+    def _first_of_trace(self, run: Run, start: str, matching: Condition) -> list[Run]:
+        """The first run that is left of this run's trace, if all that match are of that trace."""
+        for build in self.read_builds([one for one in run.trace_ids if one.startswith(start)]).values():
+            if build.split and not self.count_runs(AllOf((matching, Not(of_trace(build.id))))):
+                return self.read_runs([build.id]) or self.read_runs(build.split.later_runs)[:1]
+        return []
 
     def parse(self, query: str | None) -> Condition:
         """Raises BadInput for a query that is not understood."""
@@ -219,10 +237,10 @@ class Store(ABC):
 
     def warn_of_earlier_runs(self, field_name: str) -> None:
         """Once, because a live rule's query is parsed again and again."""
-        if self._has_warned:
+        if field_name in self._warned_of:
             return
-        self._has_warned = True
-        if earlier := self.count_runs(OF_EARLIER_FORMAT):
+        self._warned_of.add(field_name)
+        if earlier := self.count_runs(LACKING[field_name]):
             logging.getLogger("spanjudge.query").warning(
                 "an earlier version built %s, without `%s`; `spanjudge runs rebuild` adds it",
                 counted(earlier, "run"),
@@ -295,10 +313,10 @@ class Store(ABC):
         a run that has been deleted are dropped, unless they come `before_runs`, as in an import.
         """
         self.write_scores(records)
-        owed: defaultdict[str, list[ScoreRecord]] = defaultdict(list)
+        new_scores: defaultdict[str, list[ScoreRecord]] = defaultdict(list)
         for record in records:
-            owed[record.run_id].append(record)
-        run_ids: Collection[str] = owed.keys()
+            new_scores[record.run_id].append(record)
+        run_ids: Collection[str] = new_scores.keys()
         for attempt in range(_ATTEMPTS):
             as_scored = read if attempt == 0 else None
             builds = []
@@ -308,7 +326,7 @@ class Store(ABC):
             for build in found:
                 if run := build.run:
                     known = [score_record(run, name, score) for name, score in stored_scores(run).items()]
-                    known += (with_stamp_shown(record, run) for record in owed[run.id])
+                    known += (with_stamp_shown(record, run) for record in new_scores[run.id])
                     show_scores(run, newest_scores(known) if as_scored else latest_scores(known, run))
                     builds.append(build)
             # No trace's marker covers this write, so the runs are queued before it too, in case of a kill.
@@ -342,6 +360,10 @@ class Store(ABC):
         Once it returns, nothing is left that was written while their builds could still be read. So a writer
         that writes first, and then finds the build gone, is the only one that has to clean up.
         """
+
+    @abstractmethod
+    def delete_records(self, trace_id: str, ids: Collection[str]) -> None:
+        """Remove some of a trace's evidence: spans by `span_id`, and logs and captures by `id`."""
 
     @abstractmethod
     def delete_derived(self, run_ids: Collection[str]) -> None:
@@ -441,6 +463,10 @@ class Store(ABC):
 
     def _listed_attributes(self) -> dict[str, AttributeType]:
         return self.settings.attributes
+
+
+def of_trace(trace_id: str) -> Condition:
+    return Equals(RUN_FIELDS["trace_ids"], trace_id)
 
 
 def _key_value(grouping: Grouping, value: Any) -> Any:

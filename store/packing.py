@@ -35,5 +35,10 @@ def trace_of(item: Item) -> str:
     return item.run_id if isinstance(item, Claim) else item.trace_id
 
 
+def own_id(item: Item) -> str:
+    """Its id within its trace."""
+    return item.span_id if isinstance(item, Span) else item.id
+
+
 def packed(item: Item) -> bytes:
     return msgspec.msgpack.encode(item) if isinstance(item, Span | Log) else item.model_dump_json().encode()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _LONGEST = 64
+_MOST_CHARACTERS = 4_000_000  # Of one text. Indexing takes up to ten times its size in memory.
 
 # These scripts put no spaces between words, so each character is one, and a longer word is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
@@ -26,7 +27,8 @@ def words(text: str) -> list[str]:
 
 
 def spaced_words(text: str) -> str:
-    """The words with spaces between them."""
+    """The words with spaces between them. Of a huge text, those of its start."""
+    text = text[:_MOST_CHARACTERS]
     if text.isascii():  # Twenty times as fast as the pattern.
         raw = text.encode()
         if _TOO_LONG not in raw.translate(_ASCII_SHAPE):

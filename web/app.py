@@ -58,7 +58,7 @@ def create_app(site: Site) -> FastAPI:
         # An agent that runs in this process must not find our requests among its own spans.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.site, app.state.open_runs = site, OpenRuns(site.project.store)
+    app.state.site, app.state.open_runs = site, OpenRuns(site.project)
     app.state.review_queues = ReviewQueues(site.project)
     api = APIRouter(
         prefix="/api",

@@ -10,8 +10,9 @@ from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.values import digest
+from ..pipeline.run_evidence import run_evidence
+from ..project.project import Project
 from ..scoring.prompts import with_whole_prompts
-from ..store.base import Store
 from ..store.records import Version
 from .access import Refused
 
@@ -19,13 +20,13 @@ _KEPT = 4
 
 
 class OpenRun:
-    def __init__(self, store: Store, run: Run, version: Version | None) -> None:
-        self._store, self.run = store, run
+    def __init__(self, project: Project, run: Run, version: Version | None) -> None:
+        self._project, self.run = project, run
         self.revision = digest(version)[:16]
 
     @cached_property
     def with_prompts(self) -> Run:
-        return with_whole_prompts(self._store, self.run)
+        return with_whole_prompts(self._project.store, self.run)
 
     @cached_property
     def outline(self) -> list[Ties]:
@@ -40,15 +41,12 @@ class OpenRun:
         return pictures_of(self.run, self._evidence())
 
     def _evidence(self) -> Evidence:
-        evidence = Evidence()
-        for part in self._store.read_evidence(self.run.trace_ids or [self.run.id]).values():
-            evidence.extend(part)
-        return evidence
+        return run_evidence(self._project.store, self.run, self._project.settings.limits.trace_bytes)
 
 
 class OpenRuns:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, project: Project) -> None:
+        self._project, self._store = project, project.store
         self._reading = threading.Lock()  # A page asks for several parts at once.
         self._read = lru_cache(_KEPT)(self._read_version)
 
@@ -57,11 +55,13 @@ class OpenRuns:
         try:
             version = self._store.build_version(run_id) if len(run_id) == 32 else None
             if not version:
-                return OpenRun(self._store, self._store.get_run(run_id), None)
+                return OpenRun(self._project, self._store.get_run(run_id), None)
             with self._reading:
-                return self._read(run_id, version)
+                opened = self._read(run_id, version)
+            # Of a trace whose first run is deleted, another is shown, and that has a version of its own.
+            return opened if opened.run.id == run_id else self.get(opened.run.id)
         except BadInput as error:
             raise Refused(404, str(error)) from None
 
     def _read_version(self, run_id: str, version: Version | None) -> OpenRun:
-        return OpenRun(self._store, self._store.get_run(run_id), version)
+        return OpenRun(self._project, self._store.get_run(run_id), version)

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ...model.draft import Draft
+from ...model.draft import Draft, is_unread
 from ...model.message_parts import unread
 from ...model.messages import as_message
 from ...model.telemetry import Attributes, Span
@@ -173,9 +173,7 @@ def _reply(span: Span, raw: Any) -> list[Draft]:
     ):
         return whole
     if not isinstance(structure(raw), str):  # A part that we do not know may be a call.
-        flattened[:0] = [
-            draft for draft in whole if (draft.content or "").startswith("a part") and draft.type == "unread"
-        ]
+        flattened[:0] = [draft for draft in whole if is_unread(draft, "unknown_part")]
     if span.dropped_attributes:
         flattened.insert(0, unread("only the attributes that the sender did not drop", "assistant"))
     return flattened

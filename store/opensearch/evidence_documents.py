@@ -21,6 +21,13 @@ ORDER = [
     {name: {"order": "asc", "unmapped_type": "keyword", "missing": "_first"}}
     for name in ("traceId", "spanId", "recordId")
 ] + [{"receivedAt": {"order": "asc", "unmapped_type": "date_nanos"}}]
+ORDER_OF_TIME = [
+    *(
+        {name: {"order": "asc", "unmapped_type": "date_nanos", "missing": 0}}
+        for name in ("startTime", "time")
+    ),
+    *ORDER,
+]
 
 
 def create(

@@ -21,7 +21,7 @@ from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
 from ..layout.attribute_layout import AttributeType
-from ..layout.span_document import DocumentWriter, iso_time, read_log
+from ..layout.span_document import DocumentWriter, iso_time, read_log, read_span, read_time
 from ..packing import Item, packed
 from ..records import (
     FORMAT_VERSION,
@@ -45,6 +45,7 @@ from . import evidence_documents, listing, queues, retention
 from .aggregates import aggregate, last_scored
 from .bulk import Action, Fate, action, conditional, send, send_all, version_of
 from .cluster import Cluster, Json
+from .conversion import convert_runs
 from .dsl import visible_runs
 from .indices import Indices
 from .point_in_time import hits_at_once
@@ -158,6 +159,8 @@ class OpenSearchStore(Store):
             self.put_document(Document("meta", "format", wanted))
             if stored and applied["version"] < FORMAT_VERSION and self.count_runs():
                 note_upgrade(self.name)
+        if stored:
+            convert_runs(self._connection, self.indices.runs)
         return _Layout(charted, DocumentWriter(charted))
 
     def _listed_attributes(self) -> dict[str, AttributeType]:
@@ -248,6 +251,19 @@ class OpenSearchStore(Store):
             )
         )
         return evidence_documents.read_hits(hits)
+
+    def read_in_order(self, trace_id: str, kind: str, size: Size) -> Iterator[tuple[Item, int]]:
+        search = {"query": {"term": {"traceId": trace_id}}, "sort": evidence_documents.ORDER_OF_TIME}
+        given = set()  # A span's id may have been sent with starts in two months.
+        for hit in self.cluster.hits(getattr(self.indices, kind), search, page=_page({trace_id: size})):
+            if hit["_id"] not in given:
+                given.add(hit["_id"])
+                source = hit.pop("_source")
+                yield evidence_documents.read_item(source), read_time(source["receivedAt"])
+
+    def read_span(self, trace_id: str, span_id: str) -> Span | None:
+        hits = self._matching(self.indices.spans, "_id", [f"{trace_id}/{span_id}"], evidence_documents.ORDER)
+        return next((read_span(hit["_source"]) for hit in hits), None)
 
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]:
         sharing = self._matching(self.indices.claims, "join_keys", join_keys, _ascending("recordId"))
@@ -445,6 +461,11 @@ class OpenSearchStore(Store):
             send_all(self.cluster, [action("delete", index, hit["_id"]) for hit in present])
         self.cluster.refresh(names.runs)
         self._delete_content(trace_ids)  # What a judge or a build wrote meanwhile.
+
+    def delete_records(self, trace_id: str, ids: Collection[str]) -> None:
+        for query in _terms("_id", [*ids, *(f"{trace_id}/{one}" for one in ids)]):
+            own = {"bool": {"filter": [{"term": {"traceId": trace_id}}, query]}}
+            self.cluster.delete_matching(self.indices.evidence, own)
 
     def _delete_content(self, trace_ids: Collection[str]) -> None:
         for query in _terms("traceId", trace_ids):

@@ -6,12 +6,13 @@ reading a record never needs more than one other.
 """
 
 import hashlib
+import sqlite3
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from ..packing import zstd
+from ..packing import READERS, zstd
 
 Read = Callable[[str, Sequence[Any]], list[Any]]
 
@@ -96,6 +97,34 @@ class Expander:
         if not base or not added:
             return base
         return zstd.decompress(added, zstd_dict=zstd.ZstdDict(base, is_raw=True).as_prefix)
+
+
+def drop_unowned_bases(connection: sqlite3.Connection, trace_id: str) -> None:
+    """A base holds the words of its record. Once that goes, those that add to it are compressed anew."""
+
+    def read(sql: str, parameters: Sequence[Any]) -> list[Any]:
+        return connection.execute(sql, parameters).fetchall()
+
+    head = f"SELECT rowid, substr(body, 1, {HEADER.size}), length(body)"
+    compressed = [
+        (HEADER.unpack(header)[1], table, row, size == HEADER.size)
+        for table in READERS
+        for row, header, size in read(f"{head} FROM {table} WHERE trace_id = ? ORDER BY rowid", [trace_id])
+        if header.startswith(MARK)
+    ]
+    owned = {base_id for base_id, _, _, is_base in compressed if is_base}
+    bases = connection.execute("SELECT id, body FROM bases WHERE trace_id = ?", [trace_id])
+    unowned = {base_id: body for base_id, body in bases if base_id not in owned}
+    connection.executemany(
+        "DELETE FROM bases WHERE trace_id = ? AND id = ?", [(trace_id, b) for b in unowned]
+    )
+    expander, compressor = Expander(lambda _, key: [(unowned[key[1]],)]), Compressor(read)
+    for base_id, table, row, _ in compressed:
+        if base_id in unowned:
+            ((stored,),) = read(f"SELECT body FROM {table} WHERE rowid = ?", [row])
+            body = compressor.compressed(trace_id, expander.expanded(trace_id, stored) or b"")
+            connection.execute(f"UPDATE {table} SET body = ? WHERE rowid = ?", (body, row))
+    connection.executemany("INSERT OR IGNORE INTO bases VALUES (?, ?, ?, ?)", compressor.bases)
 
 
 def _read_base(read: Read, trace_id: str, base_id: bytes) -> bytes | None:

@@ -21,12 +21,12 @@ from ...model.telemetry import Log, Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
-from ..packing import READERS, Item, packed, trace_of
+from ..packing import READERS, Item, own_id, packed, trace_of
 from ..records import PARTITIONS, TRACES, Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten
 from ..run_parts import RunParts, join_run, read_build
 from ..settings import StoreSettings
 from .aggregates import aggregate, last_scored
-from .compression import HEADER, MARK, Compressor, Expander
+from .compression import HEADER, MARK, Compressor, Expander, drop_unowned_bases
 from .database import Database
 from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_findings, update_scores
 from .where import to_sql
@@ -65,8 +65,12 @@ def _delete_derived(connection: sqlite3.Connection, listed: list[str]) -> None:
     connection.execute(f"DELETE FROM documents WHERE (kind, id) IN ({tagged})", listed)
 
 
-def _row_id(item: Item) -> str:
-    return item.span_id if isinstance(item, Span) else item.id
+class _Times(msgspec.Struct):
+    """Those of a packed span or log."""
+
+    start_ns: int = 0
+    time_ns: int = 0
+    observed_ns: int = 0
 
 
 class SqliteStore(Store):
@@ -92,7 +96,7 @@ class SqliteStore(Store):
             table: [
                 (
                     trace_id := trace_of(item),
-                    _row_id(item),
+                    own_id(item),
                     received,
                     compressor.compressed(trace_id, packed(item)),
                 )
@@ -146,6 +150,31 @@ class SqliteStore(Store):
             ):
                 sizes[trace_id] += HEADER.unpack(header)[2] - size if header.startswith(MARK) else 0
         return {trace_id: Size(count, sizes[trace_id]) for trace_id, count in records.items()}
+
+    def read_in_order(self, trace_id: str, kind: str, size: Size) -> Iterator[tuple[Item, int]]:
+        expander = Expander(self._read)
+
+        def time_of(record_id: str) -> tuple[int, str]:
+            body, _ = self._record(expander, kind, trace_id, record_id)
+            times = msgspec.msgpack.decode(body, type=_Times) if body else _Times()
+            return times.start_ns or times.time_ns or times.observed_ns, record_id
+
+        # In order of arrival, neighbours share their base.
+        rows = self._read(f"SELECT id FROM {kind} WHERE trace_id = ? ORDER BY rowid", [trace_id])
+        ids = [record_id for (record_id,) in rows]
+        for record_id in sorted(ids, key=time_of) if kind in ("spans", "logs") else ids:
+            body, received_ns = self._record(expander, kind, trace_id, record_id)
+            if body:
+                item, body = READERS[kind](body), None
+                yield item, received_ns
+
+    def read_span(self, trace_id: str, span_id: str) -> Span | None:
+        body, _ = self._record(Expander(self._read), "spans", trace_id, span_id)
+        return READERS["spans"](body) if body else None
+
+    def _record(self, expander: Expander, table: str, *key: str) -> tuple[bytes | None, int]:
+        rows = self._read(f"SELECT body, received_ns FROM {table} WHERE trace_id = ? AND id = ?", key)
+        return (expander.expanded(key[0], rows[0][0]), rows[0][1]) if rows else (None, 0)
 
     def claims_with(self, join_keys: Collection[str]) -> list[Claim]:
         sharing = f"SELECT trace_id FROM claim_keys WHERE key IN {_LIST}"
@@ -336,6 +365,14 @@ class SqliteStore(Store):
             numbers = connection.execute(f"SELECT number FROM builds WHERE id IN {_LIST}", listed).fetchall()
             delete_rows(connection, [number for (number,) in numbers])
             connection.executemany("DELETE FROM builds WHERE number = ?", numbers)
+
+    def delete_records(self, trace_id: str, ids: Collection[str]) -> None:
+        with self._database.transaction() as connection:
+            for table in READERS:
+                connection.execute(
+                    f"DELETE FROM {table} WHERE trace_id = ? AND id IN {_LIST}", [trace_id, *_listed(ids)]
+                )
+            drop_unowned_bases(connection, trace_id)
 
     def delete_derived(self, run_ids: Collection[str]) -> None:
         with self._database.transaction() as connection:

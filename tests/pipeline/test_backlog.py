@@ -91,9 +91,7 @@ def test_a_trace_past_the_limit_gives_gaps_and_can_be_built_later(project, store
     stored(project, [late, *heavy_trace(1)])
     runs = list(store.find_runs())
     assert len(runs) == 2 and store.counts().pending == 0
-    assert all(
-        "limits.max_trace_mb" in run.gap("tool_calls") and run.usage.input_tokens is None for run in runs
-    )
+    assert all("limits.max_trace_mb" in run.gap("tool_calls") for run in runs)
     project.settings.limits.max_trace_mb = 5
     rebuild_runs(project, EVERYTHING)
     assert store.get_run(late.trace_id).usage.input_tokens == 200

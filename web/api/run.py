@@ -16,11 +16,14 @@ from ...model.step import Step
 from ...model.values import Text
 from ...project.conversations import turns_of
 from ...scoring.labels import DEFAULT_NAME, label_run
+from ...store.base import of_trace
 from ..access import Refused
 from ..markdown import Node, markdown_tree
 from .parameters import Limit, Start, ThisRun, ThisSite, Whole
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
+
+_MOST_SIBLINGS = 200
 
 
 class PageStep(ShownStep):
@@ -78,6 +81,19 @@ def list_turns(site: ThisSite, opened: ThisRun) -> list[RunRow]:
     """The runs of its conversation, itself among them, oldest first. At most the newest 200."""
     store = site.project.store
     return run_rows(store, sorted(turns_of(store, opened.run), key=lambda run: run.turn or 0))
+
+
+@router.get("/siblings")
+def list_siblings(site: ThisSite, opened: ThisRun) -> list[RunRow]:
+    """The runs of its trace, itself among them, oldest first. At most the newest 200."""
+    store, run = site.project.store, opened.run
+    build = store.read_builds([run.id]).get(run.id)
+    found = (
+        store.find_runs(of_trace(build.split.trace_id), limit=_MOST_SIBLINGS)
+        if build and build.split
+        else [run]
+    )
+    return run_rows(store, [*found][::-1])
 
 
 class Label(BaseModel):

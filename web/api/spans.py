@@ -10,7 +10,7 @@ from ...analysis.views.waterfall import SpanRow
 from ...model.telemetry import Log
 from ...model.values import Time, from_nanos, plain_json
 from ..access import Refused
-from .parameters import Limit, Start, ThisRun, Whole
+from .parameters import Limit, Start, ThisRun, ThisSite, Whole
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
 
@@ -39,12 +39,15 @@ def list_spans(opened: ThisRun) -> list[SpanRow]:
 
 
 @router.get("/spans/{place}")
-def read_span(opened: ThisRun, place: Annotated[int, Path(ge=0)], whole: Whole = False) -> SpanDetail:
+def read_span(
+    site: ThisSite, opened: ThisRun, place: Annotated[int, Path(ge=0)], whole: Whole = False
+) -> SpanDetail:
     """The span at this place in the waterfall, from 0, with its first 500 events and logs."""
     _, spans, logs = opened.waterfall
     if place >= len(spans):
         raise Refused(404, f"the run has {len(spans)} spans")
-    span = spans[place]
+    span = spans[place]  # That of a large trace may lack values.
+    span = site.project.store.read_span(span.trace_id, span.span_id) or span
     own = {
         "trace_id": span.trace_id,
         "span_id": span.span_id,

@@ -42,8 +42,9 @@ export default async function runPage({ id, query, signal }) {
   const spans = waterfall(run, signal, chooseSpan);
   const label = labelling(run, kind, signal, refresh);
   label.element.append(...labelChoices(kinds, kind).filter(Boolean));
-  const [turns, neighbours] = await Promise.all([
+  const [turns, siblings, neighbours] = await Promise.all([
     run.conversation_id ? get(`${base}/turns`, {}, signal) : [],
+    get(`${base}/siblings`, {}, signal),
     placeInList(run.id, signal),
     label.refresh(),
   ]);
@@ -55,6 +56,11 @@ export default async function runPage({ id, query, signal }) {
       run.has_diff && { name: "Diff", draw: () => diff(run, signal) },
       { name: "Attributes", draw: () => attributes(run, signal) },
       turns.length > 1 && { name: "Conversation", count: turns.length, draw: () => conversation(run, turns) },
+      siblings.length > 1 && {
+        name: "Same trace",
+        count: siblings.length,
+        draw: () => conversation(run, siblings, "Run"),
+      },
       run.has_pictures && { name: "Pictures", draw: () => steps.pictures.gallery(chooseStep) },
     ],
     run.step_count > 0 && search.box,

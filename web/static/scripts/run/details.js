@@ -70,14 +70,14 @@ export async function attributes(run, signal) {
   );
 }
 
-export function conversation(run, turns) {
+export function conversation(run, turns, word = "Turn") {
   const turn = (other, place) =>
     h(
       "a.turn",
       { href: path`/runs/${other.id}`, "aria-current": other.id === run.id ? "true" : null },
       h(
         ".row",
-        h("strong", `Turn ${place}`),
+        h("strong", `${word} ${place}`),
         other.id === run.id && tag("this run"),
         other.verdict && verdict(other.verdict),
         h(".spacer"),
