@@ -9,12 +9,13 @@ import typer
 from ..analysis.experiments.baseline_file import baseline_lines
 from ..analysis.experiments.gates import Gate, least_rates
 from ..analysis.experiments.junit import junit_xml
-from ..analysis.experiments.markdown import markdown
 from ..analysis.experiments.report import Report, report_on
 from ..analysis.experiments.results import Results
+from ..analysis.tables.experiments import comparison_blocks, gate_blocks
+from ..analysis.tables.markdown import markdown
 from ..model.errors import BadInput
-from .output import console, note, one_line, print_json
-from .report_tables import gate_parts
+from .output import note, one_line, print_json
+from .report_tables import show
 
 GATE_FAILED = 1
 
@@ -44,7 +45,7 @@ class Conclusion:
                 raise BadInput(f"{path} is a folder: name a file")
             path.parent.mkdir(parents=True, exist_ok=True)
 
-    def draw(self, results: Results, show: Callable[[Report], None]) -> None:
+    def draw(self, results: Results, show_report: Callable[[Report], None]) -> None:
         report = report_on(results)
         outcome = self.gate.check(results, report) if self.gate else None
         for path, written in ((self.junit, junit_xml), (self.markdown, markdown)):
@@ -58,9 +59,11 @@ class Conclusion:
             gate = {} if outcome is None else {"gate": outcome.model_dump(mode="json")}
             print_json(report.model_dump(mode="json") | gate)
         else:
-            show(report)
+            show_report(report)
             if outcome is not None:
-                console().print(*gate_parts(outcome), sep="\n")
+                for comparison in outcome.comparisons:
+                    show(comparison_blocks(comparison), continuing=True)
+                show(gate_blocks(outcome), continuing=True)
         if outcome is not None and not outcome.passed:
             if self.as_json:
                 note(f"spanjudge: the gate failed: {one_line('; '.join(str(outcome).splitlines()), 1000)}")

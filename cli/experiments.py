@@ -9,6 +9,7 @@ import typer
 from ..analysis.experiments.gates import EVERY_SCORE, Gate
 from ..analysis.experiments.report import Report
 from ..analysis.experiments.results import load_results
+from ..analysis.tables.experiments import scores_table
 from ..experiments.experiment import Experiment, Options, run_experiment
 from ..model.case import stated_values
 from ..model.errors import Unreachable
@@ -21,7 +22,7 @@ from .concluding import Conclusion
 from .experiment_table import experiment_table
 from .output import console, note
 from .progress import progress
-from .report_tables import scores_table
+from .report_tables import show
 from .running import stdout_reserved, until_interrupted
 
 _RESUME = "what has ended is stored, and --resume does the rest"
@@ -81,11 +82,10 @@ def next_steps(project: Project, launch: Launch) -> str:
 def _show(experiment: Experiment, report: Report) -> None:
     launch, runs = experiment.launch, experiment.runs
     unjudged = "Nothing was judged: give the cases expectations, or the suite `evaluators`."
-    console().print(
-        experiment_table(runs, launch.agents),
-        "",
-        scores_table(report) if any(agent.scores for agent in report.agents.values()) else unjudged,
-    )
+    console().print(experiment_table(runs, launch.agents))
+    console().print()
+    scores = scores_table(report)
+    show([scores if scores.rows else unjudged])
     without = [a for a in launch.agents if all(run.gap("spans") for run in runs if run.agent == a)]
     if without:
         note(f"\nNo spans came from {', '.join(without)}, so only the capture was judged.")

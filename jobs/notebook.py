@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from ..analysis.tables.blocks import Block, Heading, Table, text_of
 
 Item = TypeVar("Item")
 
-_MOST_ROWS, _LONGEST_CELL, _LONGEST_PLAIN_CELL = 100, 1000, 70
+_MOST_ROWS, _LONGEST_CELL, _LONGEST_PLAIN_CELL = 100, 1000, 120
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Only our own words are in a notebook's markup. These classes keep "$5 or $6" from becoming a formula.
 _OPENING = '<div class="tex2jax_ignore mathjax_ignore">'
@@ -16,12 +18,6 @@ _CELL_STYLE = (
 )
 
 
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
-
-
-Block = str | Table
 Layout = Callable[[Any], Iterator[Block]]
 
 _LAYOUTS: dict[type, Layout] = {}
@@ -67,7 +63,9 @@ _add_methods(ResultList, _listed)
 
 
 def _html(block: Block) -> str:
-    if isinstance(block, str):
+    if isinstance(block, Heading):
+        return f"<p><b>{escape(_text(block.text))}</b></p>"
+    if not isinstance(block, Table):
         return f"<p>{escape(_text(block))}</p>"
 
     def row(tag: str, cells: Sequence[Any]) -> str:
@@ -84,12 +82,12 @@ def _html(block: Block) -> str:
 
 
 def _plain(block: Block) -> str:
-    if isinstance(block, str):
-        return _text(block)
+    if not isinstance(block, Table):
+        return _text(block.text if isinstance(block, Heading) else block)
     rows, left_out = _shown_rows(block)
-    cells = [
-        [" ".join(_text(cell, _LONGEST_PLAIN_CELL).split()) for cell in row] for row in (block.header, *rows)
-    ]
+    rows = [block.header, *rows] if block.header else rows
+    longest = _LONGEST_PLAIN_CELL if block.header else _LONGEST_CELL
+    cells = [[" ".join(_text(cell, longest).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     return "\n".join(filter(None, (*lines, left_out)))
@@ -101,11 +99,6 @@ def _shown_rows(table: Table) -> tuple[Sequence[Sequence[Any]], str]:
 
 
 def _text(value: Any, longest: int = _LONGEST_CELL) -> str:
-    """A dash is unknown."""
-    if value is None:
-        return "-"
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
-    text = str(value)
+    text = text_of(value)
     text = text if len(text) <= longest else text[: longest - 1] + "…"
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)

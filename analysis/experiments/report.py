@@ -129,7 +129,7 @@ def report(project: Project, experiment: str | None = None, *, where: str | None
 
 
 def report_on(results: Results) -> Report:
-    # Every agent owes these. An agent that nobody labelled owes no label.
+    # Every agent should have these scores. A label is not missing where nobody gave one.
     names = [
         n for n in score_names(results.trials) if not is_label(results.trials, n)
     ] + results.planned_scores

@@ -12,7 +12,7 @@ from ...model.conversation import Simulation, conversation_of, ends_conversation
 from ...model.divergence import divergence_of
 from ...model.redaction.placeholders import digest_for_any_key
 from ...model.run import Run, RunStatus, is_for_crash, retired_names
-from ...model.score import LABEL, Score, ScoreStatus, conversation_verdict, is_unstated
+from ...model.score import Score, ScoreStatus, conversation_verdict, is_unstated
 from ...model.statistics import PassCount
 from ...model.step import counted_calls
 from ...store.base import Store
@@ -214,7 +214,7 @@ def _turn_score(score: Score, run: Run) -> TurnScore:
         intern(score.fingerprint),
         score.scored_at.timestamp() if score.scored_at else None,
         score.stale,
-        score.evaluator == LABEL,
+        score.kind == "label",
         is_for_crash(score, run),
         is_unstated(score),
         isinstance(usage, dict),

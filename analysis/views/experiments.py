@@ -17,6 +17,8 @@ from ..experiments.phrases import cautions
 from ..experiments.report import Report, report_on
 from ..experiments.results import Results
 from ..experiments.trials import Trial
+from ..tables.blocks import Table, Words
+from ..tables.experiments import changes_table, scores_table
 
 _MOST_LAUNCHES = 200
 
@@ -30,6 +32,7 @@ class ExperimentView(BaseModel):
     state: str
     report: Report = Field(description="As `report --json` prints it.")
     grid: Grid
+    scores: SkipJsonSchema[Table | None] = None
     launches: SkipJsonSchema[list[LaunchTime]] = []
     cautions: SkipJsonSchema[list[str]] = []
 
@@ -37,6 +40,7 @@ class ExperimentView(BaseModel):
 class ComparisonView(BaseModel):
     comparison: Comparison = Field(description="As `compare --json` prints it.")
     grid: Grid
+    scores: SkipJsonSchema[tuple[Table, Words] | None] = None
     cautions: SkipJsonSchema[list[str]] = []
 
 
@@ -45,9 +49,11 @@ def experiment_view(project: Project, results: Results) -> ExperimentView:
     launch = find_launch(project, results.experiment_id) if results.experiment_id else None
     named = dict.fromkeys([*(launch.agents if launch else ()), *results.agents])
     columns = [results.of_agent(agent) for agent in named if agent in results.agents]
+    report = report_on(results)
     return ExperimentView(
         state=launch.state if launch else "imported",
-        report=report_on(results),
+        report=report,
+        scores=scores_table(report),
         grid=grid_of(columns, baselines=range(len(columns))),
         launches=launches_named(project, results.name),
         cautions=_superseded(results.trials),
@@ -104,7 +110,8 @@ def comparison_view(baseline: Results, candidate: Results) -> ComparisonView:
             ranked.examples = examples and _in_one_turn(grid, ranked, examples)
     notes = [f"{caution}: {first_few(names)}." for caution, names in cautions(comparison)]
     superseded = _superseded([*baseline.trials, *candidate.trials])
-    return ComparisonView(comparison=comparison, grid=grid, cautions=superseded + notes)
+    scores = changes_table(comparison.scores)
+    return ComparisonView(comparison=comparison, grid=grid, scores=scores, cautions=superseded + notes)
 
 
 def _in_one_turn(grid: Grid, ranked: RankedRow, examples: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from pydantic import BaseModel
+from pydantic.json_schema import SkipJsonSchema
 
 from ...model.diagnosis import DIAGNOSIS
 from ...model.errors import BadInput
@@ -14,6 +15,8 @@ from ...scoring.reevaluation.tally import Change
 from ...store.query import both, clause
 from ..experiments.comparison import Comparison, compare_results
 from ..experiments.results import load_results
+from ..tables.blocks import Table
+from ..tables.experiments import changes_table
 from .experiments import launches_named
 
 
@@ -28,6 +31,7 @@ class JobView(BaseModel):
     where: str | None = None
     changes: list[LinkedChange] = []  # Flips first.
     comparisons: list[Comparison] = []  # Of a finished launch, with the one before it.
+    tables: SkipJsonSchema[list[Table]] = []  # One for each comparison.
 
 
 def job_view(project: Project, job: Job) -> JobView:
@@ -41,6 +45,7 @@ def job_view(project: Project, job: Job) -> JobView:
                 view.comparisons = compare_results(
                     load_results(project, earlier[0]), load_results(project, job.id)
                 )
+                view.tables = [changes_table(one.scores)[0] for one in view.comparisons]
     return view
 
 

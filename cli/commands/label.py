@@ -1,17 +1,12 @@
 """`spanjudge label` and `spanjudge calibrate`."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
-from ..output import console, one_line, print_json
-
-if TYPE_CHECKING:
-    from ...analysis.labels.calibration import Calibration
-
-_DISAGREEMENTS_SHOWN = 30
+from ..output import one_line, print_json
 
 
 def label(
@@ -69,49 +64,16 @@ def calibrate(
 ) -> None:
     """Measure how far a score agrees with labels, and correct its pass rate by them."""
     from ...analysis.labels import calibration
+    from ...analysis.tables.judges import calibration_blocks
     from ...project.project import open_project
+    from ..report_tables import show
 
     with open_project(store, config) as project:
         found = calibration.calibrate(project, score, against, where=where)
     if as_json:
         print_json(found.model_dump(mode="json"))
     else:
-        _show(found)
-
-
-def _show(found: "Calibration") -> None:
-    from ...analysis.experiments.phrases import interval_text, percent
-    from ..report_tables import table
-
-    score, against, cells = one_line(found.score, 40), one_line(found.against, 40), found.confusion
-    matrix = table("", f"{against} pass", f"{against} fail")
-    matrix.add_row(f"{score} pass", f"{cells.true_pass:,} true passes", f"{cells.false_pass:,} false passes")
-    matrix.add_row(f"{score} fail", f"{cells.false_fail:,} false fails", f"{cells.true_fail:,} true fails")
-    kappa = "undefined" if found.kappa is None else f"{found.kappa:.2f}"
-    agreement = f"They agree on {percent(found.agreement)} of {found.labelled:,} runs. Kappa is {kappa}."
-    if found.left_out:
-        agreement += f" Left out: {found.left_out:,} runs in which {score} is an error, skipped or stale."
-    if people := found.between_people:
-        beyond_chance = "undefined" if people.kappa is None else f"{people.kappa:.2f}"
-        agreement += (
-            f"\nPeople agree with each other on {percent(people.agreement)} of the {people.runs:,} runs that "
-            f"several of them labelled. Their kappa is {beyond_chance}."
-        )
-    rates = table("pass rate", "runs", "", "95% interval")
-    for name, runs, rate in (
-        (f"by {score}", found.runs, found.uncorrected),
-        (f"by {against}", found.labelled, found.labels_alone),
-        ("corrected", found.runs, found.corrected),
-    ):
-        rates.add_row(name, f"{runs:,}", percent(rate.pass_rate), interval_text(rate.interval))
-    console().print(matrix, "", agreement, "", rates, sep="\n")
-    differing = table("run", "case", score, against, "why")
-    for one in found.disagreements[:_DISAGREEMENTS_SHOWN]:
-        why = "\n".join(one_line(text, 240) for text in (one.explanation, one.note) if text)
-        differing.add_row(one.run_id[:12], one_line(one.case_id or "-", 40), one.score, one.against, why)
-    if (count := len(found.disagreements)) > 0:
-        more = f", the first {_DISAGREEMENTS_SHOWN}; --json lists them all" * (count > _DISAGREEMENTS_SHOWN)
-        console().print(f"\nDisagreements ({count:,}{more})", differing, sep="\n")
+        show(calibration_blocks(found))
 
 
 def register(app: typer.Typer) -> None:

@@ -14,7 +14,7 @@ from ..gate_options import (
     SaveBaselineOption,
 )
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
-from ..output import console, print_json
+from ..output import print_json
 
 
 def report(
@@ -36,11 +36,12 @@ def report(
     """Pass rates with intervals, reliability, latency and cost, of an experiment or of --where's runs."""
     from ...analysis.experiments.gates import baseline_for
     from ...analysis.experiments.results import load_results
+    from ...analysis.tables.experiments import report_blocks
     from ...model.errors import BadInput
     from ...project.launches import latest_names
     from ...project.project import open_project
     from ..concluding import Conclusion, gate_from_flags
-    from ..report_tables import report_parts
+    from ..report_tables import show
 
     with open_project(store, config) as project:
         if experiment is None and not where:
@@ -52,7 +53,7 @@ def report(
         earlier = None if baseline is None else baseline_for(project, baseline, results)
         gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression)
         conclusion = Conclusion(as_json, gate, junit, markdown, save_baseline)
-        conclusion.draw(results, lambda figures: console().print(*report_parts(figures), sep="\n"))
+        conclusion.draw(results, lambda figures: show(report_blocks(figures)))
 
 
 def compare(
@@ -79,10 +80,11 @@ def compare(
     """
     from ...analysis.experiments import comparison
     from ...analysis.stats import unpaired
+    from ...analysis.tables.experiments import comparison_blocks
+    from ...analysis.tables.stats import unpaired_blocks
     from ...model.errors import BadInput
     from ...project.project import open_project
-    from ..report_tables import comparison_parts
-    from ..stats_tables import unpaired_parts
+    from ..report_tables import show
 
     if baseline is None and baseline_where is not None and candidate_where is not None:
         with open_project(store, config) as project:
@@ -90,7 +92,7 @@ def compare(
         if as_json:
             print_json(runs.model_dump(mode="json"))
         else:
-            console().print(*unpaired_parts(runs), sep="\n")
+            show(unpaired_blocks(runs))
         return
     if baseline is None or baseline_where is not None or candidate_where is not None:
         raise BadInput(
@@ -102,7 +104,7 @@ def compare(
         if as_json:
             print_json(found.model_dump(mode="json"))
         else:
-            console().print(*[""] * bool(place), *comparison_parts(found), sep="\n")
+            show(comparison_blocks(found), continuing=place > 0)
 
 
 def register(app: typer.Typer) -> None:

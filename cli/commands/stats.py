@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
-from ..output import console, note, print_json
+from ..output import note, print_json
+
+_MOST_GROUPS = 200
 
 
 def stats(
@@ -26,18 +28,21 @@ def stats(
 ) -> None:
     """Production runs, errors, pass rates, tokens, cost and latency, by any field and by period."""
     from ...analysis.stats import groups as analysis
+    from ...analysis.tables.stats import stats_blocks
     from ...project.project import open_project
-    from ..stats_tables import MOST_GROUPS, stats_parts
+    from ..report_tables import show
 
     with open_project(store, config) as project:
-        groups, more = analysis.first_stats(project, where, by or (), every, None if as_json else MOST_GROUPS)
+        groups, more = analysis.first_stats(
+            project, where, by or (), every, None if as_json else _MOST_GROUPS
+        )
         has_runs = any(group.runs for group in groups)
         launched = 0 if has_runs else project.store.count_runs(project.store.parse(where))
     if as_json:
         for group in groups:
             print_json(group.model_dump(mode="json"))
     elif has_runs:
-        console().print(*stats_parts(groups, more), sep="\n")
+        show(stats_blocks(groups, more))
     elif not launched:
         note(f"No runs match in {project.store.name}.")
     if launched:

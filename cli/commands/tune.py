@@ -1,15 +1,12 @@
 """`spanjudge tune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
-from ..output import console, note, one_line, print_json
-
-if TYPE_CHECKING:
-    from ...scoring.tuning import Tuning
+from ..output import note, print_json
 
 
 def tune(
@@ -34,11 +31,13 @@ def tune(
     config: ConfigOption = None,
 ) -> None:
     """Propose guidelines for a judge from people's labels, and measure them on labels that were held back."""
+    from ...analysis.tables.judges import tuning_blocks
     from ...model.errors import BadInput
     from ...project.project import open_project
     from ...project.suite import load_suite
     from ...scoring import tuning
     from ..progress import progress
+    from ..report_tables import show
     from ..running import until_interrupted
 
     path = output or Path(f"{score}-guidelines.yaml")
@@ -56,29 +55,11 @@ def tune(
     if as_json:
         print_json(found.model_dump(mode="json") | {"file": written and str(written)})
     else:
-        _show(found)
+        show(tuning_blocks(found))
     if written:
         note(
             f"Read {written}. To use it, add `guidelines: {written}` to the evaluator, and run `reevaluate`."
         )
-
-
-def _show(found: "Tuning") -> None:
-    from ...analysis.experiments.phrases import interval_text, percent, points_text
-    from .. import figures
-    from ..report_tables import table
-
-    if found.before and found.after:
-        made = table("", "agreement", "95% interval", "false passes", "false fails", "undecided")
-        for name, side in (("before", found.before), ("after", found.after)):
-            counts = map(figures.count, (side.false_passes, side.false_fails, side.undecided))
-            made.add_row(name, percent(side.agreement), interval_text(side.interval), *counts)
-        sizes = f"Learnt from {found.learnt_from:,} runs, and measured on {found.held_back:,} of other cases."
-        change = f"The change is {points_text(found.difference, found.interval)}."
-        console().print(
-            sizes, "", made, "", f"{change} It cost {figures.cost(found.usage.cost_usd)}.", sep="\n"
-        )
-    console().print(one_line(found.message, 1000))
 
 
 def register(app: typer.Typer) -> None:

@@ -8,11 +8,11 @@ from made_runs import call, made_run
 from spanjudge.analysis.experiments.comparison import compare_results
 from spanjudge.analysis.experiments.gates import Gate, least_rates
 from spanjudge.analysis.experiments.junit import junit_xml
-from spanjudge.analysis.experiments.markdown import markdown
 from spanjudge.analysis.experiments.regression import falls
 from spanjudge.analysis.experiments.report import report_on
 from spanjudge.analysis.experiments.results import Results
 from spanjudge.analysis.experiments.trials import trials_of
+from spanjudge.analysis.tables.markdown import markdown
 from spanjudge.model import BadInput, Score
 from spanjudge.model.statistics import PassCount
 

@@ -65,7 +65,7 @@ def test_crashes_fail_the_gate_and_are_counted_apart(store_location, cli, suite,
     env = {"CRASH": "c0 c1 c2", "BREAK": "c3"}
     shown = cli("run", suite(), "--fail-under", "0.9", "--markdown", "out.md", env=env, code=1).stdout
     assert "8 of 12 pass, and in 3 the agent crashed" in shown
-    assert "| 8 | 1 | 3 | 0 |" in (tmp_path / "out.md").read_text()
+    assert "| 8 | 1 | 0 | 0 | 3 |" in (tmp_path / "out.md").read_text()
     for rate in (
         cli.json("report", "trial")["agents"]["bot"],
         cli.json("stats", "--where", "experiment:trial"),

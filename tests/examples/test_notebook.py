@@ -17,4 +17,6 @@ def test_the_notebook_runs_and_shows_tables(tmp_path, monkeypatch):
     assert {output.output_type for output in outputs} == {"execute_result"}, outputs
     *tables, exported = (output.data for output in outputs)
     assert len(tables) == 7 and all("<table" in shown["text/html"] for shown in tables)
-    assert "demo/v2 against demo/v1" in tables[1]["text/plain"] and int(exported["text/plain"]) > 0
+    assert (
+        "demo/v2 against the baseline demo/v1" in tables[1]["text/plain"] and int(exported["text/plain"]) > 0
+    )

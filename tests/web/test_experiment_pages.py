@@ -61,7 +61,9 @@ def test_an_experiment_leads_from_a_regression_to_where_the_runs_part(api, store
     page.goto(f"{api.url}/experiments")
     follow(page, "shop")
 
-    expect(page.get_by_role("region", name="v2")).to_contain_text(re.compile(r"command.*67%\d+% to \d+%"))
+    expect(page.get_by_role("region", name="v2")).to_contain_text(
+        re.compile(r"command.*66.7%[\d.]+% to [\d.]+%")
+    )
     figures = page.get_by_role("region", name="v1").locator("dd")
     assert figures.first.inner_text() == "3\n1 timed out"
     assert figures.last.inner_text() == "$0.5000\nunknown for 2 runs"
@@ -159,10 +161,10 @@ def test_launches_of_one_name_are_told_apart_and_compared_with_each_other(api, p
     expect(page).to_have_url(f"{api.url}/experiments/older")
     drawn(page)
     follow(page, "Compare")
-    expect(page.get_by_text("−38 points")).to_be_visible()
+    expect(page.get_by_text("-37.5 points")).to_be_visible()
     assert [picker.input_value() for picker in pickers] == ["older/bot", "newer/bot"]
     press(page, "Swap")
-    expect(page.get_by_text("+38 points")).to_be_visible()
+    expect(page.get_by_text("+37.5 points")).to_be_visible()
 
     visit(page, api, "/compare?baseline=older&candidate=shop")
     assert [picker.input_value() for picker in pickers] == ["older/bot", "newer/bot"]

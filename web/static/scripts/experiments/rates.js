@@ -1,51 +1,31 @@
-// Pass rates and differences, never without their interval.
+// Draws the cells that analysis/tables lays out. A rate or a difference comes with the bar of its interval.
 
 import { h } from "../dom.js";
-import { count, percent } from "../format.js";
-import { tone, unknown } from "../parts.js";
+import { count } from "../format.js";
+import { tone } from "../parts.js";
 
-/** `scale` takes a value to its place between 0 and 1. */
-function intervalPlot(value, [low, high], scale, look, ...marks) {
-  const at = (point) => `${100 * Math.max(0, Math.min(1, scale(point)))}%`;
-  return h(
-    ".interval",
-    { class: look, style: { "--low": at(low), "--high": at(high), "--value": at(value) } },
-    marks,
-    h(".range"),
-    h(".point"),
-  );
-}
-
-export function rate(found) {
-  const extra = ["missing", "stale"].filter((name) => found[name]);
-  const counts = h(
-    ".sub",
-    ["pass", "fail", "error", "skipped", ...extra].map((name) => `${count(found[name])} ${name}`).join(" · "),
-  );
-  if (found.pass_rate == null) return h(".rate", unknown("No trial passed or failed"), counts);
+/** `below` stands under the bar. A `verdict` colours it. */
+export function barred({ text, bar }, below, verdict) {
+  const [figure, ...rest] = text.split(/ (?!points)/);
+  const words = h(".row", h("strong", figure), h("span.muted", rest.join(" ")));
+  if (!bar) return h(".rate", words, h(".sub", below));
+  const at = (point) => `${100 * Math.max(0, Math.min(1, (point - bar.least) / (1 - bar.least)))}%`;
+  const style = { "--low": at(bar.interval[0]), "--high": at(bar.interval[1]), "--value": at(bar.value) };
+  const marks = [bar.least < 0 && h(".zero"), h(".range"), h(".point")];
   return h(
     ".rate",
-    h(
-      ".row",
-      h("strong", percent(found.pass_rate)),
-      h("span.muted", { title: "95% interval" }, found.interval.map(percent).join(" to ")),
-    ),
-    intervalPlot(found.pass_rate, found.interval, (share) => share),
-    counts,
+    words,
+    h(".interval", { class: verdict && tone(verdict), style }, marks),
+    h(".sub", below ?? bar.words),
   );
 }
 
-export function difference({ difference: value, interval, verdict, cases }) {
-  if (value == null) return h(".rate", unknown(), h(".sub", "No case has a verdict on both sides"));
-  const points = (share) => `${share > 0 ? "+" : share < 0 ? "−" : ""}${Math.round(Math.abs(share) * 100)}`;
-  return h(
-    ".rate",
-    h(
-      ".row",
-      h("strong", `${points(value)} points`),
-      h("span.muted", { title: "95% interval" }, interval.map(points).join(" to ")),
-    ),
-    intervalPlot(value, interval, (share) => (share + 1) / 2, tone(verdict), h(".zero")),
-    h(".sub", `over ${count(cases)} paired ${cases === 1 ? "case" : "cases"}`),
-  );
+/** A row of the table of scores: its agent and score, its counts, its rate and its interval. */
+export function rate(header, row) {
+  const [share, interval] = row.slice(-2);
+  const counts = row.slice(2, -2).map((number, place) => `${count(number)} ${header[place + 2]}`);
+  return barred({ ...share, text: share.bar ? `${share.text} ${interval.text}` : share.text }, counts.join(" · "));
 }
+
+/** Of a row of the table of changes. */
+export const difference = (row) => barred(row.at(-2), null, row.at(-1).text);

@@ -4,7 +4,7 @@ import { get, path, withQuery } from "../api.js";
 import { fill, h, refreshing } from "../dom.js";
 import { alignment } from "../experiments/alignment.js";
 import { cautions, changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
-import { difference, rate } from "../experiments/rates.js";
+import { barred, difference } from "../experiments/rates.js";
 import { count, counted, when } from "../format.js";
 import { go } from "../navigation.js";
 import { button, empty, field, loadInto, problem, select, table, verdict } from "../parts.js";
@@ -45,7 +45,7 @@ export default async function comparePage({ query, signal }) {
   const body = h(".stack.comparison");
   const draw = (view) => {
     const asked = Object.fromEntries(new URLSearchParams(location.search));
-    fill(body, cautions(view.cautions), scoreTable(view.comparison), caseBrowser(view, pair, asked, signal));
+    fill(body, cautions(view.cautions), scoreTable(view.scores), caseBrowser(view, pair, asked, signal));
   };
   await refreshing(signal, POLL_MS, () => get("/comparison", pair, signal), draw).catch((error) =>
     fill(body, problem(error)),
@@ -100,20 +100,21 @@ function picker(experiments, value, onChoose) {
   );
 }
 
-function scoreTable({ scores }) {
-  const row = ([name, found]) =>
-    h(
+function scoreTable([{ header, rows }, counts]) {
+  const line = (row) => {
+    const [name, , baseline, candidate, , judged] = row;
+    const cells = [barred(baseline), barred(candidate), difference(row), verdict(judged.text)];
+    return h(
       "tr",
       h("td.name", name),
-      h("td", rate(found.baseline)),
-      h("td", rate(found.candidate)),
-      h("td", difference(found)),
-      h("td", verdict(found.verdict)),
+      cells.map((cell) => h("td", cell)),
     );
-  const rows = Object.entries(scores).map(row);
+  };
+  // The number of cases stands under the difference.
+  const headings = header.filter((name) => name !== "cases").map((name) => name[0].toUpperCase() + name.slice(1));
   return (
     rows.length > 0 &&
-    h(".card.scrolls", table("differences", ["Score", "Baseline", "Candidate", "Difference", "Verdict"], rows))
+    h(".card.scrolls", table("differences", headings, rows.map(line)), h(".card-foot.sub", counts.text))
   );
 }
 

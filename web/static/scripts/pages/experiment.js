@@ -42,7 +42,7 @@ export default async function experimentPage({ id, query, signal }) {
     fill(notes, cautions(view.cautions.map((note) => [note, " ", finish.cloneNode(true)])));
     fill(
       agents,
-      grid.columns.map((column) => agentCard(column, report.agents[column.agent])),
+      grid.columns.map((column) => agentCard(column, report.agents[column.agent], view.scores)),
     );
     drawCases();
   }
@@ -143,9 +143,11 @@ function launchChooser({ launches, report }) {
   );
 }
 
-function agentCard({ agent, connector, model }, report) {
+function agentCard({ agent, connector, model }, report, { header, rows }) {
   const { input_tokens: input, output_tokens: output, latency_ms: latency } = report;
-  const score = ([name, found]) => h(".score-rate", h(".line", { title: name }, name, reliability(found)), rate(found));
+  const scores = rows.filter(([name]) => name === agent);
+  const score = (row) =>
+    h(".score-rate", h(".line", { title: row[1] }, row[1], reliability(report.scores[row[1]])), rate(header, row));
   const { error: crashed, timeout: timedOut } = report.statuses;
   const without = (runs) => runs > 0 && h(".sub", `unknown for ${counted(runs, "run")}`);
   return h(
@@ -156,12 +158,7 @@ function agentCard({ agent, connector, model }, report) {
       h("h2", h("span.line", agent), connector && tag(connector, "Connector")),
       h("span.muted.line", model),
     ),
-    h(
-      ".padded.stack.grow",
-      Object.keys(report.scores).length
-        ? Object.entries(report.scores).map(score)
-        : h("p.muted", "No run has a score."),
-    ),
+    h(".padded.stack.grow", scores.length ? scores.map(score) : h("p.muted", "No run has a score.")),
     h(
       "dl.figures",
       figure("Runs", [

@@ -54,7 +54,7 @@ export default async function jobPage({ id, signal }) {
         job.where && h("p", h("code", job.where)),
       ),
       job.evaluators && card("What changed", changes(view)),
-      view.comparisons.map(sinceLastLaunch),
+      view.comparisons.map((one, place) => sinceLastLaunch(one, view.tables[place])),
     );
   }
 
@@ -119,7 +119,7 @@ function changes({ changes: found, is_diagnosis: isDiagnosis, job, where }) {
   ];
 }
 
-function sinceLastLaunch({ baseline, candidate, scores }) {
+function sinceLastLaunch({ baseline, candidate, scores }, changes) {
   const side = ({ experiment_id: launch, agent }) => `${launch}/${agent}`;
   const row = ([score, found]) => {
     const flip = ({ case_id: name, change }) =>
@@ -135,7 +135,7 @@ function sinceLastLaunch({ baseline, candidate, scores }) {
     return h(
       "tr",
       h("td.name", score),
-      h("td", difference(found)),
+      h("td", difference(changes.rows.find(([name]) => name === score))),
       h(
         "td",
         h(

@@ -1,0 +1,1 @@
+"""Results laid out once, as blocks that the terminal, Markdown, notebooks and pages each draw."""
