@@ -3,11 +3,16 @@
 import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..model.values import from_nanos
 from .observation import TokenCounts
 from .settings import Price
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+    from genai_prices.types import ModelInfo, TieredPrices
 
 # Prices change by the date, and a few by the half hour of the day.
 _PERIOD_NS = 1800 * 10**9
@@ -19,7 +24,6 @@ _LOCAL_MODEL = re.compile(r"\.gguf$|:(?:latest$|[\d.]+b\b)", re.IGNORECASE)
 _BEDROCK_ID = re.compile(
     r"(?<![^/:])(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen|writer)\.[^/]+$"
 )
-_RATE_NAMES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 
 # For each size of input above which prices change, highest first: dollars per million for each of the rates.
 _Rates = list[tuple[int, tuple[float | None, ...]]]
@@ -73,27 +77,31 @@ def _cost(tokens: TokenCounts, *rates: float | None) -> float:
 @lru_cache(maxsize=4096)
 def _rates(model: str, provider: str | None, period: int) -> _Rates | None:
     """The package's own calculation takes longer than all the rest of a run, so only its table is used."""
+    from genai_prices.types import ModelPrice
+
     listed = _listed_model(model, provider)
     if listed is None:
         return None
     # A call of unknown time gets the last price listed, which keeps a run independent of today's date.
     prices = listed.get_prices(from_nanos(period * _PERIOD_NS if period else 2**62))
-    rates = tuple(_tiers(getattr(prices, name, None)) for name in _RATE_NAMES)
-    priced_otherwise = not any(rates) and any(value is not None for value in vars(prices).values())
+    own = prices.input_mtok, prices.output_mtok, prices.cache_read_mtok, prices.cache_write_mtok
+    rates = tuple(map(_tiers, own))
+    if not any(rates) and prices != ModelPrice():  # It is priced by something other than tokens.
+        return None
     starts = sorted({-1, *(start for rate in rates for start, _ in rate)}, reverse=True)
-    tiers = [(start, tuple(_tier(rate, start + 1) for rate in rates)) for start in starts]
-    return None if priced_otherwise else tiers
+    return [(start, tuple(_tier(rate, start + 1) for rate in rates)) for start in starts]
 
 
-def _tiers(price: Any) -> list[tuple[int, float]]:
-    if price is None:
-        return []
-    tiers = [(tier.start, float(tier.price)) for tier in getattr(price, "tiers", ())]
-    return sorted([(-1, float(getattr(price, "base", price))), *tiers], reverse=True)
+def _tiers(price: "Decimal | TieredPrices | None") -> list[tuple[int, float]]:
+    from genai_prices.types import TieredPrices
+
+    if not isinstance(price, TieredPrices):
+        return [] if price is None else [(-1, float(price))]
+    return sorted([(-1, float(price.base)), *((t.start, float(t.price)) for t in price.tiers)], reverse=True)
 
 
 @lru_cache(maxsize=1024)
-def _listed_model(model: str, provider: str | None) -> Any:
+def _listed_model(model: str, provider: str | None) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot  # Takes half a second.
 
     # Senders name a framework as the provider, or call any compatible server "openai".

@@ -34,8 +34,7 @@ class Embedder:
             raise Unreachable(f"findings.embedding_model: {name} could not be fetched: {error}") from None
         if lacking := [file for file in _FILES if not (folder / file).is_file()]:
             raise BadInput(f"findings.embedding_model: {name} has no {lacking[0]}")
-        tokenizer: Any = Tokenizer.from_file(str(folder / _FILES[0]))
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # Since 1.0.
+        self._tokenizer = Tokenizer.from_file(str(folder / _FILES[0])).compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The other cores belong to ingestion.
         onnxruntime.disable_telemetry_events()

@@ -71,10 +71,6 @@ class Calls:
             if failure.is_throttling and not self._pace.is_patient:
                 tried = f" (throttled for over {PATIENCE_SECONDS // 60} minutes)"
             raise Unreachable(self._described(failure) + tried) from None
-        finally:
-            # Each refers to itself, and would pile up during bulk work, which seldom looks for cycles.
-            while_throttled.iter_state.reset()
-            after_failures.iter_state.reset()
 
     def _waits_out(self, error: BaseException) -> bool:
         is_throttling = isinstance(error, FailedRequest) and error.is_throttling

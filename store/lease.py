@@ -12,14 +12,14 @@ from .base import Store
 
 
 class Lease:
-    """It ends after `seconds` unless it is renewed, so a killed holder blocks nobody for long."""
+    """One process's right to do some work. It ends after `seconds` unless renewed, as after a kill."""
 
     def __init__(self, store: Store, work: str, *, seconds: float) -> None:
         self._store, self._place, self._seconds = store, ("meta", f"{work}-lease"), seconds
         self._holder = secrets.token_hex(8)
 
     def take(self) -> bool:
-        """Or renew it. False while another holds it."""
+        """Takes the lease, or renews it for its holder. Gives False while another holds it."""
 
         def change(lease: dict[str, Any]) -> dict[str, Any]:
             is_free = lease.get("holder") == self._holder or lease.get("until", 0) < time.time()

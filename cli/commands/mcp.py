@@ -15,14 +15,13 @@ def mcp(
     config: ConfigOption = None,
 ) -> None:
     """Let a coding assistant search and read runs, by MCP on stdin and stdout."""
-    from importlib.util import find_spec
-
     from ...model.errors import BadInput
     from ...project.project import open_project
 
-    if not (find_spec("mcp") and find_spec("mcp.server.mcpserver")):
-        raise BadInput("this needs version 2 of the MCP SDK: install spanjudge's `mcp` extra")
-    from ...web.mcp.server import mcp_server
+    try:
+        from ...web.mcp.server import mcp_server
+    except ImportError:
+        raise BadInput("this needs `pip install 'spanjudge[mcp]'`") from None
 
     given = {"SPANJUDGE_STORE": store, "SPANJUDGE_CONFIG": config}
     variables = {name: str(value) for name, value in given.items() if value}

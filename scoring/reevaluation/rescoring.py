@@ -20,7 +20,6 @@ from ...evaluators.base import Evaluator
 from ...evaluators.judge.asking import model_clients
 from ...model.batches import batches
 from ...model.errors import Unreachable
-from ...model.retrying import retried
 from ...model.score import ScoreRecord
 from ...model.usage import summed_usage
 from ...project.group_commit import GroupCommit
@@ -155,7 +154,7 @@ class Rescoring:
             sleep=self._pause,
             reraise=True,
         )
-        return retried(retrying, use_store)
+        return retrying(use_store)
 
     def _pause(self, seconds: float) -> None:
         """In short stretches, so that an interrupted job ends soon."""

@@ -10,7 +10,6 @@ from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_exponen
 
 from ...model.batches import batches_by_size
 from ...model.errors import Unreachable
-from ...model.retrying import retried
 from ..records import Version
 from .cluster import Answered, Cluster, Json, reason, zones_demanded
 
@@ -84,14 +83,17 @@ def send(cluster: Cluster, actions: Sequence[Action], timeout: float | None = No
             results[place] = result
         return any(result.fate is Fate.DEFERRED for result in results)
 
-    retried(_WHILE_DEFERRED, send_deferred)
+    _WHILE_DEFERRED(send_deferred)
     return results
 
 
 def send_all(
     cluster: Cluster, actions: Sequence[Action], timeout: float | None = None, *, may_refuse: bool = False
 ) -> list[Result]:
-    """Raises Unreachable if an action is left undone, other than by a conflict."""
+    """Sends the actions, and gives a result for each.
+
+    Raises Unreachable if one is left undone, other than by a conflict.
+    """
     results = send(cluster, actions, timeout)
     for result in results:
         if result.fate is Fate.DEFERRED or (result.fate is Fate.REFUSED and not may_refuse):
