@@ -6,16 +6,18 @@ begins, from the user's last turn and from the last two replies. Other messages 
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..model.messages import known_role, message_drafts
 from ..model.telemetry import Attributes, Event, Log, Span
+from ..model.values import is_too_large_to_parse
+from .observation import log_name
 from .questions import last_turn
 from .tree import observed_kind
 
@@ -27,6 +29,9 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+)\.message")
 _FEWEST_MESSAGES = 4
 _SHORTEST_TEXT = 200
 _MOST_NESTING = 4
+_MOST_HELD = 16 * 2**20
+_NOTHING: Attributes = {}
+_DATA_KEYS = ("arguments", "response", "result", "output")
 
 _encode = msgspec.json.encode
 _ITEMS = msgspec.json.Decoder(list[Raw] | dict[str, Raw] | str | int | float | bool | None)
@@ -34,8 +39,42 @@ _ITEMS = msgspec.json.Decoder(list[Raw] | dict[str, Raw] | str | int | float | b
 Place = tuple[str | None, ...]  # A kind of span, an attribute, and the keys that lead to a list within it.
 
 
-class Histories:
-    """Takes the records of one trace in order of time. One with nothing to drop comes back as it is."""
+class _ShortenedLog(Log):
+    """A log's id comes from its content, and must stay that of the stored one."""
+
+    stored_id: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.stored_id
+
+
+def shortened_log(log: Log, **changes: Any) -> Log:
+    fields: dict[str, Any] = asdict(log) | changes | {"stored_id": log.id}
+    return _ShortenedLog(**fields)
+
+
+def without_repeats(records: Iterable[Span | Log]) -> Iterator[tuple[Span | Log, bool]]:
+    """Takes a trace's records in order of time. Gives each, and whether it was changed."""
+    histories, held = _Histories(), 0
+    requests: defaultdict[str, list[Log]] = defaultdict(list)  # Some send each message as a log of its own.
+    for record in records:
+        if isinstance(record, Span):
+            yield (span := histories.span(record)), span is not record
+        elif _MESSAGE_EVENT.fullmatch(log_name(record)):
+            requests[record.span_id].append(record)
+            if (held := held + len(_encode(record))) > _MOST_HELD:
+                yield from histories.requests(requests.values())
+                requests, held = defaultdict(list), 0
+        else:
+            yield from histories.requests([requests.pop(record.span_id, [])])
+            yield (log := histories.log(record)), log is not record
+            held = held if requests else 0
+    yield from histories.requests(requests.values())
+
+
+class _Histories:
+    """A record with nothing to drop comes back as it is."""
 
     def __init__(self) -> None:
         self._given: defaultdict[Place, dict[int, str]] = defaultdict(dict)  # Each message's hash and letter.
@@ -49,7 +88,18 @@ class Histories:
 
     def log(self, log: Log) -> Log:
         attributes = self._attributes(log.attributes, log.event_name)
-        return log if attributes is log.attributes else replace(log, attributes=attributes)
+        return log if attributes is log.attributes else shortened_log(log, attributes=attributes)
+
+    def requests(self, requests: Iterable[list[Log]]) -> Iterator[tuple[Log, bool]]:
+        """A log that is dropped leaves an empty one, so that it is still counted."""
+        for logs in requests:
+            logs.sort(key=lambda log: (log.timestamp_ns, log.observed_ns))
+            events = [Event(log_name(log), attributes={"body": log.body, **log.attributes}) for log in logs]
+            kept = set(self._kept(("logs",), events, [*map(_encode, events)], _letter_of_event))
+            for at, log in enumerate(logs):
+                empty = {"event_name": "", "body": None, "attributes": _NOTHING}
+                shared = {"resource": logs[0].resource, "scope": logs[0].scope, "trace_id": logs[0].trace_id}
+                yield (log, False) if at in kept else (shortened_log(log, **empty, **shared), True)
 
     def _attributes(self, attributes: Attributes, kind: str | None) -> Attributes:
         flattened: defaultdict[str, defaultdict[int, Attributes]] = defaultdict(lambda: defaultdict(dict))
@@ -87,7 +137,8 @@ class Histories:
         if not (is_text or type(value) in (list, dict)):
             return value
         try:
-            if not (shorter := self._json(value if is_text else _encode(value), place)):
+            lighter = _with_data_as_text(text := value if is_text else _encode(value).decode())
+            if not (shorter := self._json(lighter or text, place) or lighter):
                 return value
         except (ValueError, RecursionError):  # It was cut, or is not JSON.
             return value
@@ -127,6 +178,22 @@ class Histories:
             if not kept or at > kept[-1]:
                 kept += _exchange(letters, at)
         return kept
+
+
+def _with_data_as_text(text: str, nesting: int = 2 * _MOST_NESTING) -> bytes | None:
+    """A tool's data that is too large to parse becomes text, as it does in the tool's own span."""
+    if not nesting or not is_too_large_to_parse(text):
+        return None
+
+    def lighter(raw: Raw, key: str = "") -> Raw:
+        inner = str(raw, "utf-8")
+        is_data = key in _DATA_KEYS and is_too_large_to_parse(inner)
+        return Raw(_encode(inner) if is_data else _with_data_as_text(inner, nesting - 1) or raw)
+
+    items = _ITEMS.decode(text)
+    if isinstance(items, dict):
+        return _encode({key: lighter(raw, key) for key, raw in items.items()})
+    return _encode([*map(lighter, items)]) if isinstance(items, list) else None
 
 
 def _exchange(letters: str, at: int) -> range:

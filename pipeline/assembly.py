@@ -333,6 +333,7 @@ def _shortened(run: Run, reason: str) -> Run:
     ]
     dropped: dict[str, object] = {
         "steps": [],
+        "gap_steps": {},
         "model_calls": [],
         "diff": None,
         "metadata": {},

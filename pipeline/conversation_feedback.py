@@ -31,9 +31,11 @@ def waiting_keys(evidence: Evidence) -> list[str]:
 def deliver_feedback(store: Store, written: Sequence[Build]) -> set[str]:
     """Gives the runs that got some, which must be built again."""
     keys = {key for build in written for key in build.join_keys if key.startswith(_KEY)}
+    is_feedback = bool(keys)  # That refreshes after its own write, so runs need not.
     keys |= {_key(build.run.conversation_id) for build in written if build.run and build.run.conversation_id}
-    if not (waiting := [build.id for build in store.builds_with(keys)] if keys else []):
+    if not (waiting := [build.id for build in store.builds_with(keys, refresh=is_feedback)] if keys else []):
         return set()
+    store.refresh_runs()
     moved, delivered = Evidence(), set()
     for trace_id, evidence in store.read_evidence(waiting).items():
         if evidence.captures and (turn := _latest_turn(store, evidence.captures[0])):

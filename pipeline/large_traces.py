@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from ..collector.settings import MEBIBYTE
-from ..enrich.history import Histories
+from ..enrich.history import shortened_log, without_repeats
 from ..model.capture import Capture
 from ..model.evidence import Evidence
 from ..model.run import Run
@@ -22,11 +22,12 @@ from ..model.telemetry import Attributes, Log, Span
 from ..model.usage import Usage
 from ..model.values import MOST_JSON_VALUES, values_in
 from ..store.base import Store
-from ..store.packing import own_id, packed
+from ..store.packing import own_id, packed, record_ids
 from ..store.records import Size
 
 READ_AT_ONCE = 8 * MEBIBYTE
 _BYTES_A_RECORD = 1000  # What a decoded record takes besides its content.
+_BYTES_AN_EMPTY_LOG = 100
 _BYTES_A_VALUE = 40  # Likewise for a value within JSON text, once that is parsed.
 _ENDS = 8  # Past the limit, each end of a trace keeps this share of it.
 _MOST_OF_MIDDLE = 50 * MEBIBYTE
@@ -34,21 +35,11 @@ _SHORT_VALUE = 500
 _MESSAGES = ("llm.input_messages.", "gen_ai.prompt.")
 
 
-class _ShortenedLog(Log):
-    """A log's id comes from its content, and must stay that of the stored one."""
-
-    stored_id: str = ""
-
-    @property
-    def id(self) -> str:
-        return self.stored_id
-
-
 @dataclass(slots=True)
 class Reduced(Evidence):
     """What was kept of a large trace. Its records are named by `own_id`."""
 
-    changed: set[str] = field(default_factory=set)  # These differ from the stored ones.
+    changed: set[str] = field(default_factory=set)  # Spans that differ from the stored ones.
     cut: set[str] = field(default_factory=set)  # These lost more than repeated history.
     left_out: list[str] = field(default_factory=list)
 
@@ -65,7 +56,7 @@ def read_bounded(store: Store, sizes: Mapping[str, Size], limit: int) -> dict[st
 
 def note_cuts(run: Run, evidence: Evidence, trace: Reduced) -> None:
     """Adds the gaps of a run whose evidence is from that trace."""
-    if not trace.left_out and trace.cut.isdisjoint(map(own_id, (*evidence.spans, *evidence.logs))):
+    if not trace.left_out and trace.cut.isdisjoint(record_ids(evidence)):
         return
     unknown = ["tool_calls", "tool_arguments", "tool_results"]
     if trace.left_out:
@@ -76,6 +67,7 @@ def note_cuts(run: Run, evidence: Evidence, trace: Reduced) -> None:
         "raise that, and run `spanjudge runs rebuild`"
     )
     others = [gap for gap in run.gaps if gap.partition(":")[0] not in unknown]
+    run.gap_steps = {name: places for name, places in run.gap_steps.items() if name not in unknown}
     run.gaps = [*(f"{name}: {reason}" for name in unknown), *others]
 
 
@@ -96,10 +88,9 @@ def _read_large(store: Store, trace_id: str, size: Size, limit: int) -> Reduced:
         else:
             kept.left_out.append(capture.id)
 
-    histories, ends = Histories(), _Ends(kept, limit)
-    for whole in heapq.merge(stored("spans"), stored("logs"), key=_time_of):
-        record = histories.span(whole) if isinstance(whole, Span) else _as(whole, histories.log(whole))
-        if record is not whole:
+    ends = _Ends(kept, limit)
+    for record, is_changed in without_repeats(heapq.merge(stored("spans"), stored("logs"), key=_time_of)):
+        if is_changed and isinstance(record, Span):
             kept.changed.add(own_id(record))
         ends.add(record)
     ends.finish()
@@ -165,7 +156,7 @@ class _Ends:
             shorter = replace(record, attributes=attributes, events=events, links=[], status_message=message)
         else:
             body = record.body if _size_of(record.body) <= longest else None
-            shorter = _as(record, replace(record, attributes=attributes, body=body))
+            shorter = shortened_log(record, attributes=attributes, body=body)
         self._kept.cut.add(own_id(record))
         return shorter
 
@@ -185,10 +176,6 @@ def _short_values(attributes: Attributes, longest: int) -> Attributes:
     }
 
 
-def _as(stored: Log, shorter: Log) -> Log:
-    return stored if shorter is stored else _ShortenedLog(**asdict(shorter) | {"stored_id": stored.id})
-
-
 def _time_of(record: Span | Log) -> int:
     return record.start_ns if isinstance(record, Span) else record.timestamp_ns
 
@@ -198,6 +185,8 @@ def _size_of(value: Any) -> int:
 
 
 def _weight_of(record: Span | Log) -> int:
+    if isinstance(record, Log) and not (record.attributes or record.body):
+        return _BYTES_AN_EMPTY_LOG
     counts = (values_in(value) for value in record.attributes.values() if isinstance(value, str))
     parsed = sum(count for count in counts if count <= MOST_JSON_VALUES)
     return _size_of(record) + _BYTES_A_RECORD + _BYTES_A_VALUE * parsed

@@ -11,7 +11,7 @@ from ..enrich import parts
 from ..model.evidence import Evidence
 from ..model.telemetry import PIN_EVENT, Log
 from ..model.values import digest
-from ..store.packing import own_id
+from ..store.packing import record_ids
 from ..store.records import Build
 from ..store.split import Split
 from .evidence_seen import ids_seen
@@ -24,9 +24,7 @@ def split_trace(trace_id: str, evidence: Evidence, last: Build | None) -> dict[s
     found = parts.trace_parts(evidence)
     if len(found) < 2 and not pins:
         return {}
-    records = {
-        key: sorted({*map(own_id, (*part.spans, *part.logs, *part.captures))}) for key, part in found.items()
-    }
+    records = {key: sorted(record_ids(part)) for key, part in found.items()}
     holders = Counter(one for ids in records.values() for one in ids)
     unshared = {key: [one for one in ids if holders[one] == 1] or ids for key, ids in records.items() if ids}
     pinned = {str(pin.get("record")): str(pin.get("name") or "") for pin in pins}

@@ -159,8 +159,8 @@ class Store(ABC):
         return build.version if build else None
 
     @abstractmethod
-    def builds_with(self, join_keys: Collection[str]) -> list[Build]:
-        """Hidden ones too, without content."""
+    def builds_with(self, join_keys: Collection[str], *, refresh: bool = True) -> list[Build]:
+        """Hidden ones too, without content. Without `refresh`, those of the last second may be missed."""
 
     def write_builds(self, builds: Sequence[Build], *, refresh: bool = True) -> Outcome:
         """Write each whose version is still the stored one, and queue the complete runs that need work.

@@ -8,6 +8,7 @@ import msgspec
 
 from ..model.capture import Capture
 from ..model.claim import Claim
+from ..model.evidence import Evidence
 from ..model.telemetry import Log, Span
 
 if sys.version_info >= (3, 14):
@@ -38,6 +39,11 @@ def trace_of(item: Item) -> str:
 def own_id(item: Item) -> str:
     """Its id within its trace."""
     return item.span_id if isinstance(item, Span) else item.id
+
+
+def record_ids(evidence: Evidence) -> set[str]:
+    records: list[Item] = [*evidence.spans, *evidence.logs, *evidence.captures]
+    return set(map(own_id, records))
 
 
 def packed(item: Item) -> bytes:

@@ -278,10 +278,16 @@ class OpenSearchStore(Store):
         self._services.note(self.cluster, traces)
 
     def _matching(
-        self, indices: str, field: str, values: Collection[str], order: list[Json], **options: Any
+        self,
+        indices: str,
+        field: str,
+        values: Collection[str],
+        order: list[Json],
+        refresh: bool = True,
+        **options: Any,
     ) -> Iterator[Json]:
         """The documents with one of the values, however recently they were written."""
-        if values:
+        if values and refresh:
             self.cluster.refresh(indices)
         for query in _terms(field, values):
             yield from self.cluster.hits(indices, {"query": query, "sort": order, **options}, page=2000)
@@ -324,9 +330,11 @@ class OpenSearchStore(Store):
         # To give even a part of a source, the node parses all of it.
         return next(map(version_of, self.cluster.get(self.indices.runs, [build_id], "false")), None)
 
-    def builds_with(self, join_keys: Collection[str]) -> list[Build]:
+    def builds_with(self, join_keys: Collection[str], *, refresh: bool = True) -> list[Build]:
         options = {"_source": "stored.state", "seq_no_primary_term": True}
-        hits = self._matching(self.indices.runs, "join_keys", join_keys, _ascending("build_id"), **options)
+        hits = self._matching(
+            self.indices.runs, "join_keys", join_keys, _ascending("build_id"), refresh, **options
+        )
         return [stored_build(hit) for hit in hits]
 
     def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome:

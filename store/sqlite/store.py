@@ -226,7 +226,7 @@ class SqliteStore(Store):
     def read_builds(self, ids: Collection[str], *, content: bool = False) -> dict[str, Build]:
         return {build.id: build for build in self._builds(f"id IN {_LIST}", ids, content)}
 
-    def builds_with(self, join_keys: Collection[str]) -> list[Build]:
+    def builds_with(self, join_keys: Collection[str], *, refresh: bool = True) -> list[Build]:
         return self._builds(
             f"number IN (SELECT number FROM build_keys WHERE key IN {_LIST})", join_keys, False
         )

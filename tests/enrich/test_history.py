@@ -2,14 +2,15 @@ import json
 from collections import defaultdict
 
 import pytest
-from building import TRACE, agent, chat, tool
+from building import TRACE, agent, chat, log, tool
 from recordings import RECORDINGS
 
 from spanjudge.enrich.build import build_run
-from spanjudge.enrich.history import Histories
+from spanjudge.enrich.history import without_repeats
 from spanjudge.enrich.settings import EnrichSettings
-from spanjudge.enrich.tree import distinct_spans
+from spanjudge.enrich.tree import distinct_logs, distinct_spans
 from spanjudge.formats.evidence_files import read_evidence_file
+from spanjudge.model import values
 from spanjudge.model.evidence import Evidence
 from spanjudge.store.packing import packed
 
@@ -17,9 +18,10 @@ DATA = RECORDINGS.parent
 
 
 def shortened(evidence):
-    histories = Histories()
-    logs = sorted(evidence.logs, key=lambda log: log.timestamp_ns)
-    return Evidence([*map(histories.span, distinct_spans(evidence.spans))], [*map(histories.log, logs)])
+    short = Evidence()
+    for record, _ in without_repeats([*distinct_spans(evidence.spans), *distinct_logs(evidence.logs)]):
+        short.add(record)
+    return short
 
 
 def size(evidence):
@@ -91,6 +93,33 @@ def test_a_session_known_only_from_its_histories_stays_the_same(written, lost):
     assert run == build_run(TRACE, whole, settings)
     assert run.input == "Fix the build" and run.tool_calls[-2].result.startswith("output 58")
     assert size(short) < size(whole) / 4
+
+
+def test_a_history_that_is_sent_as_one_log_for_each_message_is_dropped_too():
+    whole, history = Evidence(), [("user", {"content": "Fix the build"})]
+    for n in range(40):
+        call = chat(None, n + 1, more={"gen_ai.output.messages": None})
+        asked = {"tool_calls": [{"id": f"c{n}", "function": {"name": "bash", "arguments": "{}"}}]}
+        whole.spans.append(call)
+        for at, (role, body) in enumerate(history):
+            whole.logs.append(log(call, n + 1 + at / 1000, f"gen_ai.{role}.message", body))
+        whole.logs.append(log(call, n + 1.5, "gen_ai.choice", {"message": asked}))
+        history += [("assistant", asked), ("tool", {"id": f"c{n}", "content": f"output {n} " * 500})]
+    run = build_run(TRACE, short := shortened(whole), EnrichSettings())
+    assert run == build_run(TRACE, whole, EnrichSettings()) and run.tool_calls[20].result.startswith(
+        "output 20"
+    )
+    assert size(short) < size(whole) / 4
+
+
+def test_a_result_of_too_many_values_is_text_in_a_history_too(monkeypatch):
+    monkeypatch.setattr(values, "MOST_JSON_VALUES", 100)
+    answer = {"type": "tool_call_response", "id": "c1", "response": [1] * 500}
+    history = [{"role": "user", "content": "Count"}, {"role": "tool", "parts": [answer]}]
+    spans = [chat(None, 1, ("c1", "sql", {})), chat(None, 3, "500", more=as_json(history))]
+    assert build_run(TRACE, shortened(Evidence(spans)), EnrichSettings()).tool_calls[0].result == str(
+        [1] * 500
+    )
 
 
 def test_a_tool_that_returns_a_chat_keeps_all_of_it():
