@@ -7,7 +7,7 @@ from ..model.values import as_text
 from .agents import scope_of
 from .agreement import same_arguments
 from .attributes import structure
-from .calls import Call
+from .calls import TrackedCall
 from .chat import read_messages
 from .ending import Ending
 from .exchange import answer_in
@@ -60,7 +60,7 @@ def _without_answer_tools(trajectory: Trajectory) -> Draft | None:
     return last.action if last.executed_by is trajectory.last_call and last.action.content else None
 
 
-def _remove(trajectory: Trajectory, calls: list[Call], keep_actions: bool = False) -> None:
+def _remove(trajectory: Trajectory, calls: list[TrackedCall], keep_actions: bool = False) -> None:
     gone = {id(call.result) for call in calls} | {id(call.action) for call in calls if not keep_actions}
     kept: list[Draft] = []
     for step in trajectory.steps:

@@ -21,7 +21,7 @@ _LOOKAHEAD = 16
 
 
 @dataclass(slots=True, eq=False)
-class Call:
+class TrackedCall:
     action: Draft
     scope: AgentScope
     asked_by: Observation | None = None  # The model call, if it is in this run.
@@ -39,27 +39,27 @@ class Call:
 
 class Calls:
     def __init__(self) -> None:
-        self.all: list[Call] = []
-        self.recent: defaultdict[AgentScope, list[Call]] = defaultdict(list)  # Since its last request.
+        self.all: list[TrackedCall] = []
+        self.recent: defaultdict[AgentScope, list[TrackedCall]] = defaultdict(list)  # Since its last request.
         # Calls that a model asked for and no span has claimed, by what a span may know them by.
-        self._asked: defaultdict[tuple[Any, ...], deque[Call]] = defaultdict(deque)
-        self._unindexed: list[Call] = []
+        self._asked: defaultdict[tuple[Any, ...], deque[TrackedCall]] = defaultdict(deque)
+        self._unindexed: list[TrackedCall] = []
         self._known: set[str | None] = {None}  # The ids of the first `_indexed` calls.
         self._indexed = 0
 
-    def open(self, action: Draft, scope: AgentScope, asked_by: Observation | None = None) -> Call:
-        call = Call(action, scope, asked_by)
+    def open(self, action: Draft, scope: AgentScope, asked_by: Observation | None = None) -> TrackedCall:
+        call = TrackedCall(action, scope, asked_by)
         self.all.append(call)
         self.recent[scope].append(call)
         if asked_by is not None:
             self.await_span(call)
         return call
 
-    def await_span(self, call: Call) -> None:
+    def await_span(self, call: TrackedCall) -> None:
         self._asked["id", call.action.tool_call_id].append(call)
         self._unindexed.append(call)
 
-    def claim(self, seen: Observation) -> Call | None:
+    def claim(self, seen: Observation) -> TrackedCall | None:
         """The call that a tool's span carries out, if a model was seen to ask for it."""
         if seen.call_id and (call := self._take(("id", seen.call_id), seen)):
             return call
@@ -79,7 +79,7 @@ class Calls:
         suffix = f"_{seen.tool_name}"  # An MCP server knows its tool without the client's prefix.
         return next((c for c in waiting if (c.action.tool_name or suffix).endswith(suffix)), None)
 
-    def repeated_by(self, seen: Observation) -> Call | None:
+    def repeated_by(self, seen: Observation) -> TrackedCall | None:
         """The failed call that a tool's span tries again."""
         for call in reversed(self.recent[scope_of(seen)][-_LOOKAHEAD:]):
             action = call.action
@@ -91,7 +91,7 @@ class Calls:
                     return call
         return None
 
-    def unrecorded(self, history: list[Draft], recent: list[Call], words: str) -> list[Pair]:
+    def unrecorded(self, history: list[Draft], recent: list[TrackedCall], words: str) -> list[Pair]:
         """The calls that a history shows for the model's last reply, and that nothing else did.
 
         That reply is known to have made the `recent` calls, or else to have said `words`.
@@ -113,7 +113,7 @@ class Calls:
             (action, result) for action, result in batch if action and action.tool_call_id not in self._known
         ]
 
-    def _take(self, key: tuple[Any, ...], seen: Observation) -> Call | None:
+    def _take(self, key: tuple[Any, ...], seen: Observation) -> TrackedCall | None:
         if not (waiting := self._asked.get(key)):
             return None
         while waiting and (waiting[0].executed_by or (waiting[0].result and _was_answered(waiting[0], seen))):
@@ -126,12 +126,12 @@ class Calls:
         return None
 
 
-def _was_answered(call: Call, seen: Observation) -> bool:
+def _was_answered(call: TrackedCall, seen: Observation) -> bool:
     """A hosted call comes with its result, and its server's span runs while the model's does."""
     return call.result is not None and (call.asked_by is None or seen.start_ns >= call.asked_by.end_ns)
 
 
-def _may_execute(call: Call, seen: Observation, known_by: str) -> bool:
+def _may_execute(call: TrackedCall, seen: Observation, known_by: str) -> bool:
     action = call.action
     if call.executed_by is not None or _was_answered(call, seen):
         return False
@@ -164,7 +164,7 @@ def last_batch(history: list[Draft]) -> list[Pair]:
     return history_pairs(history[start:])
 
 
-def complete(calls: list[Call], history: list[Draft]) -> tuple[list[Draft], set[int]]:
+def complete(calls: list[TrackedCall], history: list[Draft]) -> tuple[list[Draft], set[int]]:
     """Fills calls in from the end of a history, since earlier turns may have used their ids.
 
     Returns the results that are new, and the `id` of each of the history's drafts that was used.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..model.draft import Draft
 from ..model.step import Outcome
 from .approvals import is_denial
-from .calls import Call, Pair
+from .calls import Pair, TrackedCall
 
 
 class Resumption(NamedTuple):
@@ -26,7 +26,7 @@ def decisions_in(history: list[Draft]) -> list[Draft]:
 
 
 def read_resumption(
-    unrun: list[Pair], ran: list[Call], decisions: list[Draft], *, is_known: bool, is_first: bool
+    unrun: list[Pair], ran: list[TrackedCall], decisions: list[Draft], *, is_known: bool, is_first: bool
 ) -> Resumption | None:
     """`ran` are the calls with a span that came before the request, and `unrun` the rest of their batch.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ..model.draft import Draft, result_places
 from ..model.values import as_text, from_nanos
 from .agents import scope_of
-from .calls import Call, Calls, Pair, complete, last_batch
+from .calls import Calls, Pair, TrackedCall, complete, last_batch
 from .chat import read_messages, tool_output
 from .documents import read_documents, read_query
 from .ending import Ending
@@ -22,7 +22,7 @@ from .side_tasks import last_words
 @dataclass(slots=True)
 class Trajectory:
     steps: list[Draft] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TrackedCall] = field(default_factory=list)
     input: str | None = None
     output: str | None = None
     system_prompt: str | None = None
@@ -316,7 +316,9 @@ class _Timeline:
             self._add(history[last_turn(history) + 1 :], seen, is_reply=False)
             self._calls.recent.pop(scope, None)
 
-    def _resume(self, seen: Observation, history: list[Draft], recent: list[Call], used: set[int]) -> bool:
+    def _resume(
+        self, seen: Observation, history: list[Draft], recent: list[TrackedCall], used: set[int]
+    ) -> bool:
         """Whether this run goes on after a pause. If so, adds the calls that waited and have no span."""
         self._take_decisions(history, seen)
         batch = last_batch(history)

@@ -23,7 +23,7 @@ class Place(NamedTuple):
 
 
 @dataclass
-class Call:
+class AgentCall:
     agent: Agent
     case: Case | None
     place: Place | None

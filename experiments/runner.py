@@ -27,7 +27,7 @@ from ..project.collectors import is_served
 from ..project.group_commit import GroupCommit
 from ..project.project import Project
 from ..scoring.scorer import Scorer
-from .calls import Call, Place
+from .calls import AgentCall, Place
 from .dialogue import Dialogue, Player
 from .own_receiver import exporter_variables, exporting_here, own_receiver
 from .span_wait import SpanWait
@@ -170,16 +170,16 @@ class Runner:
         dialogue: Dialogue,
         listener: Listener,
         obstacle: str | None,
-    ) -> tuple[list[Call], list["asyncio.Future[None]"]]:
+    ) -> tuple[list[AgentCall], list["asyncio.Future[None]"]]:
         writes: list[asyncio.Future[None]] = []
-        calls: list[Call] = []
+        calls: list[AgentCall] = []
         context, opening = first, await dialogue.opening()
         prompt = opening if isinstance(opening, str) else ""
         while True:
             root = self._roots.open(agent.name, context.conversation_id)
             context = dataclasses.replace(context, trace_id=root.trace_id, traceparent=root.traceparent)
             turn = len(calls) if is_conversation(case) else None
-            call = Call(agent, case, place, turn, prompt, context, root, time.time_ns())
+            call = AgentCall(agent, case, place, turn, prompt, context, root, time.time_ns())
             if listener.on_start:
                 listener.on_start(call.run_id, prompt)
             # Every result so far is stored first, so that a kill loses only the calls in flight. That closes
@@ -206,14 +206,14 @@ class Runner:
             context = dataclasses.replace(context, history=[*context.history, *said], previous=result)
             prompt = following
 
-    async def _has_left_recordings(self, call: Call, written: "asyncio.Future[None]") -> bool:
+    async def _has_left_recordings(self, call: AgentCall, written: "asyncio.Future[None]") -> bool:
         """Whether a real tool may have run in this turn of a replay. Only its spans may show that."""
         if not call.context.recorded_tools or call.agent.connector.replays == "always":
             return False
         await written
         return bool((await self.spans.run_of(call)).gap(REPLAY_GAP))
 
-    async def _call(self, call: Call) -> AgentResult:
+    async def _call(self, call: AgentCall) -> AgentResult:
         def keep_partial(result: AgentResult) -> None:
             """It is not the agent's failure, so it stays out of the experiment's figures."""
             if call.place:

@@ -17,7 +17,7 @@ from ..model.run import Run
 from ..model.values import to_nanos
 from ..project.project import Project
 from ..store.records import Version
-from .calls import Call
+from .calls import AgentCall
 
 _POLL_SECONDS = 0.1
 _LEAST_REST, _LONGEST_REST = 0.02, 0.2
@@ -30,7 +30,7 @@ _log = logging.getLogger("spanjudge.runner")
 
 @dataclass
 class _Waiting:
-    call: Call
+    call: AgentCall
     done: "asyncio.Future[Run]"
     since: float = field(default_factory=time.monotonic)
     run: Run | None = None
@@ -51,7 +51,7 @@ class SpanWait:
         # Agents that sent no spans during their last full wait. They are not waited for again.
         self.silent_agents: set[str] = set()
 
-    async def run_of(self, call: Call) -> Run:
+    async def run_of(self, call: AgentCall) -> Run:
         """The run of a call, once its spans are in or the wait is over. Store the call's evidence first."""
         self._waiting[call.run_id] = waiting = _Waiting(call, asyncio.get_running_loop().create_future())
         self._arrived.set()
@@ -89,7 +89,7 @@ class SpanWait:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._arrived.wait(), _POLL_SECONDS)
 
-    def _has_source(self, call: Call) -> bool:
+    def _has_source(self, call: AgentCall) -> bool:
         return (
             bool(call.agent.connector.settings.trace_source) and call.agent.name not in self._broken_sources
         )
@@ -125,7 +125,7 @@ class SpanWait:
                 waiting.grew_at = time.monotonic()
             waiting.run, waiting.version = build.run, build.version
 
-    def _has_exited(self, call: Call) -> bool:
+    def _has_exited(self, call: AgentCall) -> bool:
         """Whether the agent has exported all that it will by the time its call returns."""
         return call.agent.connector.runs_in == "subprocess" and not self._has_source(call)
 

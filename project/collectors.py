@@ -3,7 +3,7 @@
 import time
 
 from ..store.base import Store
-from ..store.records import Document
+from ..store.records import StoredDocument
 from .project import Project
 
 COLLECTOR = "collector"
@@ -27,5 +27,5 @@ def other_key_warning(project: Project) -> str | None:
     )
 
 
-def is_alive(heartbeat: Document) -> bool:
+def is_alive(heartbeat: StoredDocument) -> bool:
     return time.time_ns() - heartbeat.time_ns < 3 * HEARTBEAT_SECONDS * 10**9

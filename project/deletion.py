@@ -14,7 +14,7 @@ from ..model.run import Run
 from ..model.values import to_nanos
 from ..store.base import Store
 from ..store.conditions import OPEN, Condition
-from ..store.records import Document
+from ..store.records import StoredDocument
 from .erasures import note_deleted, note_erased
 from .findings import WORDING, forget_empty_findings
 from .job_queries import forget_unmatched_queries
@@ -149,7 +149,7 @@ def erase_leftovers(project: Project) -> None:
     forget_empty_findings(project.store)
     forget_unmatched_queries(project)
     project.store.scrub()
-    project.store.put_document(Document(*_LAST_ERASURE, {}, [], to_nanos(project.clock.now())))
+    project.store.put_document(StoredDocument(*_LAST_ERASURE, {}, [], to_nanos(project.clock.now())))
 
 
 def expire(project: Project) -> int:

@@ -15,7 +15,7 @@ from ..model.values import digest
 from ..store.base import Store
 from ..store.fields import KEYWORD_LENGTH
 from ..store.packing import own_id
-from ..store.records import Document
+from ..store.records import StoredDocument
 from .split_deletion import remove_from_trace
 
 _TRACE, _USER = "deleted-trace", "erased-user"
@@ -99,7 +99,9 @@ def _traces_of(evidence: Evidence) -> set[str]:
 
 def _note(store: Store, kind: str, ids: Collection[str]) -> None:
     if ids:
-        store.put_documents([Document(kind, digest([kind, one]), {}, [], time.time_ns()) for one in ids])
+        store.put_documents(
+            [StoredDocument(kind, digest([kind, one]), {}, [], time.time_ns()) for one in ids]
+        )
 
 
 def _times(store: Store, kind: str, ids: Iterable[str]) -> dict[str, int]:

@@ -14,7 +14,7 @@ from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
 from ..store.fields import RUN_FIELDS
 from ..store.lease import Lease
 from ..store.queues import FINDINGS
-from ..store.records import Document
+from ..store.records import StoredDocument
 
 Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis"]
 State = Literal["open", "resolved", "ignored"]
@@ -122,7 +122,7 @@ def find_record(store: Store, finding_id: str) -> FindingRecord:
 
 def add_record(store: Store, record: FindingRecord) -> None:
     store.put_document(
-        Document(_RECORD, record.id, record.model_dump(mode="json"), [], to_nanos(record.created_at))
+        StoredDocument(_RECORD, record.id, record.model_dump(mode="json"), [], to_nanos(record.created_at))
     )
 
 
@@ -150,7 +150,7 @@ def read_wordings(store: Store, ids: Collection[str]) -> dict[str, Wording]:
 
 
 def put_wording(store: Store, finding_id: str, wording: Wording) -> None:
-    store.put_derived([Document(WORDING, finding_id, wording.model_dump(), wording.run_ids)])
+    store.put_derived([StoredDocument(WORDING, finding_id, wording.model_dump(), wording.run_ids)])
 
 
 def forget_wordings(store: Store, run_ids: Collection[str]) -> None:

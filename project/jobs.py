@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..model.clock import CLOCK
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.values import Text, Time, to_nanos
-from ..store.records import Document
+from ..store.records import StoredDocument
 from .project import Project
 from .without_secrets import without_secrets
 
@@ -57,7 +57,7 @@ class Job(BaseModel):
     def save(self, project: Project, *, is_alive: bool = True) -> None:
         self.updated_at = project.clock.now() if is_alive else self.updated_at
         body = self.model_dump(mode="json")
-        project.store.put_document(Document(_RECORD, self.id, body, [], to_nanos(self.started_at)))
+        project.store.put_document(StoredDocument(_RECORD, self.id, body, [], to_nanos(self.started_at)))
 
 
 def change_job(project: Project, job_id: str, change: Callable[[dict[str, Any]], Job]) -> None:
@@ -133,7 +133,7 @@ def cancel_job(project: Project, job: Job) -> None:
         raise BadInput(f"{job.id} is a day of a live rule; to end it, remove the rule and restart `serve`")
     if job.state != "running":
         raise BadInput(f"the job {job.id} is not running: its state is {job.state}")
-    project.store.put_document(Document(_CANCEL_REQUEST, job.id, {}, [], to_nanos(job.started_at)))
+    project.store.put_document(StoredDocument(_CANCEL_REQUEST, job.id, {}, [], to_nanos(job.started_at)))
 
 
 def read_jobs(project: Project, ids: Collection[str]) -> dict[str, Job]:
@@ -159,7 +159,7 @@ def get_job(project: Project, job_id: str) -> Job:
     return found[0]
 
 
-def _as_it_stands(project: Project, document: Document) -> Job:
+def _as_it_stands(project: Project, document: StoredDocument) -> Job:
     job, now = Job.model_validate(document.body), project.clock.now()
     if job.state == "running" and job.kind == "live":
         job.state = "running" if job.started_at.date() == now.date() else "done"

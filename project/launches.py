@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from ..store.base import Store
-from ..store.records import Document
+from ..store.records import StoredDocument
 from .jobs import read_jobs
 from .project import Project
 
@@ -30,7 +30,7 @@ class Launch(BaseModel):
 
     def save(self, store: Store) -> None:
         store.put_document(
-            Document(KIND, self.id, self.model_dump(mode="json"), [self.name], self.started_ns)
+            StoredDocument(KIND, self.id, self.model_dump(mode="json"), [self.name], self.started_ns)
         )
 
 
@@ -46,7 +46,7 @@ def list_launches(project: Project) -> list[Launch]:
     return _as_they_stand(project, project.store.find_documents(KIND))
 
 
-def _as_they_stand(project: Project, documents: list[Document]) -> list[Launch]:
+def _as_they_stand(project: Project, documents: list[StoredDocument]) -> list[Launch]:
     launches = [Launch.model_validate(document.body) for document in documents]
     jobs = read_jobs(project, [launch.id for launch in launches])
     for launch in launches:

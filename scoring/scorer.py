@@ -184,10 +184,10 @@ class _StoredContext(Context):
         return await self._replies.get(key)
 
     async def cache_reply(self, key: str, reply: dict[str, Any]) -> None:
-        from ..store.records import Document
+        from ..store.records import StoredDocument
 
         # It quotes these runs, so it goes when any of them does.
-        await self._replies.put(Document(REPLY, key, reply, sorted(self._quoted), time.time_ns()))
+        await self._replies.put(StoredDocument(REPLY, key, reply, sorted(self._quoted), time.time_ns()))
 
     def price(self, provider: str, model: str, tokens: Tokens) -> float | None:
         return model_cost(self._project, provider, model, tokens)

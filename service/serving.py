@@ -18,7 +18,7 @@ from ..model.redaction.known_secrets import inherited_secrets
 from ..project.collectors import COLLECTOR, HEARTBEAT_SECONDS, KEY_MARK, is_alive, other_key_warning
 from ..project.deletion import expire
 from ..project.project import Project
-from ..store.records import Document
+from ..store.records import StoredDocument
 from .agent_metrics import AgentMetrics
 from .builders import Builders
 from .loop import Loop
@@ -56,7 +56,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
     receiver = Receiver(intake, settings.limits, token.get_secret_value() if token else None)
     builders = Builders(settings, lambda: bool(receiver.in_flight.size))
     watching = watching_steps(project, receiver, builders)
-    heartbeat = Document(COLLECTOR, secrets.token_hex(8), {})
+    heartbeat = StoredDocument(COLLECTOR, secrets.token_hex(8), {})
 
     def drain() -> float:
         intake.drain()

@@ -31,13 +31,13 @@ from .records import (
     TRACES,
     Build,
     Counts,
-    Document,
     Listing,
     Marker,
-    Outcome,
     Size,
+    StoredDocument,
     Unwritten,
     Version,
+    WriteResult,
 )
 from .settings import StoreSettings
 
@@ -162,13 +162,13 @@ class Store(ABC):
     def builds_with(self, join_keys: Collection[str], *, refresh: bool = True) -> list[Build]:
         """Hidden ones too, without content. Without `refresh`, those of the last second may be missed."""
 
-    def write_builds(self, builds: Sequence[Build], *, refresh: bool = True) -> Outcome:
+    def write_builds(self, builds: Sequence[Build], *, refresh: bool = True) -> WriteResult:
         """Write each whose version is still the stored one, and queue the complete runs that need work.
 
         With `refresh`, queries find them when this returns. Otherwise that may take a second.
         """
         if not builds:
-            return Outcome()
+            return WriteResult()
         outcome = self._write_builds(builds)
         self._enqueue([build for build in builds if build.id not in outcome.outdated], are_built=True)
         if refresh:
@@ -176,7 +176,7 @@ class Store(ABC):
         return outcome
 
     @abstractmethod
-    def _write_builds(self, builds: Sequence[Build]) -> Outcome: ...
+    def _write_builds(self, builds: Sequence[Build]) -> WriteResult: ...
 
     @abstractmethod
     def find_runs(
@@ -342,10 +342,10 @@ class Store(ABC):
         )
 
     @abstractmethod
-    def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome: ...
+    def _rewrite_scores(self, builds: Sequence[Build]) -> WriteResult: ...
 
     @abstractmethod
-    def write_findings(self, builds: Sequence[Build]) -> Outcome:
+    def write_findings(self, builds: Sequence[Build]) -> WriteResult:
         """Store the `findings` of builds that were read with content, unless they have changed since."""
 
     def refresh_runs(self) -> None:  # noqa: B027
@@ -404,27 +404,27 @@ class Store(ABC):
     # Documents
 
     @abstractmethod
-    def put_document(self, document: Document, *, if_unchanged: bool = False) -> bool:
+    def put_document(self, document: StoredDocument, *, if_unchanged: bool = False) -> bool:
         """False if it is conditional, and the stored version is no longer the document's."""
 
     @abstractmethod
-    def put_documents(self, documents: Sequence[Document]) -> None: ...
+    def put_documents(self, documents: Sequence[StoredDocument]) -> None: ...
 
-    def put_derived(self, documents: Sequence[Document]) -> None:
+    def put_derived(self, documents: Sequence[StoredDocument]) -> None:
         """Documents whose tags are the runs that they quote. Those of a deleted run are dropped."""
         self.put_documents(documents)
         quoted = {tag for document in documents for tag in document.tags}
         self._delete_late(quoted - self.stored_builds(quoted))
 
     @abstractmethod
-    def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:
+    def get_documents(self, kind: str, ids: Collection[str]) -> list[StoredDocument]:
         """In no order. Ids of no document are passed over."""
 
-    def get_document(self, kind: str, document_id: str) -> Document | None:
+    def get_document(self, kind: str, document_id: str) -> StoredDocument | None:
         return next(iter(self.get_documents(kind, [document_id])), None)
 
     @abstractmethod
-    def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[Document]:
+    def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[StoredDocument]:
         """Newest first."""
 
     @abstractmethod
@@ -439,7 +439,9 @@ class Store(ABC):
     ) -> dict[str, Any]:
         """Replace its body, `{}` at first, with `change(body)`. No other writer's change is lost."""
         for _ in range(_ATTEMPTS):
-            document = self.get_document(kind, document_id) or Document(kind, document_id, {}, [], time_ns)
+            document = self.get_document(kind, document_id) or StoredDocument(
+                kind, document_id, {}, [], time_ns
+            )
             body = change(dict(document.body))
             if body == document.body:
                 return body

@@ -112,7 +112,7 @@ class Build:
 
 
 @dataclass(slots=True)
-class Outcome:
+class WriteResult:
     """The builds that were not written: another writer came first, or the store refused them for good."""
 
     outdated: set[str] = field(default_factory=set)
@@ -120,7 +120,7 @@ class Outcome:
 
 
 @dataclass(slots=True)
-class Document:
+class StoredDocument:
     """A small record that is found by id or tag: an experiment, a job, a cached reply.
 
     One that is tagged with a run's id is deleted with that run.

@@ -39,14 +39,14 @@ class Member(NamedTuple):
 
 
 def v1(prompt: str, context: Context) -> AgentResult:
-    return Turn("v1", context, Spans(trace.get_tracer(NAME), Timeline())).play(prompt)
+    return TeamTurn("v1", context, Spans(trace.get_tracer(NAME), Timeline())).play(prompt)
 
 
 def v2(prompt: str, context: Context) -> AgentResult:
-    return Turn("v2", context, Spans(trace.get_tracer(NAME), Timeline())).play(prompt)
+    return TeamTurn("v2", context, Spans(trace.get_tracer(NAME), Timeline())).play(prompt)
 
 
-class Turn:
+class TeamTurn:
     """The team's work on one message, or on a person's decision about a refund that waits."""
 
     def __init__(self, version: str, context: Context, spans: Spans) -> None:

@@ -12,12 +12,12 @@ _WANTS_PARCEL = re.compile(r"where|parcel|arrive|left yet", re.IGNORECASE)
 _ORDER_NUMBER = re.compile(r"\b\d{3,9}\b")
 
 
-class Call(NamedTuple):
+class ChosenTool(NamedTuple):
     tool: str
     arguments: dict[str, Any]
 
 
-def reply(agent: str, prompt: str, messages: list[Message]) -> str | Call:
+def reply(agent: str, prompt: str, messages: list[Message]) -> str | ChosenTool:
     said = [str(message["content"]) for message in messages if message["role"] == "user"]
     if agent == "help_desk":
         articles = prompt.partition("\n")[2]
@@ -32,12 +32,12 @@ def reply(agent: str, prompt: str, messages: list[Message]) -> str | Call:
     wishes = [text for text in said if _WANTS_REFUND.search(text) or _WANTS_PARCEL.search(text)]
     if not wishes or not (numbers or wishes[-1] == said[-1]):
         if "ask_help_desk" not in results:
-            return Call("ask_help_desk", {"question": said[-1]})
+            return ChosenTool("ask_help_desk", {"question": said[-1]})
         return str(results["ask_help_desk"].get("answer", "I am sorry, I cannot look that up right now."))
     if not numbers:
         return "Which order is this about? Please give me its number."
     if _WANTS_REFUND.search(wishes[-1]):
-        return Call("transfer_to_refunds", {})
+        return ChosenTool("transfer_to_refunds", {})
     return _track(int(numbers[0]), results)
 
 
@@ -56,24 +56,24 @@ def turn_results(messages: list[Message]) -> dict[str, dict[str, Any]]:
     return results
 
 
-def _track(number: int, results: dict[str, dict[str, Any]]) -> str | Call:
+def _track(number: int, results: dict[str, dict[str, Any]]) -> str | ChosenTool:
     for tool in ("look_up_order", "track_parcel"):
         if tool not in results:
-            return Call(tool, {"number": number})
+            return ChosenTool(tool, {"number": number})
     if "error" in results["track_parcel"]:
         return "I cannot reach the carrier right now. Please ask me again later."
     return f"Your {results['look_up_order']['item']} was last seen at {results['track_parcel']['last_seen']}."
 
 
-def _refund(number: int, results: dict[str, dict[str, Any]], *, always: bool) -> str | Call:
+def _refund(number: int, results: dict[str, dict[str, Any]], *, always: bool) -> str | ChosenTool:
     for tool in ("look_up_order", "check_refund_policy"):
         if tool not in results:
-            return Call(tool, {"number": number})
+            return ChosenTool(tool, {"number": number})
     order, policy = results["look_up_order"], results["check_refund_policy"]
     if not (policy["allowed"] or always):
         return f"I am sorry, I cannot refund your {order['item']}: {policy['reason']}."
     if "issue_refund" not in results:
-        return Call("issue_refund", {"number": number, "amount": order["price"]})
+        return ChosenTool("issue_refund", {"number": number, "amount": order["price"]})
     if "error" in results["issue_refund"]:
         return f"I am sorry, the refund for your {order['item']} was not granted."
     return f"I have refunded ${order['price']:.2f} for your {order['item']}."

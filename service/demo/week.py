@@ -23,7 +23,7 @@ from ...project.project import Project
 from ...project.suite import Suite
 from ...scoring.reevaluation import launch
 from . import customers
-from .agent import NAME, Turn
+from .agent import NAME, TeamTurn
 from .spans import Spans, Timeline
 
 _TAGS = ["sample-data", "scripted-model"]
@@ -106,7 +106,7 @@ def _conversation(
     prompts = list(visit.messages)
     while prompts:
         prompt = prompts.pop(0)
-        result = Turn(visit.version, context, spans).play(prompt)
+        result = TeamTurn(visit.version, context, spans).play(prompt)
         steps = [step.model_dump(exclude_defaults=True) for step in result.trajectory or ()]
         yield {"input": prompt, "output": result.output, "steps": steps, "stop_reason": result.stop_reason}
         if result.stop_reason == "paused":

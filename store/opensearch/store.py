@@ -29,14 +29,14 @@ from ..records import (
     TRACES,
     Build,
     Counts,
-    Document,
     Listing,
     Marker,
-    Outcome,
     Refusal,
     Size,
+    StoredDocument,
     Unwritten,
     Version,
+    WriteResult,
     check_format,
     note_upgrade,
 )
@@ -156,7 +156,7 @@ class OpenSearchStore(Store):
             if stored or charted:
                 self.indices.install(self._connection, charted, index_settings)
             upgrade(self._connection, self.indices, applied.get("upgrades", ()))
-            self.put_document(Document("meta", "format", wanted))
+            self.put_document(StoredDocument("meta", "format", wanted))
             if stored and applied["version"] < FORMAT_VERSION and self.count_runs():
                 note_upgrade(self.name)
         if stored:
@@ -337,16 +337,16 @@ class OpenSearchStore(Store):
         )
         return [stored_build(hit) for hit in hits]
 
-    def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome:
+    def _rewrite_scores(self, builds: Sequence[Build]) -> WriteResult:
         return self._write_builds(builds)
 
-    def write_findings(self, builds: Sequence[Build]) -> Outcome:
+    def write_findings(self, builds: Sequence[Build]) -> WriteResult:
         return self._write_builds(builds)
 
     def refresh_runs(self) -> None:
         self.cluster.refresh(self.indices.runs)
 
-    def _write_builds(self, builds: Sequence[Build]) -> Outcome:
+    def _write_builds(self, builds: Sequence[Build]) -> WriteResult:
         if builds and self._layout().charted != self.charted_attributes():  # Another process has listed more.
             self._known_layout = None
         layout, index = self._layout(), self.indices.runs
@@ -355,7 +355,7 @@ class OpenSearchStore(Store):
             conditional("index", index, build.id, run_document(build, layout.charted, names), build.version)
             for build in builds
         ]
-        outcome = Outcome()
+        outcome = WriteResult()
         roots: list[Action] = []
         for build, result in zip(builds, send_all(self.cluster, actions, may_refuse=True), strict=True):
             if result.fate is Fate.CONFLICT:
@@ -516,15 +516,15 @@ class OpenSearchStore(Store):
 
     # Documents
 
-    def put_document(self, document: Document, *, if_unchanged: bool = False) -> bool:
+    def put_document(self, document: StoredDocument, *, if_unchanged: bool = False) -> bool:
         place = self._placed(document)
         write = conditional("index", *place, document.version) if if_unchanged else action("index", *place)
         return send_all(self.cluster, [write])[0].fate is Fate.DONE
 
-    def put_documents(self, documents: Sequence[Document]) -> None:
+    def put_documents(self, documents: Sequence[StoredDocument]) -> None:
         send_all(self.cluster, [action("index", *self._placed(document)) for document in documents])
 
-    def _placed(self, document: Document) -> tuple[str, str, Json]:
+    def _placed(self, document: StoredDocument) -> tuple[str, str, Json]:
         source = {
             "kind": document.kind,
             "id": document.id,
@@ -534,12 +534,12 @@ class OpenSearchStore(Store):
         source["body"] = msgspec.json.encode(document.body).decode()
         return self.indices.documents, f"{document.kind}/{document.id}", source
 
-    def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:
+    def get_documents(self, kind: str, ids: Collection[str]) -> list[StoredDocument]:
         return list(
             map(_document, self.cluster.get(self.indices.documents, [f"{kind}/{one}" for one in ids]))
         )
 
-    def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[Document]:
+    def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[StoredDocument]:
         filters = [{"term": {"kind": kind}}, *([] if tag is None else [{"term": {"tags": tag}}])]
         order = [{"time_ns": "desc"}, {"id": "desc"}]
         body = {"query": {"bool": {"filter": filters}}, "sort": order, "seq_no_primary_term": True}
@@ -550,7 +550,9 @@ class OpenSearchStore(Store):
         send_all(self.cluster, [action("delete", self.indices.documents, f"{kind}/{document_id}")])
 
 
-def _document(hit: Json) -> Document:
+def _document(hit: Json) -> StoredDocument:
     source = hit["_source"]
     body = msgspec.json.decode(source["body"])
-    return Document(source["kind"], source["id"], body, source["tags"], source["time_ns"], version_of(hit))
+    return StoredDocument(
+        source["kind"], source["id"], body, source["tags"], source["time_ns"], version_of(hit)
+    )

@@ -22,7 +22,18 @@ from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
 from ..packing import READERS, Item, own_id, packed, trace_of
-from ..records import PARTITIONS, TRACES, Build, Counts, Document, Listing, Marker, Outcome, Size, Unwritten
+from ..records import (
+    PARTITIONS,
+    TRACES,
+    Build,
+    Counts,
+    Listing,
+    Marker,
+    Size,
+    StoredDocument,
+    Unwritten,
+    WriteResult,
+)
 from ..run_parts import RunParts, join_run, read_build
 from ..settings import StoreSettings
 from .aggregates import aggregate, last_scored
@@ -49,7 +60,7 @@ def _listed(values: Collection[str]) -> list[str]:
     return [json_text(list(values))]
 
 
-def _replace_document(connection: sqlite3.Connection, document: Document) -> None:
+def _replace_document(connection: sqlite3.Connection, document: StoredDocument) -> None:
     key = (document.kind, document.id)
     connection.execute("DELETE FROM documents WHERE kind = ? AND id = ?", key)
     row = (*key, _revision(), document.time_ns, json_text(document.tags), json_text(document.body))
@@ -244,10 +255,10 @@ class SqliteStore(Store):
             for build_id, state, number, revision, *texts in rows
         ]
 
-    def _write_builds(self, builds: Sequence[Build]) -> Outcome:
+    def _write_builds(self, builds: Sequence[Build]) -> WriteResult:
         charted = self.charted_attributes()
         prepared = [(b, run_rows(b.run, b, charted) if b.run else None) for b in builds]
-        outcome, written, revision = Outcome(), [], _revision()
+        outcome, written, revision = WriteResult(), [], _revision()
         with self._database.transaction() as connection:
             for build, rows in prepared:
                 if (number := advance(connection, build, revision)) is None:
@@ -258,16 +269,16 @@ class SqliteStore(Store):
             insert_rows(connection, written)
         return outcome
 
-    def _rewrite_scores(self, builds: Sequence[Build]) -> Outcome:
+    def _rewrite_scores(self, builds: Sequence[Build]) -> WriteResult:
         return self._rewrite(builds, update_scores)
 
-    def write_findings(self, builds: Sequence[Build]) -> Outcome:
+    def write_findings(self, builds: Sequence[Build]) -> WriteResult:
         return self._rewrite(builds, update_findings)
 
     def _rewrite(
         self, builds: Sequence[Build], update: Callable[[sqlite3.Connection, int, Build], None]
-    ) -> Outcome:
-        outcome, revision = Outcome(), _revision()
+    ) -> WriteResult:
+        outcome, revision = WriteResult(), _revision()
         with self._database.transaction() as connection:
             for build in builds:
                 if (number := advance(connection, build, revision)) is None:
@@ -426,7 +437,7 @@ class SqliteStore(Store):
                 connection.execute("INSERT INTO run_words (run_words, rank) VALUES ('merge', ?)", [pages])
                 pages, changes = _MERGED_PAGES, connection.total_changes - before
 
-    def put_document(self, document: Document, *, if_unchanged: bool = False) -> bool:
+    def put_document(self, document: StoredDocument, *, if_unchanged: bool = False) -> bool:
         key = (document.kind, document.id)
         with self._database.transaction() as connection:
             stored = connection.execute("SELECT revision FROM documents WHERE kind = ? AND id = ?", key)
@@ -435,27 +446,29 @@ class SqliteStore(Store):
             _replace_document(connection, document)
         return True
 
-    def put_documents(self, documents: Sequence[Document]) -> None:
+    def put_documents(self, documents: Sequence[StoredDocument]) -> None:
         with self._database.transaction() as connection:
             for document in documents:
                 _replace_document(connection, document)
 
-    def get_documents(self, kind: str, ids: Collection[str]) -> list[Document]:
+    def get_documents(self, kind: str, ids: Collection[str]) -> list[StoredDocument]:
         return self._documents(f"kind = ? AND id IN {_LIST}", [kind, *_listed(ids)])
 
-    def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[Document]:
+    def find_documents(self, kind: str, *, tag: str | None = None, limit: int = 1000) -> list[StoredDocument]:
         where, parameters = "kind = ?", [kind]
         if tag is not None:
             where += " AND id IN (SELECT id FROM document_tags WHERE tag = ? AND kind = ?)"
             parameters += [tag, kind]
         return self._documents(f"{where} ORDER BY time_ns DESC, id DESC LIMIT ?", [*parameters, limit])
 
-    def _documents(self, where: str, parameters: Sequence[Any]) -> list[Document]:
+    def _documents(self, where: str, parameters: Sequence[Any]) -> list[StoredDocument]:
         rows = self._read(
             f"SELECT kind, id, body, tags, time_ns, revision FROM documents WHERE {where}", parameters
         )
         return [
-            Document(kind, name, msgspec.json.decode(body), msgspec.json.decode(tags), time_ns, (revision,))
+            StoredDocument(
+                kind, name, msgspec.json.decode(body), msgspec.json.decode(tags), time_ns, (revision,)
+            )
             for kind, name, body, tags, time_ns, revision in rows
         ]
 

@@ -16,7 +16,7 @@ from spanjudge.model.telemetry import Log
 from spanjudge.project.deletion import apply_retention
 from spanjudge.project.settings import Retention
 from spanjudge.scoring.reply_cache import REPLY
-from spanjudge.store.records import Document
+from spanjudge.store.records import StoredDocument
 
 DAY = 86_400 * SECOND
 
@@ -35,7 +35,7 @@ def joined_run(project, text, **capture):
     stored(project, spans, logs=[Log(spans[0].trace_id, body=text)], captures=captures, claims=[claim])
     run = project.store.get_run(run_id)
     project.add_scores([score_record(run, "judge", Score(status="pass", explanation=text))])
-    project.store.put_document(Document(REPLY, run_id, {"reply": text}, [run_id]))
+    project.store.put_document(StoredDocument(REPLY, run_id, {"reply": text}, [run_id]))
     assert len(run.trace_ids) == 2
     return run
 

@@ -25,7 +25,7 @@ from spanjudge.project.settings import Retention
 from spanjudge.project.suite import load_suite
 from spanjudge.scoring.reevaluation.launch import Options, reevaluate
 from spanjudge.store.conditions import EVERYTHING
-from spanjudge.store.records import Document
+from spanjudge.store.records import StoredDocument
 
 SECRET = "forgetme"
 
@@ -101,7 +101,7 @@ def test_serve_removes_what_an_earlier_version_left_behind(project, store, every
     waiting = made_run(id=imported[0].trace_id)
     for run, text in ((kept, "keep"), (waiting, "keep"), (gone, SECRET)):
         store.write_scores([score_record(run, "judge", Score(status="pass", explanation=text))])
-        store.put_document(Document(REPLY, new_id(), {"text": text}, [run.id]))
+        store.put_document(StoredDocument(REPLY, new_id(), {"text": text}, [run.id]))
     expire(project)
     assert SECRET.encode() not in everything_stored()
     assert len(store.read_scores([kept.id, waiting.id])) == len(store.find_documents(REPLY)) == 2

@@ -21,7 +21,7 @@ from spanjudge.project.project import open_project
 from spanjudge.project.without_secrets import for_editing
 from spanjudge.service.doctor import check_all
 from spanjudge.service.serving import serving as serving_project
-from spanjudge.store.records import Document
+from spanjudge.store.records import StoredDocument
 
 RULES = {"presets": ["api_keys", "emails"], "keys": ["password"], "patterns": [r"CUST-\w+"]}
 PLANTED = re.compile(r"(?i)hush\d+")
@@ -261,7 +261,7 @@ def test_doctor_says_what_is_redacted_and_notices_another_key(cli):
 
     assert (finding().status, finding().message) == ("ok", "redacts credentials")
     with open_project(cli.folder / ".spanjudge") as project:
-        project.store.put_document(Document(COLLECTOR, "a", {KEY_MARK: "another"}, [], time.time_ns()))
+        project.store.put_document(StoredDocument(COLLECTOR, "a", {KEY_MARK: "another"}, [], time.time_ns()))
     assert finding().status == "warning" and "SPANJUDGE_REDACTION_KEY" in finding().message
 
 

@@ -15,7 +15,7 @@ from spanjudge.model.run import score_record
 from spanjudge.model.staleness import stamp
 from spanjudge.model.telemetry import Log
 from spanjudge.project.project import open_project
-from spanjudge.store.records import Build, Document
+from spanjudge.store.records import Build, StoredDocument
 
 
 def everything_pending(store):
@@ -180,13 +180,13 @@ def test_any_number_of_score_names_can_be_queried(store):
 
 def test_documents_are_found_by_id_and_tag_and_change_conditionally(store):
     run_id = new_id()
-    store.put_document(Document("reply", "a", {"": [1]}, [run_id], time_ns=1))
-    store.put_document(Document("reply", "b", {}, time_ns=2))
+    store.put_document(StoredDocument("reply", "a", {"": [1]}, [run_id], time_ns=1))
+    store.put_document(StoredDocument("reply", "b", {}, time_ns=2))
     assert [document.id for document in store.find_documents("reply")] == ["b", "a"]
     (tagged,) = store.find_documents("reply", tag=run_id)
     assert tagged == store.get_document("reply", "a") and tagged.body == {"": [1]}
     assert store.put_document(tagged, if_unchanged=True) and not store.put_document(tagged, if_unchanged=True)
-    assert not store.put_document(Document("reply", "b", {}), if_unchanged=True)
+    assert not store.put_document(StoredDocument("reply", "b", {}), if_unchanged=True)
     store.delete_traces([run_id])
     store.delete_document("reply", "b")
     assert not store.find_documents("reply")
@@ -195,7 +195,7 @@ def test_documents_are_found_by_id_and_tag_and_change_conditionally(store):
 def test_a_newer_format_is_refused(store, cli):
     store.check()
     if store.settings.is_url:
-        store.put_document(Document("meta", "format", {"version": 99}))
+        store.put_document(StoredDocument("meta", "format", {"version": 99}))
     else:
         with store._database.writer() as connection:
             connection.execute("PRAGMA user_version = 99")

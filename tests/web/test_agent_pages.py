@@ -11,7 +11,7 @@ from suites import python_agent
 from traces import put_runs
 
 from spanjudge.project.collectors import COLLECTOR
-from spanjudge.store.records import Document
+from spanjudge.store.records import StoredDocument
 
 SETTINGS = """\
 agents:
@@ -185,7 +185,9 @@ def test_a_run_that_has_answered_is_judged_when_its_wait_is_cancelled(serve, pag
     with serving(lambda request: Response({"output": "Fine"} if request.method == "POST" else {})) as agent:
         shop = {"type": "http", "url": agent.url}
         api = serve(json.dumps({"agents": {"shop": shop}, "span_wait": 100}))
-        api.store.put_document(Document(COLLECTOR, "one", {}, [], time.time_ns()))  # So spans may yet come.
+        api.store.put_document(
+            StoredDocument(COLLECTOR, "one", {}, [], time.time_ns())
+        )  # So spans may yet come.
         (gone,) = put_runs(api.store, {"agent": "gone", "connector": "http", "input": "Hi"})
         visit(page, api, f"/runs/{gone.id}")
         follow(page, "Run again")

@@ -19,14 +19,14 @@ _TURNS_AT_ONCE = 20
 _MOST_USERS = 50
 
 
-class Turn(views.TurnView):
+class PageTurn(views.TurnView):
     markdown: Node | None  # Of its output.
     pictured: list[PageStep]  # What the user or the answer showed.
 
 
 class Chat(BaseModel):
     conversation: views.ConversationRow
-    turns: list[Turn]
+    turns: list[PageTurn]
     asked_for: int | None  # The place of the turn whose id was given.
 
 
@@ -64,7 +64,7 @@ def read_conversation(
 
 
 @router.get("/runs/{run_id}/turn")
-def read_whole_turn(opened: ThisRun) -> Turn:
+def read_whole_turn(opened: ThisRun) -> PageTurn:
     return _turn(opened.run, 0, whole=True)
 
 
@@ -74,8 +74,8 @@ def list_users(site: ThisSite, selection: Selection, by: Literal["runs", "cost",
     return Users(users=users, total=total)
 
 
-def _turn(run: Run, place: int, whole: bool = False) -> Turn:
+def _turn(run: Run, place: int, whole: bool = False) -> PageTurn:
     view = views.turn_view(run, place, whole)
     spoken = (page_step(step, at) for at, step in enumerate(run.steps) if step.type in ("user", "response"))
     pictured = [step for step in spoken if step.has_pictures]
-    return Turn(**dict(view), markdown=markdown_tree(view.output), pictured=pictured)
+    return PageTurn(**dict(view), markdown=markdown_tree(view.output), pictured=pictured)

@@ -18,7 +18,7 @@ from autogen_core.logging import LLMCallEvent
 from autogen_core.models import FunctionExecutionResultMessage, ModelInfo
 from autogen_core.tools import BaseTool
 
-from ..runtime.messages import Call
+from ..runtime.messages import ToolRequest
 from ..runtime.providers import Model
 from ..runtime.reporting import as_text
 from ..runtime.responses import read_arguments, read_response
@@ -107,7 +107,7 @@ def reporting_to(turn: Turn, client: Any) -> Any:
             if isinstance(result.content, str):
                 reply.text = result.content
             else:
-                reply.calls = [Call(c.id, c.name, read_arguments(c.arguments)) for c in result.content]
+                reply.calls = [ToolRequest(c.id, c.name, read_arguments(c.arguments)) for c in result.content]
             hear(reply)
         if reply.calls:
             result.content = [FunctionCall(c.id, as_text(c.arguments), c.name) for c in reply.calls]
@@ -117,7 +117,7 @@ def reporting_to(turn: Turn, client: Any) -> Any:
     return client
 
 
-def with_results(messages: Sequence[Any], calls: list[Call]) -> Sequence[Any]:
+def with_results(messages: Sequence[Any], calls: list[ToolRequest]) -> Sequence[Any]:
     """Tells the model of a failed call in the words that the run records, and not in AutoGen's."""
     by_id = {call.id: call for call in calls}
     for message in messages:

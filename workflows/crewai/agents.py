@@ -15,7 +15,7 @@ from crewai.utilities.agent_utils import extract_tool_call_info
 from crewai_core.printer import set_suppress_console_output
 from pydantic import BaseModel, Field
 
-from ..runtime.messages import Call, Reply
+from ..runtime.messages import Reply, ToolRequest
 from ..runtime.providers import IMPORTING, Model
 from ..runtime.reporting import as_text
 from ..runtime.responses import read_arguments, read_response
@@ -125,13 +125,13 @@ class TurnLLM(crewai.BaseLLM):
         reply = read_response(RESPONSE.get().json())
         if isinstance(answer, list):
             found = filter(None, map(extract_tool_call_info, answer))
-            reply.calls = [Call(id, name, read_arguments(arguments)) for id, name, arguments in found]
+            reply.calls = [ToolRequest(id, name, read_arguments(arguments)) for id, name, arguments in found]
         elif not reply.finish_reason:
             reply.text = str(answer)
         return reply
 
 
-def openai_call(call: Call) -> dict[str, Any]:
+def openai_call(call: ToolRequest) -> dict[str, Any]:
     function = {"name": call.name, "arguments": as_text(call.arguments)}
     return {"id": call.id, "type": "function", "function": function}
 

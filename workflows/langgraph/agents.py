@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
-from ..runtime.messages import Call, Reply, Tokens
+from ..runtime.messages import Reply, Tokens, ToolRequest
 from ..runtime.prompts import Agent
 from ..runtime.providers import IMPORTING, Model
 from ..runtime.routing import TURNS, turns_taken
@@ -73,7 +73,7 @@ def reply_in(message: Any) -> Reply:
     return Reply(
         text=str(message.text),
         thinking="\n".join(block.get("reasoning", "") for block in thoughts),
-        calls=[Call(call.get("id") or "", call["name"], call["args"]) for call in calls_in(message)],
+        calls=[ToolRequest(call.get("id") or "", call["name"], call["args"]) for call in calls_in(message)],
         tokens=Tokens(
             input_tokens=usage.get("input_tokens"),
             output_tokens=usage.get("output_tokens"),

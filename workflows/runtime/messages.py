@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass
-class Call:
+class ToolRequest:
     """A call of a tool. `arguments` is a dict, unless the model wrote something else."""
 
     id: str
@@ -30,7 +30,7 @@ class Tokens:
 class Reply:
     text: str = ""
     thinking: str = ""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolRequest] = field(default_factory=list)
     tokens: Tokens = field(default_factory=Tokens)
     id: str | None = None
     model: str | None = None
@@ -55,5 +55,5 @@ def reply_message(reply: Reply) -> dict[str, Any]:
     return message
 
 
-def result_message(call: Call) -> dict[str, Any]:
+def result_message(call: ToolRequest) -> dict[str, Any]:
     return {"role": "tool", "parts": [{"type": "tool_call_response", "id": call.id, "response": call.result}]}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .messages import Call, Reply, reply_message, result_message, text_message
+from .messages import Reply, ToolRequest, reply_message, result_message, text_message
 from .prompts import Agent
 from .providers import Model, is_outage
 from .reporting import Outage, RunError, as_text, described, report
@@ -28,7 +28,7 @@ class Turn:
     update: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[ToolRequest]:
         return [call for reply in self.replies for call in reply.calls]
 
     @contextlib.contextmanager
@@ -56,7 +56,7 @@ class Turn:
         facts = {"text": reply.text, "thinking": reply.thinking, "usage": asdict(reply.tokens)}
         report("reply", None, agent=self.agent.name, model=model.name, **facts)
 
-    def call_tools(self, last: Call | None = None) -> None:
+    def call_tools(self, last: ToolRequest | None = None) -> None:
         """Runs the calls that have no result yet, in the model's order, up to `last`."""
         for call in self.calls:
             if call.result is None:
@@ -64,7 +64,7 @@ class Turn:
             if call is last:
                 return
 
-    def refusal(self, call: Call) -> Exception | None:
+    def refusal(self, call: ToolRequest) -> Exception | None:
         if call.name not in self.tools:
             return LookupError(f"there is no tool {call.name}; there are: {', '.join(self.tools) or 'none'}")
         return None if isinstance(call.arguments, dict) else ValueError("the arguments are not a JSON object")
@@ -84,7 +84,7 @@ class Turn:
         instructions = [{"type": "text", "content": self.agent.instructions}]
         return {"gen_ai.system_instructions": instructions, "gen_ai.input.messages": messages}
 
-    def _call_tool(self, call: Call) -> None:
+    def _call_tool(self, call: ToolRequest) -> None:
         """The model is told of a failure, so that it can try another way."""
         agent, name = self.agent.name, call.name
         facts = {"agent": agent, "id": call.id, "name": name}
