@@ -36,8 +36,12 @@ LEAST_CASES = 20
 _MOST_RUNS = 400
 _LONG_GUIDELINES = Guidelines(guidelines=["x" * 2000] * 8)  # About as long as a proposal with its examples.
 
-Outcome = Literal["helped", "cannot tell", "did not help", "too few labels", "nothing to learn"]
-_OUTCOMES: dict[str, Outcome] = {"better": "helped", "cannot tell": "cannot tell", "worse": "did not help"}
+TuningOutcome = Literal["helped", "cannot tell", "did not help", "too few labels", "nothing to learn"]
+_OUTCOMES: dict[str, TuningOutcome] = {
+    "better": "helped",
+    "cannot tell": "cannot tell",
+    "worse": "did not help",
+}
 
 
 class Agreement(BaseModel):
@@ -53,7 +57,7 @@ class Agreement(BaseModel):
 class Tuning(BaseModel):
     score: str
     against: str
-    outcome: Outcome
+    outcome: TuningOutcome
     message: str
     learnt_from: int = 0  # Runs.
     held_back: int = 0

@@ -30,7 +30,7 @@ class Keeper(Client):
 @traceable(run_type="retriever")
 def search(query):
     return [
-        {"page_content": text, "type": "StoredDocument", "metadata": {"source": name}}
+        {"page_content": text, "type": "Document", "metadata": {"source": name}}
         for name, text, _ in shop.search(query)
     ]
 

@@ -1,6 +1,6 @@
 import mlflow
 import shop
-from mlflow.entities import StoredDocument
+from mlflow.entities import Document
 from openai import OpenAI
 from own_loop import converse
 
@@ -12,7 +12,7 @@ TOOLS = {tool.__name__: mlflow.trace(tool, span_type="TOOL") for tool in (shop.f
 @mlflow.trace(span_type="RETRIEVER")
 def search(query):
     return [
-        StoredDocument(text, {"doc_uri": f"{name}.md", "score": score}, name)
+        Document(text, {"doc_uri": f"{name}.md", "score": score}, name)
         for name, text, score in shop.search(query)
     ]
 

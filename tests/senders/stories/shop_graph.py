@@ -3,7 +3,7 @@
 import shop
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
-from langchain_core.documents import StoredDocument
+from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
@@ -12,7 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 class Pages(BaseRetriever):
     def _get_relevant_documents(self, query, *, run_manager):
         return [
-            StoredDocument(text, id=name, metadata={"source": f"{name}.md", "score": score})
+            Document(text, id=name, metadata={"source": f"{name}.md", "score": score})
             for name, text, score in shop.search(query)
         ]
 

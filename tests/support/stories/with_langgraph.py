@@ -8,7 +8,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime, tool
-from langchain_core.documents import StoredDocument
+from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -86,9 +86,7 @@ def question_to_person(say):
 
 class Policies(BaseRetriever):
     def _get_relevant_documents(self, query):
-        return [
-            StoredDocument("Refunds take 3 days.", id="d1", metadata={"source": "kb/refunds", "score": 0.9})
-        ]
+        return [Document("Refunds take 3 days.", id="d1", metadata={"source": "kb/refunds", "score": 0.9})]
 
 
 def rag_chain(say):
