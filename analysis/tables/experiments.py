@@ -144,7 +144,9 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
 
 def changes_table(scores: Mapping[str, ScoreComparison]) -> tuple[Table, Words]:
     """A row for each score, and the line that says how to read its counts."""
-    shown = _counts_shown([side for s in scores.values() for side in (s.baseline, s.candidate)], "crashed")
+    shown = _counts_shown(
+        [side for s in scores.values() for side in (s.baseline, s.candidate)], "crashed", "missing"
+    )
 
     def row(name: str, score: ScoreComparison) -> list[Any]:
         sides = [
