@@ -2,7 +2,7 @@
 
 import re
 
-from ..model.draft import Draft
+from ..model.draft import Draft, is_unread
 from ..model.values import as_text
 from .agents import scope_of
 from .agreement import same_arguments
@@ -25,7 +25,7 @@ def settle_answer(trajectory: Trajectory, nodes: list[Observation], ending: Endi
     carried = _without_answer_tools(trajectory)
     if ending.stop in ("paused", "cancelled") or ending.error is not None:
         return
-    last, printed = trajectory.last_call, None
+    last, printed, is_cut = trajectory.last_call, None, False
     for seen in sorted(trajectory.speakers, key=lambda seen: -seen.end_ns):
         if seen.output is None or seen.failed or (last and seen.end_ns < last.start_ns):
             continue
@@ -34,11 +34,11 @@ def settle_answer(trajectory: Trajectory, nodes: list[Observation], ending: Endi
             _respond(trajectory, answer.text, seen)
             return
         printed = printed or answer.printed
-        if answer.unread:
-            trajectory.unread.setdefault("output", answer.unread)
+        if answer.unread and "output" not in trajectory.unread:
+            trajectory.unread["output"], is_cut = answer.unread, answer.is_cut
     if ending.stop == "blocked" and any(s.stop == "blocked" or s.kind == "guardrail" for s in nodes):
         return
-    step = carried or _quoted(trajectory.steps, printed) or _last_said(trajectory, nodes)
+    step = carried or _quoted(trajectory.steps, printed) or _last_said(trajectory, nodes, is_cut)
     if step is not None:
         step.type, trajectory.output = "response", step.content
         trajectory.unread.pop("output", None)
@@ -124,19 +124,19 @@ def _quoted(steps: list[Draft], printed: str | None) -> Draft | None:
     return step if step is not None and step is not said[-1] and len(step.content or "") > _COMPARED else None
 
 
-def _last_said(trajectory: Trajectory, nodes: list[Observation]) -> Draft | None:
+def _last_said(trajectory: Trajectory, nodes: list[Observation], is_cut: bool) -> Draft | None:
     """The model's last words, unless something casts doubt on their being the answer."""
     last = trajectory.last_call
     if last is None or last.kind != "model" or last.failed:
         return None
     if unread := next((draft for draft in last.reply if draft.type == "unread"), None):
-        trajectory.unread["output"] = unread.content or ""
+        trajectory.unread["output"], is_cut = unread.content or "", is_unread(unread, "cut_json")
     if not last_words(last):
         return None
     if asks_for_tools(last):
         trajectory.unread["output"] = "a last reply that asks for tools, by its finish reason"
         return None
-    if _follows_an_answer(last, trajectory, nodes):
+    if _follows_an_answer(last, trajectory, nodes, is_cut):
         trajectory.unread["output"] = "an answer and then a separate model call, and either may be the output"
         return None
     return last.reply[-1]
@@ -148,14 +148,16 @@ def asks_for_tools(seen: Observation) -> bool:
     return ("tool" in reason or "function" in reason) and not seen.answers
 
 
-def _follows_an_answer(last: Observation, trajectory: Trajectory, nodes: list[Observation]) -> bool:
-    """Whether the last call may be an afterthought that nothing names as one."""
+def _follows_an_answer(
+    last: Observation, trajectory: Trajectory, nodes: list[Observation], is_cut: bool
+) -> bool:
+    """Whether the last call may be an afterthought. `is_cut`: the stated output is JSON that was cut off."""
     exchanges = own_exchanges(nodes)
     if scope_of(last).depth:
         return bool(exchanges and last_words(exchanges[-1][-1]))
     if len(exchanges) < 2 or len(exchanges[-1]) > 1:
         return False
-    if trajectory.unread.get("output", "").startswith("JSON") and exchanges[-2][0].scope is last.scope:
+    if is_cut and exchanges[-2][0].scope is last.scope:
         return True
     before = exchanges[-2]
     answer, words = last_words(before[-1]), last_words(last) or ""

@@ -1,6 +1,6 @@
 """What the evidence does not show, and what would make it."""
 
-from ..model.draft import Draft, result_places
+from ..model.draft import Draft, is_unread, result_places
 from ..model.values import is_too_large_to_parse
 from ..model.wording import counted
 from .answer import asks_for_tools
@@ -122,12 +122,12 @@ def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str 
         kinds = [draft.type for draft in seen.reply]
         if seen.failed or seen.stop or ("action" in kinds and "unread" not in kinds):
             continue
-        unread = next((draft.content for draft in seen.reply if draft.type == "unread"), None)
+        unread = next((draft for draft in seen.reply if draft.type == "unread"), None)
         accounted = seen in trajectory.followed_by_tools
         if unread and not (
-            unread.startswith("JSON") and (accounted or (seen.finish_reason and not asks_for_tools(seen)))
+            is_unread(unread, "cut_json") and (accounted or (seen.finish_reason and not asks_for_tools(seen)))
         ):
-            return f"a model's reply holds {unread}"
+            return f"a model's reply holds {unread.content}"
         if not accounted and asks_for_tools(seen) and all(draft.type != "action" for draft in seen.reply):
             return "the model asked for tools, but no span or message says which"
         if not accounted and seen.reply and looks_like_a_call(seen.reply[-1].content):

@@ -126,7 +126,7 @@ class Evaluator(BaseModel, ABC):
             how = "timed out" if run.status == "timeout" else "crashed"
             return failed(f"the agent {how}" + (f": {brief(run.error, 300)}" if run.error else ""))
         try:
-            require(run, "capture")
+            require(run, "capture", "steps")
             require_history(run)
             if divergence := divergence_of(run):
                 return await self._score_until(divergence, run, context or Context())

@@ -61,7 +61,3 @@ def _without_reason(entry: dict[str, Any], run: Run) -> dict[str, Any]:
     quotes = [quote for quote in entry.get("evidence") or () if isinstance(quote, dict)]
     own = [quote for quote in quotes if quote.get("verified") and quote.get("run_id") == run.id]
     return entry | {"reason": "", "evidence": own}
-
-
-def without_earlier_turns(score: Score, run: Run) -> Score:
-    return score if score.quoted_runs == [] else without_quotes(score, run)

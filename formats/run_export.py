@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel, Field
 
-from ..model.capture import Capture
+from ..model.capture import DERIVED_IN_CAPTURE, Capture
 from ..model.claim import Claim
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
@@ -41,7 +41,9 @@ def export_line(run: Run, evidence: Evidence, scores: list[ScoreRecord]) -> byte
     whole = (
         write_traces(sorted(evidence.spans, key=lambda span: (span.start_ns, span.id)))
         | write_logs(sorted(evidence.logs, key=lambda log: (log.timestamp_ns, log.id)))
-        | kept.model_dump(mode="json", exclude_defaults=True)
+        | kept.model_dump(
+            mode="json", exclude_defaults=True, exclude={"captures": {"__all__": DERIVED_IN_CAPTURE}}
+        )
     )
     return msgspec.json.encode({MARK: VERSION} | run.model_dump(mode="json") | {"evidence": whole}) + b"\n"
 

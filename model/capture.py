@@ -15,7 +15,9 @@ from .values import Json, Text, Time, digest
 # A key in the `details` of feedback that was given on a whole conversation.
 ABOUT_CONVERSATION = "about_conversation"
 
-_NOT_IN_IDS = {"kind", "cause", "quoted_runs", "citations"}  # So ids are the same in every format.
+# What spanjudge sets of a capture's scores when it builds the run. Ids and exports leave it out.
+_DERIVED = {"kind", "cause", "quoted_runs"}
+DERIVED_IN_CAPTURE = {"scores": {"__all__": _DERIVED}}
 
 TraceId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Ordinal = Annotated[int, Field(ge=0, lt=2**31)]
@@ -58,7 +60,7 @@ class Capture(BaseModel):
     @property
     def id(self) -> str:
         return digest_for_any_key(
-            self.model_dump(mode="json", exclude_defaults=True, exclude={"scores": {"__all__": _NOT_IN_IDS}})
+            self.model_dump(mode="json", exclude_defaults=True, exclude=DERIVED_IN_CAPTURE)
         )
 
 
@@ -76,6 +78,9 @@ def conversation_feedback_id(conversation_id: str, scores: dict[str, Score]) -> 
     return digest(
         [
             conversation_id,
-            {name: score.model_dump(mode="json", exclude=_NOT_IN_IDS) for name, score in scores.items()},
+            {
+                name: score.model_dump(mode="json", exclude={*_DERIVED, "citations"})
+                for name, score in scores.items()
+            },
         ]
     )

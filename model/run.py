@@ -25,6 +25,7 @@ class Run(BaseModel):
 
     - `input`, `output`, `llm_calls`, `tokens`, `cost`: that value is unknown.
     - `tool_calls`: nothing shows whether tools were called, or which. An empty list then proves nothing.
+    - `steps`: its trace is too large, so only the first and last steps are whole.
     - `documents`: some retrieval step lacks them, or their text.
     - `tool_arguments`, `tool_results`: some call lacks them.
     - `tool_failures`: calls are known only from chat history, in which a failed one looks like any other.

@@ -20,6 +20,7 @@ from ..model.run import Run, failed_scores, score_record
 from ..model.score import Score, ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
+from ..pipeline.run_evidence import run_evidence
 from ..project.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
 from ..project.deletion import REPLY
 from ..project.project import Project
@@ -142,8 +143,9 @@ class _StoredContext(Context):
         return turns
 
     async def _offered_tools(self) -> list[dict[str, Any]]:
-        traces = await asyncio.to_thread(self._project.store.read_evidence, self._run.trace_ids)
-        spans = sorted((span for one in traces.values() for span in one.spans), key=lambda one: one.start_ns)
+        store, limit = self._project.store, self._project.settings.limits.trace_bytes
+        evidence = await asyncio.to_thread(run_evidence, store, self._run, limit)
+        spans = sorted(evidence.spans, key=lambda one: one.start_ns)
         return list(
             {tool["name"]: tool for span in spans for tool in offered_tools(span.attributes)}.values()
         )

@@ -66,7 +66,6 @@ FieldCondition = Equals | Pattern | Range | Exists
 Condition = FieldCondition | Phrase | Not | AllOf | AnyOf
 
 EVERYTHING = AllOf(())
-OF_EARLIER_FORMAT = Not(Range(RUN_FIELDS["format"], (("gte", 2),)))
 IMPROVABLE = Not(Range(RUN_FIELDS["enrichment"], (("gte", ENRICHMENT),)))  # By a rebuild.
 UNCONVERTED = Not(Exists(RUN_FIELDS["enrichment"]))  # The store's upgrade has not reached it yet.
 

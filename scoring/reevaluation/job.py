@@ -9,6 +9,7 @@ SCORING_KINDS: tuple[Kind, ...] = ("reevaluation", "live")
 
 
 class ScoringJob(Tally, Job):
+    kind: Kind = "reevaluation"
     rule: str | None = None
     evaluators: dict[str, str]  # Each name, with its fingerprint.
     where: Text | None = None

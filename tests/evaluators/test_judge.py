@@ -275,6 +275,7 @@ def test_judges_share_their_limits(tmp_path):
 def test_keys_go_only_where_they_are_meant_to(monkeypatch, tmp_path):
     score, requests = judged(weather(), refusal(401, "who?"))
     assert "from-the-environment" not in str(requests[0].headers) and "`api_key`" in score.explanation
+    assert score.cause == "http_401"
     score, requests = judged(
         weather(), refusal(401, "bad key from-the-environment"), api_key="${OPENAI_API_KEY}"
     )

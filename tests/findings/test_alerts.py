@@ -250,13 +250,13 @@ def scoring_live(project, **keys):
 @pytest.mark.parametrize(
     ("error", "cause"),
     [
-        ("openai:gpt answered 401: Maria's key", "refuses the key"),
-        ("openai:gpt cannot be reached: Maria", "cannot be reached"),
-        ("KeyError: 'Maria'", "the evaluator breaks"),
+        ("http_401", "refuses the key"),
+        ("unreachable", "cannot be reached"),
+        (None, "the evaluator breaks"),
     ],
 )
 def test_any_alerts_address_learns_that_scoring_has_stopped_and_resumed(project, watched, error, cause):
-    broken = scored("error", explanation=error)
+    broken = scored("error", kind="check", cause=error, explanation="Maria answered 503")
     scoring_live(project)
     watched.rule(when="spending", above=1)
     watched.arrive(*[{"scores": {"tried_by_hand": {"status": "error"}}}] * 9, *[broken] * 4)

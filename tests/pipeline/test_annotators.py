@@ -59,7 +59,7 @@ def test_its_annotations_are_found_grouped_shown_and_erased(drop_in, project, st
     groups = store.aggregate(EVERYTHING, [named_field("annotations.style")], ())
     assert [(group.key, group.runs) for group in groups] == [(("chatty",), 1), ((None,), 1)]
     assert "style chatty: ann@example.com (at step 0)" in cli("runs", "show", run.id).stdout
-    exported = json.loads(cli("export", "--where", f"id:{run.id}").stdout)
+    exported = json.loads(cli("runs", "export", "--where", f"id:{run.id}").stdout)
     assert exported["annotations"] == [
         {"kind": "style", "name": "chatty", "value": "ann@example.com", "steps": [0]}
     ]
@@ -69,7 +69,7 @@ def test_its_annotations_are_found_grouped_shown_and_erased(drop_in, project, st
 
 def test_a_rebuild_adds_them_redacted_and_leaves_scores_current(drop_in, tmp_path):
     (settings := tmp_path / "settings.yaml").write_text(
-        "redaction: {presets: [email], key: a-key-for-this-test}"
+        "redaction: {presets: [emails], key: a-key-for-this-test}"
     )
     with open_project(tmp_path / "store") as project:
         stored(project, agent_trace(chats=3))
