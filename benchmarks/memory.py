@@ -243,6 +243,26 @@ def large_result(project: Project, rows: int) -> None:
         report(f"One JSON result of {len(text) / MEBIBYTE:.0f} MiB: {server.cpu_seconds():.0f} CPU-s", server)
 
 
+def large_trace(project: Project, maker: LoadMaker, results: int) -> None:
+    """Nothing in it is repeated history."""
+    trace_id, now = secrets.token_hex(16), time.time_ns()
+
+    def span(n: int) -> Span:
+        own = {"operation.name": "execute_tool", "tool.name": "read", "tool.call.result": maker.text(100_000)}
+        attributes = {f"gen_ai.{key}": value for key, value in own.items()}
+        return Span(trace_id, secrets.token_hex(8), start_ns=now + n, end_ns=now + n, attributes=attributes)
+
+    with collecting(project, settle=5) as server:
+        for batch in batches(map(span, range(results)), 20):
+            post_json(server, batch)
+        until_built(project, server)
+        (run,) = project.store.find_runs()
+        assert run.span_count == results
+        report(
+            f"One trace of {results:,} results of 100 kB, {'cut' if run.gap('steps') else 'whole'}", server
+        )
+
+
 def post_json(server: Server, spans: list[Span]) -> None:
     httpx.post(
         f"{server.url}/v1/traces", json=write_traces(spans), trust_env=False, timeout=300
@@ -287,7 +307,9 @@ def report(what: str, server: Server) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "measure", choices=["backlog", "requests", "history", "sessions", "result", "report"], nargs="+"
+        "measure",
+        choices=["backlog", "requests", "history", "sessions", "result", "trace", "report"],
+        nargs="+",
     )
     parser.add_argument("--opensearch", metavar="URL", help="default: SQLite")
     parser.add_argument("--traces", type=int, default=300, help="in the backlog")
@@ -304,6 +326,9 @@ def main() -> None:
         if "result" in asked.measure:
             with empty() as project:
                 large_result(project, 1_000_000)
+        for results in (1000, 3000) if "trace" in asked.measure else ():
+            with empty() as project:
+                large_trace(project, maker, results)
         for kind in large_requests(maker) if "requests" in asked.measure else ():
             with empty() as project:
                 two_at_once(project, *kind)

@@ -147,6 +147,7 @@ def _add_runs(
         _add_run(build, evidence, joins, settings)
         return []
     build.split, sources[build.id] = parts.pop(build.id, (Split(build.id), Evidence()))
+    build.roots = []  # One run's totals are not the trace's.
     _add_run(build, sources[build.id], joins, settings)
     last |= store.read_builds(parts)
     sent_to_run, later = store.read_evidence(parts), []  # Feedback names a run by its id.

@@ -58,7 +58,7 @@ def note_cuts(run: Run, evidence: Evidence, trace: Reduced) -> None:
     """Adds the gaps of a run whose evidence is from that trace."""
     if not trace.left_out and trace.cut.isdisjoint(record_ids(evidence)):
         return
-    unknown = ["tool_calls", "tool_arguments", "tool_results"]
+    unknown = ["steps", "tool_calls", "tool_arguments", "tool_results"]
     if trace.left_out:
         unknown += ("llm_calls", "tokens", "cost")
         run.usage = Usage()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _LONGEST = 64
-_MOST_CHARACTERS = 4_000_000  # Of one text. Indexing takes up to ten times its size in memory.
+_MOST_CHARACTERS = 2_000_000  # Of one text. Indexing takes up to ten times its size in memory.
 
 # These scripts put no spaces between words, so each character is one, and a longer word is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"

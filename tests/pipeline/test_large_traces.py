@@ -57,7 +57,7 @@ def test_past_the_limit_a_run_keeps_its_identity_totals_and_ends(project, store)
     assert_known(run, 60)
     assert (run.usage.llm_calls, run.usage.input_tokens, len(run.tool_calls)) == (60, 6000, 60)
     assert run.usage.cost_usd > 0 and run.tool_calls[30].result is None
-    assert all("limits.max_trace_mb" in run.gap(name) for name in ("tool_calls", "tool_results"))
+    assert all("limits.max_trace_mb" in run.gap(name) for name in ("steps", "tool_calls", "tool_results"))
     assert delete_runs(project, store.parse("user_id:u-1")).runs == 1
     assert store.counts() == (0, 0, 0, 0)
 

@@ -4,6 +4,7 @@ import io
 import secrets
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from traces import NOW, SECOND, chat, new_id, span, stored
@@ -23,6 +24,8 @@ from spanjudge.project.settings import Retention
 from spanjudge.scoring.labels import label_run
 from spanjudge.store.conditions import EVERYTHING
 from spanjudge.store.packing import zstd
+from spanjudge.web.api.run import list_siblings
+from spanjudge.web.open_runs import OpenRuns
 
 ROOT = "f" * 16
 COMMON = secrets.token_hex(5000)  # So that SQLite compresses one user's span against another's.
@@ -190,3 +193,14 @@ def test_an_export_holds_each_runs_own_evidence_and_keeps_its_id(project, store,
     importer.read("runs.jsonl", io.BytesIO(out.getvalue()))
     importer.build_runs()
     assert shown(store) == wanted and importer.imported.runs == len(wanted) and not importer.unused
+
+
+def test_a_runs_page_has_its_own_spans_and_logs_and_its_siblings(project, store):
+    trace_id, spans = batch_job(project)
+    bob = OpenRuns(project).get(ids(store)["bob"])
+    assert {one.span_id for one in bob.waterfall.spans} == {one.span_id for one in spans[2:4]}
+    assert [log.body for log in bob.waterfall.logs] == ["log of bob"]
+    site = SimpleNamespace(project=project)
+    assert [row.id for row in list_siblings(site, bob)] == [ids(store)[user] for user in ("ann", "bob", "cy")]
+    delete_runs(project, store.parse("user_id:ann"))
+    assert OpenRuns(project).get(trace_id).run.user_id == "bob"
