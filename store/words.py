@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 _LONGEST = 64
-_MOST_CHARACTERS = 2_000_000  # Of one text. Indexing takes up to ten times its size in memory.
+# Characters that are indexed. Indexing takes up to ten times their size in memory.
+_MOST_OF_TEXT, _MOST_OF_RUN = 2_000_000, 10_000_000
 
 # These scripts put no spaces between words, so each character is one, and a longer word is a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
@@ -28,12 +29,18 @@ def words(text: str) -> list[str]:
 
 def spaced_words(text: str) -> str:
     """The words with spaces between them. Of a huge text, those of its start."""
-    text = text[:_MOST_CHARACTERS]
+    text = text[:_MOST_OF_TEXT]
     if text.isascii():  # Twenty times as fast as the pattern.
         raw = text.encode()
         if _TOO_LONG not in raw.translate(_ASCII_SHAPE):
             return raw.translate(_ASCII_WORDS).decode()
     return " ".join(words(text))
+
+
+def joined_words(texts: list[str]) -> str:
+    """The words of a run's texts. Where those are huge together, each gets an equal share."""
+    most = _MOST_OF_RUN // len(texts) if sum(map(len, texts)) > _MOST_OF_RUN else None
+    return BREAK.join([spaced_words(text[:most]) for text in texts])
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -7,6 +7,7 @@ from spanjudge.enrich.build import build_run
 from spanjudge.model import values
 from spanjudge.pipeline import large_traces
 from spanjudge.project.deletion import delete_runs
+from spanjudge.store import words
 
 
 def session(calls, result_size):
@@ -81,3 +82,9 @@ def test_a_result_of_too_many_values_stays_text(project, store, monkeypatch):
         stored(project, [one := span(attributes=ran | {"gen_ai.tool.call.result": json.dumps([1] * rows)})])
         result = store.get_run(one.trace_id).tool_calls[0].result
         assert result == ([1] * rows if rows < 100 else json.dumps([1] * rows))
+
+
+def test_the_start_of_every_text_of_a_huge_run_is_indexed(monkeypatch):
+    monkeypatch.setattr(words, "_MOST_OF_RUN", 100)
+    indexed = words.joined_words([f"start{n} " + "more " * 100 for n in range(5)])
+    assert len(indexed) < 120 and all(f"start{n}" in indexed for n in range(5))
