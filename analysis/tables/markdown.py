@@ -1,7 +1,7 @@
 """An experiment as Markdown, for a pull request or a job's summary."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...model.wording import brief
@@ -42,9 +42,11 @@ def _block(block: Block) -> str:
         return f"### {_text(block.text)}"
     if not isinstance(block, Table):
         return _text(block)
-    header = [Words(name) if re.fullmatch("[a-z0-9 %()]*", name) else name for name in block.header]
-    header = header or [""] * max(map(len, block.rows), default=1)
-    rows = [header, [Words("---")] * len(header), *block.rows]
+    named: list[Words | str] = [
+        Words(name) if re.fullmatch("[a-z0-9 %()]*", name) else name for name in block.header
+    ]
+    header = named or [""] * max(map(len, block.rows), default=1)
+    rows: list[Sequence[Any]] = [header, [Words("---")] * len(header), *block.rows]
     return "\n".join(
         "| " + " | ".join(_text(cell).replace("|", "\\|") for cell in row) + " |" for row in rows
     )
