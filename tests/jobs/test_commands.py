@@ -82,7 +82,7 @@ def test_a_judge_is_run_calibrated_and_tuned(opened, tmp_path):
     assert (done.state, done.scored, done.usage.llm_calls) == ("done", 24, 24)
     assert (tuned.before.agreement, tuned.after.agreement) == (0.5, 1)
     assert "Promise no day." in (tmp_path / "rules.yaml").read_text() and "after 100.0%" in shown(tuned)
-    assert "50.0% 0 12 12 0 0" in shown(api.calibrate(project, "good", "human"))
+    assert "12 true passes 12 false passes" in shown(api.calibrate(project, "good", "human"))
 
 
 def test_alerts_are_listed_and_tested(opened):
@@ -100,9 +100,9 @@ def test_results_show_as_tables_in_which_recorded_text_stays_text(opened):
     project, failure = opened(), called(MARKUP, failed=True, error=MARKUP)
     runs = [trial(agent, f"{MARKUP}{n}", agent == "v1", *failure) for agent in ("v1", "v2") for n in range(4)]
     put_runs(project.store, *runs)
-    assert "v2 check 0.0%" in shown(api.report(project, "shop"))
+    assert "v2 check 0 4 0 0 0.0%" in shown(api.report(project, "shop"))
     assert "-100.0 points" in shown(api.compare(project, "shop/v1", "shop/v2"))
-    assert "agent:v2 (4 runs) against agent:v1" in shown(api.compare_runs(project, "agent:v1", "agent:v2"))
+    assert "candidate agent:v2: 4 runs" in shown(api.compare_runs(project, "agent:v1", "agent:v2"))
     assert "The gate failed" in shown(api.gate(project, "shop", fail_under=0.9))
     assert "\\x1b 8 0" in shown(api.stats(project, by="tool"))
     findings = api.findings(project)
