@@ -165,7 +165,7 @@ def show_scores(run: Run, stored: dict[str, Score]) -> None:
     if labelled := {name_of(key, score) for key, score in stored.items() if score.kind == "label"}:
         joint = {name: joint_label(labels) for name in labelled if (labels := labels_of(run, name))}
         run.scores = dict(sorted((run.scores | joint).items()))
-    diagnosed, run.diagnosis = stored.get(DIAGNOSIS), None
+    diagnosed, run.diagnosis = hidden.get(DIAGNOSIS), None
     if diagnosed and diagnosed.status == "fail" and not diagnosed.stale and explains_failure(diagnosed, run):
         with suppress(ValidationError):  # An imported file may hold anything.
             run.diagnosis = Diagnosis.model_validate(diagnosed.details | {"reason": diagnosed.explanation})

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -23,6 +24,7 @@ from spanjudge.project.project import open_project
 from spanjudge.project.rebuilding import rebuild_runs
 from spanjudge.store.conditions import EVERYTHING, Exists
 from spanjudge.store.fields import SCORE_VERSIONS
+from spanjudge.store.opensearch import conversion
 
 FIRST = SAMPLES / "format-1"
 
@@ -176,3 +178,22 @@ def test_old_runs_answer_todays_queries_without_a_rebuild(sample, store_location
         assert not any(score.stale for score in scores.values())
         (notice,) = store_notices(project)
         assert count(notice.split("'")[1]) == len(runs)
+
+
+def test_opensearch_converts_the_rest_of_a_large_store_in_the_background(
+    opensearch, opensearch_url, request, monkeypatch
+):
+    expected = restore(FIRST, opensearch_url, request)
+    monkeypatch.setattr(conversion, "_RUNS_AT_ONCE", 1)
+    monkeypatch.setattr(conversion, "_BATCHES_WAITED_FOR", 1)
+    with monkeypatch.context() as killed, open_project() as project:
+        killed.setattr(conversion, "_convert_rest", lambda *_: None)
+        assert "4 runs left to convert" in store_notices(project)[-1]
+        assert len(list(project.store.find_runs())) == 5
+    with open_project() as project:
+        project.store.check()
+        for thread in threading.enumerate():
+            if thread.name.startswith("converting"):
+                thread.join(60)
+        assert project.store.count_runs(project.store.parse("complete:true")) == 5
+        assert_whole_and_current(project.store, expected)

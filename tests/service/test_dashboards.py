@@ -132,7 +132,9 @@ def seed(project):
     for truth, run in zip(runs, project.store.read_runs([run["id"] for run in runs]), strict=True):
         if truth["status"] == "error":
             details = {"step": None, "agent": None, "category": "agent_crash", "evidence": None}
-            score = Score(status="fail", explanation="It crashed.", details=details, judged=stamp(run))
+            score = Score(
+                status="fail", kind="diagnosis", explanation="It crashed.", details=details, judged=stamp(run)
+            )
             project.add_scores([score_record(run, DIAGNOSIS, score)])
             truth["diagnosis.category"] = "agent_crash"
     project.add_scores(records)

@@ -61,7 +61,11 @@ def test_a_diagnosis_is_shown_and_its_step_is_marked(serve, page):
     (run,) = put_runs(api.store, team_run(status="error"))
     cause = {"step": 21, "agent": "researcher", "category": "tool_error", "evidence": MARKUP}
     api.store.add_scores(
-        [score_record(run, DIAGNOSIS, Score(status="fail", explanation="Why", details=cause))]
+        [
+            score_record(
+                run, DIAGNOSIS, Score(status="fail", kind="diagnosis", explanation="Why", details=cause)
+            )
+        ]
     )
     page.goto(f"{api.url}/runs/{run.id}")
     card = page.get_by_role("article", name="Diagnosis")
