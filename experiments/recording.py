@@ -9,6 +9,7 @@ from ..model.reported_failure import reported_failure
 from ..model.run import Run
 from ..model.step import ToolCall
 from ..model.values import as_text
+from ..pipeline.run_evidence import run_evidence
 from ..store.base import Store
 
 Made = tuple[Run, ToolCall]
@@ -69,13 +70,12 @@ def _schemas(store: Store, runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
         inner_spans |= {step.span_id for step in run.steps if step.depth}
         used_outside = {step.tool_name for step in run.steps if not step.depth}
         only_inside = {step.tool_name for step in run.steps if step.depth} - used_outside
-        for evidence in store.read_evidence(run.trace_ids).values():
-            for span in sorted(evidence.spans, key=lambda span: span.start_ns):
-                if span.span_id in inner_spans or span.attributes.get("gen_ai.agent.name") in [*inner]:
-                    continue
-                for tool in offered_tools(span.attributes):
-                    if tool["name"] not in only_inside:
-                        schemas.setdefault(tool["name"], tool)
+        for span in sorted(run_evidence(store, run).spans, key=lambda span: span.start_ns):
+            if span.span_id in inner_spans or span.attributes.get("gen_ai.agent.name") in [*inner]:
+                continue
+            for tool in offered_tools(span.attributes):
+                if tool["name"] not in only_inside:
+                    schemas.setdefault(tool["name"], tool)
     return schemas
 
 

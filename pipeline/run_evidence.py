@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..collector.settings import Limits
 from ..model.evidence import Evidence
 from ..model.run import Run
 from ..store.base import Store
@@ -9,8 +10,10 @@ from ..store.split import Split
 from .evidence_seen import only
 from .large_traces import read_bounded
 
+_DEFAULT_LIMIT = Limits().trace_bytes
 
-def run_evidence(store: Store, run: Run, limit: int) -> Evidence:
+
+def run_evidence(store: Store, run: Run, limit: int = _DEFAULT_LIMIT) -> Evidence:
     """As the run was built from it, so a large trace lacks the history that it repeats."""
     build = store.read_builds([run.id]).get(run.id)
     traces = read_bounded(store, store.evidence_sizes({run.id, *run.trace_ids}), limit)

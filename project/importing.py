@@ -16,6 +16,7 @@ from ..model.score import ScoreRecord
 from ..model.telemetry import Log
 from ..model.wording import brief
 from ..pipeline.evidence_seen import ids_seen
+from ..pipeline.large_traces import read_bounded
 from .project import Project
 
 _BATCH_RECORDS = 2000
@@ -85,7 +86,8 @@ class Importer:
         self.imported.runs = len(runs)
 
     def _note_unused(self, trace_ids: set[str]) -> None:
-        for trace_id, evidence in sorted(self._project.store.read_evidence(trace_ids).items()):
+        store, limit = self._project.store, self._project.settings.limits.trace_bytes
+        for trace_id, evidence in sorted(read_bounded(store, store.evidence_sizes(trace_ids), limit).items()):
             first = min(evidence.spans, key=lambda span: span.start_ns, default=None)
             example = f"{trace_id} ({brief(first.name)})" if first else trace_id
             unused = self.unused.setdefault(_why_no_run(evidence), Unused(example))
