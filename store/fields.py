@@ -13,7 +13,7 @@ from .layout.attribute_layout import AttributeType
 from .metadata import metadata_pairs, pair_prefix
 from .model_shares import SHARE_PLACES, SHARED, share_values
 from .records import Build
-from .words import BREAK, spaced_words, texts_in
+from .words import joined_words, spaced_words, texts_in
 
 Kind = Literal["keyword", "number", "time", "boolean", "text"]
 
@@ -181,7 +181,7 @@ def word_values(run: Run) -> dict[str, str]:
         "input": spaced_words(run.input or ""),
         "output": spaced_words(run.output or ""),
         "error": spaced_words(run.error or ""),
-        "steps": BREAK.join(map(spaced_words, texts)),
+        "steps": joined_words(texts),
     }
 
 

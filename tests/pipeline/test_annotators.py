@@ -59,6 +59,7 @@ def test_its_annotations_are_found_grouped_shown_and_erased(drop_in, project, st
     groups = store.aggregate(EVERYTHING, [named_field("annotations.style")], ())
     assert [(group.key, group.runs) for group in groups] == [(("chatty",), 1), ((None,), 1)]
     assert "style chatty: ann@example.com (at step 0)" in cli("runs", "show", run.id).stdout
+    assert "chatty" in cli("stats", "--by", "annotations.style").stdout
     exported = json.loads(cli("runs", "export", "--where", f"id:{run.id}").stdout)
     assert exported["annotations"] == [
         {"kind": "style", "name": "chatty", "value": "ann@example.com", "steps": [0]}

@@ -22,7 +22,9 @@ CAUSE = {"step": 1, "quote": "Answer", "reason": "It gave up.", "category": "age
 def by_code(run, tmp_path):
     (diagnoser,) = create_evaluators([DIAGNOSIS], tmp_path)
     score = asyncio.run(diagnoser.score(run))
-    show_scores(run, run.scores | ({DIAGNOSIS: score} if score else {}))
+    show_scores(
+        run, run.scores | ({DIAGNOSIS: score.model_copy(update={"kind": "diagnosis"})} if score else {})
+    )
     return run.diagnosis and (run.diagnosis.category, run.diagnosis.step, run.diagnosis.evidence)
 
 
