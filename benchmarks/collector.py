@@ -20,6 +20,7 @@ import httpx
 from load import Load, LoadMaker, post_all
 from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from request_sizes import request_sizes
 from servers import PROGRAM, Server, mlflow, mlflow_spans, scratch_prefix, spanjudge, wait_until
 
 from spanjudge.formats.otlp import decode_traces
@@ -321,6 +322,8 @@ def main() -> None:
             in_pieces(maker)
         elif measure == "backlog":
             backlog(maker, asked.spans or 300_000)
+        elif measure == "requests":
+            request_sizes(maker)
         elif measure == "redaction":
             redaction(maker, asked.spans or 10_000)
         else:

@@ -1,4 +1,4 @@
-"""What the size of a request does to the cost of receiving a span: `python benchmarks/request_sizes.py`.
+"""What the size of a request does to the cost of receiving a span: `python benchmarks/collector.py requests`.
 
 It calls the receiver, on SQLite. HTTP and building would cost the same at each size, so they are left out.
 """
@@ -47,7 +47,3 @@ def _request(maker: LoadMaker, spans: int) -> bytes:
         first.scope_spans[0].spans.extend(group.scope_spans[0].spans)
     del request.resource_spans[1:]
     return request.SerializeToString()
-
-
-if __name__ == "__main__":
-    request_sizes(LoadMaker())

@@ -9,6 +9,8 @@ from urllib.parse import urlencode
 
 from rich.text import Text
 
+from spanjudge.service.bulk_work import tune_for_bulk_work
+
 from ..experiments.experiment import Options
 from ..findings.views import get_finding, list_findings
 from ..formats.case_files import read_cases
@@ -18,7 +20,6 @@ from ..model.wording import counted
 from ..project.project import Project
 from ..project.suite import implied_evaluators, load_suite
 from ..service.demo import SUITE, week
-from .bulk_work import tune_for_bulk_work
 from .concluding import Conclusion
 from .experiments import launch, next_steps, show_experiment
 from .finding_tables import findings_table

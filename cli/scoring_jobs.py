@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .bulk_work import tune_for_bulk_work
+from spanjudge.service.bulk_work import tune_for_bulk_work
+
 from .output import note, one_line, print_json
 
 if TYPE_CHECKING:

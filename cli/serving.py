@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from spanjudge.service.bulk_work import tune_for_bulk_work
+
 from ..collector.settings import CollectorSettings
 from ..model.errors import BadInput
 from ..model.validation import InvalidValue, validated
 from ..project.project import Project
 from ..service.serving import serving
 from ..web.server import serving_pages
-from .bulk_work import tune_for_bulk_work
 from .output import note, print_json
 
 

@@ -62,19 +62,19 @@ def write_titles(project: Project) -> None:
     wordings = read_wordings(store, records)
     groups = store.groups(AllOf((PRODUCTION, Exists(FINDING_FIELD))), [FINDING_FIELD], ())
     sizes = {key[0]: runs for key, runs, _ in groups}
-    owed = [
+    untitled = [
         (records[id_], wordings.get(id_))
         for id_ in sorted(records, key=lambda id_: -sizes.get(id_, 0))
         if sizes.get(id_, 0) >= _LEAST_RUNS and not (id_ in wordings and wordings[id_].by_model)
     ]
     try:
-        asyncio.run(_write(project, client, owed))
+        asyncio.run(_write(project, client, untitled))
     except SpanjudgeError as error:
         logging.getLogger("spanjudge.findings").warning("no titles were written: %s", error)
 
 
 async def _write(
-    project: Project, client: ModelClient, owed: list[tuple[FindingRecord, Wording | None]]
+    project: Project, client: ModelClient, untitled: list[tuple[FindingRecord, Wording | None]]
 ) -> None:
     day, model = project.clock.now().date(), client.settings
     budget = Budget(
@@ -82,7 +82,7 @@ async def _write(
     )
     try:
         async with aclosing(client):
-            for record, earlier in owed:
+            for record, earlier in untitled:
                 runs = list(project.store.find_runs(has_finding(record.id), limit=_SHOWN, steps=True))
                 if not (remarks := [said for run in runs if (said := example(record, run).said)]):
                     continue

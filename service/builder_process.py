@@ -4,7 +4,6 @@ It reads the settings from its standard input, and then a byte whenever requests
 writes its state and its log as lines of JSON.
 """
 
-import gc
 import json
 import logging
 import os
@@ -18,6 +17,7 @@ from typing import Any, TextIO
 from ..model.errors import SpanjudgeError
 from ..pipeline.builder import Builder
 from ..project.project import Project
+from .bulk_work import tune_for_bulk_work
 from .loop import Loop
 
 _GIVE_WAY_SECONDS, _MOST_GIVEN_SECONDS = 0.15, 6.0
@@ -54,9 +54,7 @@ def main() -> None:
         project.stored_settings.leave_to_collector()
         builder, settle = builder_of(project), project.settings.collector.settle
         requests_wait, told = threading.Event(), (False, 0)
-        # Spans and runs hold no cycles, and looking for some in each batch would cost a tenth of the time.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        tune_for_bulk_work()
 
         def step() -> float:
             nonlocal told

@@ -36,7 +36,7 @@ _log = logging.getLogger("spanjudge.serve")
 def serving(project: Project) -> Iterator[Endpoints]:
     """Runs the collector and its background work for the length of the block.
 
-    When the block ends, requests under way are answered, and what is owed is done if time allows.
+    When the block ends, requests under way are answered, and pending work is done if time allows.
     """
     settings, store, intake = project.settings, project.store, project.intake
     settings.collector.check_exposure()
@@ -104,7 +104,7 @@ def serving(project: Project) -> Iterator[Endpoints]:
     with suppress(TimeoutError, SpanjudgeError):
         _in_thread(finish).result(_DRAIN_ON_EXIT_SECONDS)
         return
-    _log.warning("stopped with work owed; it is on disk, and the next start does it")
+    _log.warning("stopped with work pending; it is on disk, and the next start does it")
 
 
 def _live_scoring(project: Project) -> AbstractContextManager[None]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..bulk_work import tune_for_bulk_work
+from spanjudge.service.bulk_work import tune_for_bulk_work
+
 from ..options import ConfigOption, JsonOption, StoreOption
 from ..output import complain, note, print_json
 from ..progress import progress
