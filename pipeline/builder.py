@@ -1,13 +1,13 @@
 """Which of its traces a builder builds when. `step` does one round, so a test needs no thread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..model.batches import batches
 from ..model.clock import Clock
 from ..model.values import to_nanos
 from ..store.base import Store
-from ..store.conditions import OPEN, AllOf, Range
+from ..store.conditions import IMPROVABLE, OPEN, AllOf, Range
 from ..store.fields import RUN_FIELDS
 from ..store.records import Marker
 from .assembler import MARKERS_AT_ONCE, Assembler
@@ -39,7 +39,7 @@ class Builder:
         self._partitions = Partitions(store, clock)
         self._open: dict[str, _OpenTrace] = {}
         self._unsettled_since: dict[str, int] = {}
-        self._next_sweep_ns = 0
+        self._started_ns, self._next_sweep_ns = to_nanos(clock.now()), 0
         self._was_busy = self.has_backlog = False
 
     def step(self) -> bool:
@@ -80,14 +80,20 @@ class Builder:
         ]
         for trace_id in due:
             self._open[trace_id].has_news, self._open[trace_id].waiting = False, None
-        if now >= self._next_sweep_ns:  # For those that no builder remembers.
-            quiet = Range(RUN_FIELDS["received_at"], (("lt", (now - LONG_QUIET_NS) // 10**6),))
-            due += (one for one in self._store.run_ids(AllOf((OPEN, quiet))) if one[-1] in parts)
+        if now >= self._next_sweep_ns:
+            due += (one for one in self._overlooked(now) if one[-1] in parts)
             self._next_sweep_ns = now + _SWEEP_INTERVAL
             self._open = {one: known for one, known in self._open.items() if one[-1] in parts}
         for batch in batches(due, MARKERS_AT_ONCE):
             marked = {marker.trace_id for marker in self._store.markers(batch)}
             self._store.mark(set(batch) - marked, due_ns=now - self._settle_ns - 1)
+
+    def _overlooked(self, now: int) -> Iterator[str]:
+        """Open runs that no builder remembers, and runs that an older collector has just left unqueued."""
+        received, quiet_since = RUN_FIELDS["received_at"], now - LONG_QUIET_NS
+        yield from self._store.run_ids(AllOf((OPEN, Range(received, (("lt", quiet_since // 10**6),)))))
+        lately = Range(received, (("gte", max(self._started_ns, quiet_since) // 10**6),))
+        yield from self._store.run_ids(AllOf((IMPROVABLE, lately)))
 
     def _long_unsettled(self, markers: Sequence[Marker], now: int) -> list[Marker]:
         """Those of busy traces whose runs are due to be shown, or shown anew."""

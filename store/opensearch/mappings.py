@@ -66,7 +66,9 @@ def mappings(charted: Mapping[str, AttributeType]) -> dict[str, Json]:
         "services": {"properties": _services()},
         "captures": {"properties": evidence},
         "claims": {"properties": {**evidence, "join_keys": _keyword()}},
-        "pending": {"properties": {"marked_ns": _LONG, "queue": _keyword(), "partition": _keyword()}},
+        "pending": {
+            "properties": {"marked_ns": _LONG, "due_ns": _LONG, "queue": _keyword(), "partition": _keyword()}
+        },
         "runs": _runs(charted),
         "scores": {"properties": _scores()},
         "documents": {

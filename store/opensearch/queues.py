@@ -12,8 +12,13 @@ def document_id(queue: str, trace_id: str) -> str:
     return trace_id if queue == TRACES else f"{queue}/{trace_id}"
 
 
+def _time_field(queue: str) -> str:
+    """A collector of format 1 or 2, while it is being replaced, clears whatever has a `marked_ns`."""
+    return "marked_ns" if queue == TRACES else "due_ns"
+
+
 def marks(index: str, ids: Collection[str], queue: str = TRACES, due_ns: int | None = None) -> list[Action]:
-    source = {"marked_ns": due_ns or time.time_ns()} | ({} if queue == TRACES else {"queue": queue})
+    source = {_time_field(queue): due_ns or time.time_ns()} | ({} if queue == TRACES else {"queue": queue})
     return [action("index", index, document_id(queue, one), source | {"partition": one[-1]}) for one in ids]
 
 
@@ -24,7 +29,7 @@ def of_queue(queue: str) -> Json:
 
 
 def search(queue: str, parts: str, since_ns: int, before_ns: int) -> Json:
-    filters = [of_queue(queue), {"range": {"marked_ns": {"gte": since_ns, "lt": before_ns}}}]
+    filters = [of_queue(queue), {"range": {_time_field(queue): {"gte": since_ns, "lt": before_ns}}}]
     # The holder of the first partition also takes the markers that name none.
     if PARTITIONS[0] in parts:
         filters.append({"bool": {"must_not": {"terms": {"partition": [*set(PARTITIONS) - set(parts)]}}}})
@@ -32,7 +37,7 @@ def search(queue: str, parts: str, since_ns: int, before_ns: int) -> Json:
         filters.append({"terms": {"partition": [*parts]}})
     return {
         "query": {"bool": {"filter": filters}},
-        "sort": [{"marked_ns": {"order": "asc", "unmapped_type": "long"}}],
+        "sort": [{_time_field(queue): {"order": "asc", "unmapped_type": "long"}}],
         "seq_no_primary_term": True,
         "stored_fields": [],
     }
@@ -40,5 +45,6 @@ def search(queue: str, parts: str, since_ns: int, before_ns: int) -> Json:
 
 def read(hit: Json) -> Marker:
     """Of a search's hit or of a document."""
-    due_ns = hit["sort"][0] if "sort" in hit else hit["_source"]["marked_ns"]
-    return Marker(hit["_id"].rpartition("/")[2], due_ns, version_of(hit))
+    queue, _, marked = hit["_id"].rpartition("/")
+    due_ns = hit["sort"][0] if "sort" in hit else hit["_source"][_time_field(queue or TRACES)]
+    return Marker(marked, due_ns, version_of(hit))

@@ -47,7 +47,7 @@ _STEPS: dict[str, dict[str, Json]] = {
     "timestamps of scores": {"scores": {"@timestamp": {"type": "date_nanos"}}},
     "complete runs and queues": {
         "runs": {"complete": {"type": "boolean"}},
-        "pending": dict.fromkeys(("queue", "partition"), _KEYWORD),
+        "pending": {"queue": _KEYWORD, "partition": _KEYWORD, "due_ns": {"type": "long"}},
     },
     "annotations, and the enrichment of each run": {
         "runs": {"annotations": _KEYWORD, "enrichment": {"type": "double"}}

@@ -1,6 +1,7 @@
 """Open and complete runs, and builders that share a store. Time is skipped, and the builder is stepped."""
 
 import time
+from dataclasses import replace
 
 import pytest
 from building import said
@@ -77,6 +78,26 @@ def test_a_slow_run_is_open_is_seldom_rebuilt_and_completes_with_its_root(line):
     assert [one.trace_id for one in store.pending(time.time_ns(), 9, queue=FINDINGS)] == [root.trace_id]
     line.send(chat(root.trace_id, root.span_id), then=6)
     assert line.is_complete(root.trace_id) and store.get_run(root.trace_id).span_count == 33
+
+
+def test_what_an_older_collector_builds_beside_this_one_is_built_again_and_queued(line):
+    store, failed = line.project.store, {"error.type": "Declined"}
+
+    def built_by_older():
+        *_, root = spans = agent_trace(attributes=failed)
+        line.send(*spans, then=6)
+        build = store.read_builds([root.trace_id], content=True)[root.trace_id]
+        store.write_builds([replace(build, enrichment=0)])
+        store.clear(store.markers([root.trace_id], FINDINGS), FINDINGS)
+        return root.trace_id
+
+    before = built_by_older()
+    line.builder.stop()
+    line.builder = line.new_builder()
+    beside = built_by_older()
+    line.wait(66)
+    assert [one.trace_id for one in store.pending(time.time_ns(), 9, queue=FINDINGS)] == [beside]
+    assert list(store.run_ids(store.parse("enrichment:0"))) == [before]
 
 
 def test_a_trace_that_never_pauses_is_shown_within_ten_seconds(line):
