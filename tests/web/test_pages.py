@@ -73,7 +73,11 @@ def test_a_run_ties_steps_spans_and_scores_together(serve, page, tmp_path):
     evidence = [{"run_id": run.id, "step": 0, "quote": "Paris", "verified": True}]
     rating = {"criterion": "Names the city", "rating": "met", "reason": "It does.", "evidence": evidence}
     scores = {
-        "errors": Score(status="fail", explanation=f"step {call.step} calls convert in vain"),
+        "errors": Score(
+            status="fail",
+            explanation=f"step {call.step} calls convert in vain",
+            citations=[{"step": call.step}],
+        ),
         "judge": Score(status="pass", explanation="1 of 1 met", details={"ratings": [rating]}),
     }
     api.project.add_scores([score_record(run, name, score) for name, score in scores.items()])
