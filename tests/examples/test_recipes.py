@@ -73,7 +73,8 @@ def test_a_recipe_gives_the_whole_run(recipe, cli, tmp_path):
         "24°C, sunny",
         "3250 JPY",
     ]
-    assert [call.failed for call in calls] == ([False, False, True, False] if flags_failures else [None] * 4)
+    unfailed = False if flags_failures else None  # Without a tool's span, only its words tell of a failure.
+    assert [call.failed for call in calls] == [unfailed, unfailed, True, unfailed]
     assert (run.usage.llm_calls, run.usage.input_tokens, run.usage.output_tokens) == (4, 400, 80)
     assert gap_names(run) == ([] if flags_failures else ["tool_failures"])
     assert run.agent == ("shop" if recipe in ("with_openai.py", "with_vercel_ai.mjs") else "travel")
