@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import random
 import shutil
 import socket
 import subprocess
@@ -22,6 +23,8 @@ from .installation import is_root
 
 _START_SECONDS = 300
 _STOP_SECONDS = 60
+# Below those that the system hands out, one of which another program could get while Java starts.
+_QUIET_PORTS = range(20_000, 32_000)
 
 
 def default_folder() -> Path:
@@ -179,6 +182,9 @@ class LocalNode:
 
 
 def _free_port(port: int) -> int:
+    for candidate in () if port else random.SystemRandom().sample(_QUIET_PORTS, 20):
+        with suppress(BadInput):
+            return _free_port(candidate)
     try:
         with socket.create_server(("127.0.0.1", port)) as probe:
             return int(probe.getsockname()[1])
