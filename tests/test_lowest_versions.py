@@ -38,7 +38,9 @@ def test_the_demo_and_what_reads_its_runs(run):
     assert "Regression: v2" in run("spanjudge", "demo", "--no-serve", "--store", "demo")
     assert run("spanjudge", "findings", "list", "--store", "demo", "--json")
     run("spanjudge", "runs", "export", "--store", "demo", "-o", "runs.parquet")
-    run("python", "-c", "import pandas; assert len(pandas.read_parquet('runs.parquet'))")
+    # After `pandas.read_parquet`, a thread of Arrow's can abort the process as it ends (apache/arrow 34314).
+    read = "ParquetFile('runs.parquet').read(use_threads=False).to_pandas(use_threads=False)"
+    run("python", "-c", f"from pyarrow.parquet import ParquetFile; assert len({read})")
 
 
 def test_the_tests_that_lean_most_on_libraries(run):
