@@ -9,22 +9,22 @@ from ..model.media import without_bytes
 from ..model.run import Run
 from ..model.telemetry import RUNNER_SCOPE, Log, Span
 from ..model.values import from_nanos
-from . import gaps
-from .answer import settle_answer
-from .approvals import begins_with_decision, settle_approvals
-from .captures import captured_steps, combined, distinct_captures
-from .ending import read_ending
-from .failures import mark_reported_failures
-from .identity import run_identity
-from .merge import merge_steps
-from .metering import Metering, add_capture, meter
+from .decide import gaps
+from .decide.answer import settle_answer
+from .decide.approvals import begins_with_decision, settle_approvals
+from .decide.ending import read_ending
+from .decide.failures import mark_reported_failures
+from .decide.identity import run_identity
+from .decide.metering import Metering, add_capture, meter
+from .decide.scores import carried_scores
+from .decide.teams import mark_handoffs, name_agents
+from .decide.trajectory import Trajectory, trace_trajectory
+from .merge.captures import captured_steps, combined, distinct_captures
+from .merge.replay import check_replay
+from .merge.steps import merge_steps
 from .observation import Observation
-from .replay import check_replay
-from .scores import carried_scores
 from .settings import EnrichSettings
-from .teams import mark_handoffs, name_agents
-from .trajectory import Trajectory, trace_trajectory
-from .tree import build_tree, distinct_logs, distinct_spans
+from .structure.tree import build_tree, distinct_logs, distinct_spans
 
 _FROM_CAPTURE = (
     *("agent", "connector", "conversation_id", "user_id", "experiment", "experiment_id", "case", "trial"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..enrich.offered_tools import offered_tools
+from ..enrich.decide.offered_tools import offered_tools
 from ..model.case import Case, RecordedTool
 from ..model.reported_failure import reported_failure
 from ..model.run import Run

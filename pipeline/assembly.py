@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..enrich.build import build_run
-from ..enrich.join_keys import join_keys
 from ..enrich.settings import EnrichSettings
+from ..enrich.structure.join_keys import join_keys
 from ..model.claim import Ownership
 from ..model.evidence import Evidence
 from ..model.run import Run, score_record, show_scores

@@ -8,7 +8,7 @@ a missing parent, so the spans beneath it must tell which it is. Where they cann
 from typing import Any, NamedTuple
 
 from ..enrich.observation import Observation
-from ..enrich.tree import build_tree, distinct_logs, distinct_spans
+from ..enrich.structure.tree import build_tree, distinct_logs, distinct_spans
 from ..model.evidence import Evidence
 from ..model.run import Run
 from ..model.telemetry import Span

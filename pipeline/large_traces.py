@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..collector.settings import MEBIBYTE
-from ..enrich.history import shortened_log, without_repeats
+from ..enrich.structure.history import shortened_log, without_repeats
 from ..model.capture import Capture
 from ..model.evidence import Evidence
 from ..model.run import Run

@@ -7,7 +7,7 @@ evidence: a log that says which run a record belongs to.
 from collections import Counter
 from dataclasses import replace
 
-from ..enrich import parts
+from ..enrich.structure import parts
 from ..model.evidence import Evidence
 from ..model.telemetry import PIN_EVENT, Log
 from ..model.values import digest

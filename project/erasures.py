@@ -31,7 +31,7 @@ def note_erased(store: Store, user_ids: Collection[str]) -> None:
 
 def users_in(record: Span | Log | Capture) -> set[str]:
     """The ids of users that a record carries, in any dialect, cut as a query's are."""
-    from ..enrich.identity import attribute_sets, identities
+    from ..enrich.decide.identity import attribute_sets, identities
 
     if isinstance(record, Capture):
         return {record.user_id[:KEYWORD_LENGTH]} if record.user_id else set()

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO
 
+from ..enrich.decide.scores import carried_scores
 from ..enrich.dialects import DIALECTS
-from ..enrich.scores import carried_scores
 from ..formats.evidence_files import read_evidence_file
 from ..model.batches import batches
 from ..model.capture import Capture

@@ -132,7 +132,7 @@ def open_project(store: str | Path | None = None, config: str | Path | None = No
 def _redactor(rules: RedactionSettings) -> Redactor:
     id_keys = None
     if rules.has_rules:
-        from ..enrich.identity import joining_keys
+        from ..enrich.decide.identity import joining_keys
 
         id_keys = joining_keys()
     return Redactor(rules, partial(redaction_key, rules), id_keys)

@@ -8,8 +8,8 @@ from ..project.project import Project
 
 def model_cost(project: Project, provider: str, model: str, tokens: Tokens) -> float | None:
     """US dollars for these tokens, by the settings' `prices` or else today's list price. None if unknown."""
+    from ..enrich.decide.prices import listed_cost, own_cost
     from ..enrich.observation import TokenCounts
-    from ..enrich.prices import listed_cost, own_cost
 
     counts = TokenCounts(
         input=tokens.input_tokens,

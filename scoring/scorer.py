@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..enrich.offered_tools import offered_tools
+from ..enrich.decide.offered_tools import offered_tools
 from ..evaluators import Context, Evaluator, MissingEvidence
 from ..evaluators.base import verdict_basis
 from ..evaluators.judge.asking import is_unanswered

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from ...enrich.observation import Kind, Observation
-from ...enrich.tree import build_tree, distinct_logs, distinct_spans
+from ...enrich.structure.tree import build_tree, distinct_logs, distinct_spans
 from ...model.evidence import Evidence
 from ...model.run import Run
 from ...model.telemetry import RUNNER_SCOPE, STATUS_ERROR, Log, Span

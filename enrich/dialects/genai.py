@@ -4,7 +4,7 @@ from typing import Any
 
 from ...model.telemetry import Attributes
 from ..attributes import amount, content, count, label, mapping, structure
-from ..chat import read_messages, returned, tool_arguments
+from ..content.chat import read_messages, returned, tool_arguments
 from ..observation import Dialect, Kind, Observation, token_counts
 from .genai_events import CHOICE, DETAILS, read_events
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from ...model.telemetry import Attributes, Event
 from ..attributes import content, mapping, structure
-from ..chat import read_messages
-from ..cuts import is_cut_json
+from ..content.chat import read_messages
+from ..content.cuts import is_cut_json
 from ..observation import Observation
 
 DETAILS = "gen_ai.client.inference.operation.details"

@@ -2,7 +2,7 @@
 
 from ...model.values import as_text
 from ..attributes import mapping
-from ..chat import returned
+from ..content.chat import returned
 from ..observation import Dialect, Observation
 
 _PREFIX = "gcp.vertex.agent."

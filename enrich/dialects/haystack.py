@@ -7,8 +7,8 @@ from typing import Any
 from ...model.draft import Draft
 from ...model.message_parts import answered
 from ..attributes import content, first, mapping
-from ..chat import python_literal, read_messages
-from ..documents import read_query
+from ..content.chat import python_literal, read_messages
+from ..content.documents import read_query
 from ..observation import Dialect, Observation, fetched
 from .openinference import MARK
 

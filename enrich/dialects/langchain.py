@@ -6,7 +6,7 @@ from typing import Any
 from ...model.approvals import decisions
 from ...model.values import as_text
 from ..attributes import label, mapping, structure
-from ..chat import python_literal, read_messages, tool_output
+from ..content.chat import python_literal, read_messages, tool_output
 from ..observation import Approval, Dialect, Observation, fetched, raised_text
 
 _INTERRUPTS = ("GraphInterrupt", "NodeInterrupt")

@@ -2,7 +2,7 @@
 
 from ...model.run import StopReason
 from ..attributes import content, count, label, mapping, structure
-from ..chat import returned, tool_arguments
+from ..content.chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation, token_counts
 
 _KINDS: dict[str, Kind] = {"llm": "model", "embedding": "embedding", "tool": "tool", "retriever": "retrieval"}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from ..attributes import amount, count, label, mapping, structure, unflatten
-from ..chat import python_literal
+from ..content.chat import python_literal
 from ..observation import Dialect, Observation, token_counts
 
 _RAW = "raw_gen_ai_request"

@@ -5,7 +5,7 @@ from typing import Any
 from ...model.telemetry import Attributes
 from ...model.values import as_text
 from ..attributes import content, label
-from ..chat import tool_arguments, tool_output
+from ..content.chat import tool_arguments, tool_output
 from ..observation import Dialect, Observation
 
 _CONTENT_SETTING = "let LiveKit export what is personal, with `allow_pii=True` in set_tracer_provider"

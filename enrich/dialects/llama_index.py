@@ -4,7 +4,7 @@ import re
 
 from ...model.draft import Draft
 from ..attributes import label
-from ..chat import is_printed, tool_output
+from ..content.chat import is_printed, tool_output
 from ..observation import Dialect, Observation
 from .openinference import MARK
 

@@ -5,7 +5,7 @@ from typing import Any
 from ...model.telemetry import Attributes
 from ...model.values import parse_json
 from ..attributes import amount, content, count, label, mapping
-from ..chat import returned, tool_arguments
+from ..content.chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation, token_counts
 from .untyped_tools import untyped_tools
 

@@ -8,8 +8,8 @@ from ...model.message_parts import unread
 from ...model.messages import as_message
 from ...model.telemetry import Attributes, Span
 from ..attributes import amount, content, count, label, mapping, structure, unflatten
-from ..chat import read_messages, returned, tool_arguments
-from ..documents import read_documents
+from ..content.chat import read_messages, returned, tool_arguments
+from ..content.documents import read_documents
 from ..observation import Dialect, Kind, Observation, token_counts
 
 MARK = "openinference.span.kind"

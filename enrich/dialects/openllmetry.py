@@ -6,7 +6,7 @@ from typing import Any
 from ...model.message_parts import unread
 from ...model.telemetry import Span
 from ..attributes import content, first, label, mapping, structure, unflatten
-from ..chat import returned, tool_arguments
+from ..content.chat import returned, tool_arguments
 from ..observation import Dialect, Kind, Observation
 
 _KINDS: dict[str | None, Kind] = {

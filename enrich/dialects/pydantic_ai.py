@@ -5,7 +5,7 @@ from typing import Any
 from ...model.approvals import decisions
 from ...model.values import as_text
 from ..attributes import content, count, label, mapping, structure
-from ..chat import tool_arguments, tool_output
+from ..content.chat import tool_arguments, tool_output
 from ..observation import Approval, Dialect, Observation, token_counts
 
 _CALL_ID = "gen_ai.agent.call.id"

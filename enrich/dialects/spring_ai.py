@@ -4,8 +4,8 @@ from collections import defaultdict
 from itertools import pairwise
 
 from ..attributes import content, label
-from ..chat import returned, tool_arguments
-from ..documents import read_documents
+from ..content.chat import returned, tool_arguments
+from ..content.documents import read_documents
 from ..observation import Dialect, Observation, TokenCounts
 
 _KIND = "spring.ai.kind"

@@ -2,7 +2,7 @@
 
 from ...model.values import as_text
 from ..attributes import mapping, structure
-from ..chat import read_data, read_messages
+from ..content.chat import read_data, read_messages
 from ..observation import Approval, Dialect, Observation, fetched
 
 

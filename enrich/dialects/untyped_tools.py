@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ..chat import read_messages
+from ..content.chat import read_messages
 from ..observation import Observation, fetched
 
 

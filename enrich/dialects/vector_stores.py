@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...model.telemetry import Event
-from ..chat import read_data
+from ..content.chat import read_data
 from ..observation import Dialect, Observation
 
 _HITS = ("db.query.result", "db.search.result")

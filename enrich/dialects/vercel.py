@@ -6,7 +6,7 @@ from typing import Any
 from ...model.telemetry import Attributes
 from ...model.values import as_text, parse_json
 from ..attributes import content, count, first, label, mapping, structure
-from ..chat import read_messages, returned, tool_arguments
+from ..content.chat import read_messages, returned, tool_arguments
 from ..observation import Dialect, Observation, token_counts
 
 _METADATA = "ai.telemetry.metadata."

@@ -8,7 +8,7 @@ from calling import call
 from loopback import Response, serving
 from recordings import RECORDINGS, expected, recorded_evidence
 
-from spanjudge.enrich.join_keys import join_keys
+from spanjudge.enrich.structure.join_keys import join_keys
 from spanjudge.model.claim import conversation_key, server_run_key
 from spanjudge.model.run import gap_names
 from spanjudge.model.step import Step

@@ -3,8 +3,8 @@
 import pytest
 from building import EPOCH, agent, built, capture, chat, span, tool, usage
 
+from spanjudge.enrich.decide.prices import listed_cost
 from spanjudge.enrich.observation import TokenCounts
-from spanjudge.enrich.prices import listed_cost
 from spanjudge.model.telemetry import Scope
 from spanjudge.model.usage import Usage
 from spanjudge.model.values import from_nanos

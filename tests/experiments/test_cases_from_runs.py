@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from suites import python_agent, whole_runs, write_suite
 
-from spanjudge.enrich.offered_tools import offered_tools
+from spanjudge.enrich.decide.offered_tools import offered_tools
 from spanjudge.experiments import run_as_case
 from spanjudge.formats.case_files import read_cases
 from spanjudge.model.capture import Capture

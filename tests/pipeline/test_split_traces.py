@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from traces import NOW, SECOND, chat, new_id, span, stored
 
-from spanjudge.enrich import parts
+from spanjudge.enrich.structure import parts
 from spanjudge.model.capture import Capture
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.score import Score

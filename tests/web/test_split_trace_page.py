@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from sites import visit
 from traces import NOW, SECOND, chat, new_id, stored
 
-from spanjudge.enrich import parts
+from spanjudge.enrich.structure import parts
 from spanjudge.model.evidence import Evidence
 
 

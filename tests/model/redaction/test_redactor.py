@@ -3,7 +3,7 @@ import json
 import pytest
 from traces import new_id, span
 
-from spanjudge.enrich.identity import joining_keys
+from spanjudge.enrich.decide.identity import joining_keys
 from spanjudge.model.capture import Capture
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.redaction.redactor import RedactionSettings, Redactor

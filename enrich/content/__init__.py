@@ -1,0 +1,1 @@
+"""What attributes hold: messages, documents and other values, in the shapes that senders give them."""

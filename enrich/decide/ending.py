@@ -1,0 +1,120 @@
+"""How a run ended: whether it failed, and what else stopped it."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
+
+from ...model.run import StopReason
+from ..attributes import count
+from ..observation import Observation, error_text, fetched
+from .guardrails import guardrail_outcome
+
+_FILTERED = re.compile(r"content.filter|guardrail_intervened|\bsafety\b|prohibited_content|blocklist")
+_ABORTED = re.compile(r"\b(?:cancell?ed|abort(?:ed)?)\b")
+_lateness = attrgetter("end_ns", "start_ns")
+
+
+@dataclass(slots=True)
+class Ending:
+    error: str | None = None  # Empty if it failed for no known cause.
+    stop: StopReason | None = None
+
+
+def read_ending(nodes: list[Observation]) -> Ending:
+    own = [seen for seen in nodes if not seen.aside]
+    calls = [seen for seen in own if seen.kind in ("model", "tool")]
+    last_call = max(calls, key=_lateness, default=None)
+    stop = _stop_of(str(last_call.finish_reason)[:100]) if last_call and last_call.finish_reason else None
+    if own and _was_left(own[0]):
+        return Ending(None, "cancelled")
+    if not [seen for seen in own if seen.failed or seen.stop or seen.kind == "guardrail"]:
+        return Ending(None, stop)
+    path = _last_path(own)
+    if any(seen.stop == "blocked" or _blocks(seen) for seen in _unresolved(own, calls)):
+        return Ending(None, "blocked")
+    roots = [seen for seen in own if seen.parent is None and not seen.span.parent_span_id and not seen.kind]
+    # The outermost span that says anything decides: a time-out cancels what is beneath it.
+    for seen in roots + path:
+        if seen.stop == "cancelled" and not (seen in roots and path and _answered(path[0])):
+            return Ending(None, "cancelled")
+        if seen.failed and _fails_the_run(seen, path):
+            return Ending(_cause(path[0] if path and path[0].failed else seen, own), stop)
+    if any(seen.stop == "paused" for seen in _unresolved(own, calls)):
+        return Ending(None, "paused")
+    gave_up = last_call and last_call.stop == "cancelled" and not any(map(_answered, path))
+    return Ending(None, "cancelled" if gave_up else stop)
+
+
+def _was_left(root: Observation) -> bool:
+    """Web servers record the status 499 when their client hangs up."""
+    status = (
+        None if root.kind else count(root.span.attributes, "http.response.status_code", "http.status_code")
+    )
+    return status == 499
+
+
+def _blocks(seen: Observation) -> bool:
+    return seen.kind == "guardrail" and guardrail_outcome(seen) == "blocked"
+
+
+@lru_cache(maxsize=256)
+def _stop_of(finish_reason: str) -> StopReason | None:
+    reason = finish_reason.lower()
+    return "blocked" if _FILTERED.search(reason) else "cancelled" if _ABORTED.search(reason) else None
+
+
+def _answered(seen: Observation) -> bool:
+    return bool(fetched(seen.output)) and seen.stop is None
+
+
+def _last_path(nodes: list[Observation]) -> list[Observation]:
+    """The outermost GenAI span that ended last, then the last within it, down through teams and wrappers."""
+    around: dict[Observation | None, Observation | None] = {}
+    last_within: dict[Observation | None, Observation] = {}
+    for seen in nodes:
+        outer = around.get(seen.parent)
+        # A log has no span that could be around anything.
+        around[seen] = seen if seen.kind and seen.span.span_id else outer
+        if seen.kind and (outer not in last_within or _lateness(seen) > _lateness(last_within[outer])):
+            last_within[outer] = seen
+    path = []
+    step = last_within.get(None)
+    while step is not None:
+        path.append(step)
+        inner = last_within.get(step)
+        if step.kind not in ("agent", "workflow") or inner is None:
+            break
+        # A named agent answers for its own calls. Only a wrapper can hide that they raised.
+        if step.kind == "agent" and step.agent and inner.kind not in ("agent", "workflow"):
+            break
+        step = inner
+    return path
+
+
+def _fails_the_run(seen: Observation, path: list[Observation]) -> bool:
+    if seen.kind == "tool":  # Its failure goes back to the model, unless the tool is all there is.
+        return seen.parent is None and not seen.span.parent_span_id
+    if seen.kind is None or seen is path[0]:
+        return True
+    above = path[: path.index(seen)]
+    if seen.kind == "agent":
+        return not any(outer.scope and outer.scope.works and _answered(outer) for outer in above)
+    return seen.kind in ("model", "workflow") and not any(map(_answered, above))
+
+
+def _cause(failed: Observation, nodes: list[Observation]) -> str:
+    causes = sorted((seen for seen in nodes if seen.failed and seen.error), key=lambda seen: -seen.end_ns)
+    return failed.error or next((seen.error for seen in causes), None) or error_text(failed) or ""
+
+
+def _unresolved(nodes: list[Observation], calls: list[Observation]) -> list[Observation]:
+    """The spans after which no decision came, and no model was called."""
+    decided = [s for s in nodes if any(approval.outcome != "pending" for approval in s.approvals)]
+    went_on = max((s.start_ns for s in decided + [c for c in calls if c.kind == "model"]), default=0)
+    last_run = {seen.call_id: seen for seen in sorted(calls, key=_lateness) if seen.call_id}
+    return [
+        seen
+        for seen in nodes
+        if seen.end_ns >= went_on and (seen.kind != "tool" or last_run.get(seen.call_id or "", seen) is seen)
+    ]

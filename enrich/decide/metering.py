@@ -1,0 +1,259 @@
+"""Tokens and cost, each token counted once however many spans repeat it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...model.capture import Capture
+from ...model.values import from_nanos, to_nanos
+from ..observation import Observation, TokenCounts, by_start, error_text
+from ..settings import Price
+from ..structure.agents import agent_of, scope_of
+from .prices import listed_cost, own_cost
+
+_TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+)
+_NO_TOKENS = TokenCounts(0, 0)
+
+Charge = tuple[Observation, TokenCounts]
+
+
+@dataclass(slots=True)
+class Metering:
+    calls: list[dict[str, Any]] = field(default_factory=list)  # The fields of each `ModelCall`.
+    llm_calls: int | None = None
+    tokens: TokenCounts | None = None
+    cost_usd: float | None = None
+    uncounted: int = 0  # Model calls whose tokens are unknown.
+    unexplained: int = 0  # Tokens by which reported totals differ from their parts.
+    unpriced: list[str] = field(default_factory=list)
+    model: str | None = None
+
+    def usage(self) -> dict[str, Any]:
+        """The fields of `Usage`."""
+        counts = dict(zip(_TOKEN_FIELDS, self.tokens, strict=False)) if self.tokens else {}
+        return counts | {"llm_calls": self.llm_calls, "cost_usd": self.cost_usd}
+
+
+@dataclass(slots=True)
+class _Subtotal:
+    """What was used in and beneath one span."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cache_written: int = 0
+    uncounted: int = 0
+    has_own_calls: bool = False  # Not through a tool or another agent.
+    model_call: Observation | None = None
+
+
+def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> Metering:
+    """`unclear` spans may be further calls, so they leave the totals unknown."""
+    metering = Metering()
+    for seen in nodes:
+        if seen.tokens and not (seen.tokens.input or seen.tokens.output) and not seen.failed:
+            seen.tokens = None  # No answer is free of tokens. A stream that was not asked for them says 0.
+        elif seen.tokens and seen.reply and not seen.failed and 0 in seen.tokens[:2]:
+            seen.tokens = seen.tokens._replace(
+                input=seen.tokens.input or None, output=seen.tokens.output or None
+            )
+    calls = [seen for seen in nodes if seen.kind == "model" or (seen.kind == "embedding" and seen.tokens)]
+    calls.sort(key=by_start)
+    # A request that failed and reports no usage was not served.
+    charges = [(seen, seen.tokens or _NO_TOKENS) for seen in calls if seen.tokens or seen.failed]
+    metering.uncounted = len(calls) - len(charges)
+    totals = [
+        seen for seen in nodes if seen.kind in ("agent", "workflow") and (seen.tokens or seen.billed_usd)
+    ]
+    if totals:
+        remainders, metering.uncounted = _remainders(nodes)
+        charges += remainders
+    metering.uncounted += unclear
+    metering.unexplained = sum(abs(tokens.unexplained) for _, tokens in charges)
+    cost_of = {seen: _cost(seen, tokens, prices) for seen, tokens in charges}
+    if not metering.uncounted and not metering.unexplained:
+        metering.tokens = _total(charges)
+    metering.unpriced = sorted({seen.model or "" for seen, cost in cost_of.items() if cost is None})
+    if charges and not metering.unpriced and not metering.uncounted:
+        metering.cost_usd = round(sum(cost or 0.0 for cost in cost_of.values()), 12)
+    if any(seen.billed_usd for seen in totals):
+        metering.cost_usd = _stated_cost(nodes, charges, metering, prices)
+    metering.calls = [_call_fields(seen, cost_of.get(seen)) for seen in calls]
+    metering.llm_calls = None if unclear else sum(seen.kind == "model" for seen in calls) or None
+    metering.model = _main_model(
+        [seen for seen in nodes if seen.model and seen.kind not in (None, "embedding")]
+    )
+    return metering
+
+
+def _stated_cost(
+    nodes: list[Observation], charges: list[Charge], metering: Metering, prices: dict[str, Price]
+) -> float | None:
+    """The cost on the outermost agents' spans, where they hold all the calls and no better figure is known.
+
+    A total that counts other tokens than the run's is one that keeps growing from run to run.
+    """
+    billed: dict[Observation | None, Observation | None] = {None: None}
+    for seen in nodes:
+        states = seen.kind in ("agent", "workflow") and seen.billed_usd
+        billed[seen] = billed[seen.parent] or (seen if states else None)
+    agents = {agent for agent in billed.values() if agent}
+    outside = any(seen.kind == "model" and billed[seen] is None for seen in nodes)
+    known = [
+        own_cost(prices, (seen.model, seen.requested_model), tokens) is not None
+        or (seen.kind == "model" and seen.billed_usd is not None)
+        for seen, tokens in charges
+    ]
+    counted = sum(tokens.output or 0 for seen, tokens in charges if billed[seen])
+    grows = sum(agent.tokens.output or 0 for agent in agents if agent.tokens) > counted
+    if outside or grows or (metering.cost_usd is not None and all(known)):
+        return metering.cost_usd
+    beside = [_cost(seen, tokens, prices) for seen, tokens in charges if billed[seen] is None]
+    if None in beside:
+        return None
+    return round(math.fsum([*(agent.billed_usd or 0.0 for agent in agents), *filter(None, beside)]), 12)
+
+
+def add_capture(metering: Metering, capture: Capture, prices: dict[str, Price]) -> list[str]:
+    """The capture's totals serve where the spans have none. Returns where the two disagree."""
+    metering.model = metering.model or capture.model
+    if (usage := capture.usage) is None:
+        return []
+    metering.llm_calls = metering.llm_calls or usage.llm_calls
+    tokens = TokenCounts(*(getattr(usage, name) for name in _TOKEN_FIELDS))
+    counted, disagreements = metering.tokens, []
+    if tokens.input is None and tokens.output is None:
+        pass
+    elif counted is None or None in counted[:2]:
+        metering.tokens, metering.uncounted, metering.unexplained = tokens, 0, 0
+        model, at_ns = (
+            capture.model or metering.model,
+            to_nanos(capture.started_at) if capture.started_at else 0,
+        )
+        costs = (own_cost(prices, (model,), tokens), usage.cost_usd)
+        cost = next((cost for cost in costs if cost is not None), None)
+        cost = listed_cost(model, None, max(0, at_ns), tokens) if cost is None else cost
+        metering.cost_usd, metering.unpriced = (
+            (None, [model or ""]) if cost is None else (round(cost, 12), [])
+        )
+    else:
+        for name, ours, theirs in zip(("input", "output"), tokens, counted, strict=False):
+            if ours is not None and theirs is not None and ours != theirs:
+                disagreements.append(f"{name} tokens: the capture has {ours}, the spans have {theirs}")
+    if metering.cost_usd is None:
+        metering.cost_usd = usage.cost_usd
+    return disagreements
+
+
+def _remainders(nodes: list[Observation]) -> tuple[list[Charge], int]:
+    """What agents report beyond their model calls, and how many calls still lack a count.
+
+    An agent's total is believed only where its own calls are missing or uncounted: some frameworks
+    keep adding to it from one run to the next.
+    """
+    subtotals: dict[Observation | None, _Subtotal] = {None: _Subtotal()}
+    remainders = []
+    for seen in reversed(nodes):
+        below = subtotals.pop(seen, None) or _Subtotal()
+        tokens = seen.tokens
+        if seen.kind == "model":
+            below.has_own_calls, below.model_call = True, seen
+            below.uncounted += not (tokens or seen.failed)
+        elif tokens and seen.kind in ("agent", "workflow") and (below.uncounted or not below.has_own_calls):
+            tokens = _beyond(tokens, below)
+            if tokens.input or tokens.output:
+                named = seen if seen.model or not below.model_call else below.model_call
+                seen.model, seen.provider, below.uncounted = named.model, named.provider, 0
+                remainders.append((seen, tokens))
+        elif seen.kind != "embedding":
+            tokens = None
+        above = subtotals.setdefault(seen.parent, _Subtotal())
+        own = tokens or _NO_TOKENS
+        above.input += below.input + (own.input or 0)
+        above.output += below.output + (own.output or 0)
+        above.cached += below.cached + (own.cache_read or 0)
+        above.cache_written += below.cache_written + (own.cache_write or 0)
+        above.uncounted += below.uncounted
+        above.model_call = above.model_call or below.model_call
+        if seen.kind != "tool" and (seen.parent is None or seen.scope is seen.parent.scope):
+            above.has_own_calls = above.has_own_calls or below.has_own_calls
+    return remainders, subtotals[None].uncounted
+
+
+def _beyond(tokens: TokenCounts, below: _Subtotal) -> TokenCounts:
+    counted = (below.input, below.output, below.cached, below.cache_written, 0)
+    rest = [
+        None if whole is None else max(0, whole - part) for whole, part in zip(tokens, counted, strict=False)
+    ]
+    return TokenCounts(rest[0], rest[1], rest[2], rest[3], rest[4], tokens.unexplained)
+
+
+def _total(charges: list[Charge]) -> TokenCounts | None:
+    """A model call always has input and output, so their sums are unknown if one lacks them."""
+    if not charges:
+        return None
+    sums: list[Any] = []
+    for place, column in enumerate(zip(*[tokens for _, tokens in charges], strict=True)):
+        if None not in column:
+            sums.append(sum(column))
+        elif column.count(None) == len(column) or (
+            place < 2 and any(_is_partial(*c, place) for c in charges)
+        ):
+            sums.append(None)
+        else:
+            sums.append(sum(filter(None, column)))
+    return TokenCounts(*sums)
+
+
+def _is_partial(seen: Observation, tokens: TokenCounts, place: int) -> bool:
+    return tokens[place] is None and not (seen.kind == "embedding" and place) and not seen.failed
+
+
+def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> float | None:
+    if tokens is _NO_TOKENS:
+        return 0.0
+    if tokens.unexplained or (None in tokens[:2] and any(_is_partial(seen, tokens, at) for at in (0, 1))):
+        return seen.billed_usd if tokens is seen.tokens else None
+    cost = own_cost(prices, (seen.model, seen.requested_model), tokens) if prices else None
+    if cost is None and tokens is seen.tokens:
+        cost = seen.billed_usd
+    if cost is None:
+        cost = listed_cost(seen.model, seen.provider, seen.span.start_ns, tokens)
+    if cost is None and seen.requested_model != seen.model:
+        cost = listed_cost(seen.requested_model, seen.provider, seen.span.start_ns, tokens)
+    return cost
+
+
+def _call_fields(seen: Observation, cost: float | None) -> dict[str, Any]:
+    span = seen.span
+    fields: dict[str, Any] = {"model": seen.model, "span_id": span.span_id or None, "agent": agent_of(seen)}
+    fields["cost_usd"] = cost and round(cost, 12)
+    if seen.tokens:
+        fields.update(zip(_TOKEN_FIELDS, seen.tokens, strict=False))
+    if span.start_ns:
+        fields["started_at"], fields["duration_ms"] = from_nanos(span.start_ns), span.duration_ns / 1e6
+    if seen.failed:
+        fields["error"] = error_text(seen) or "failed"
+    return fields
+
+
+def _main_model(named: list[Observation]) -> str | None:
+    """The model that the run's own agent called most. In a team, that is the agent that spoke last."""
+    if len({seen.model for seen in named}) < 2:
+        return named[0].model if named else None
+    own = [seen for seen in named if seen.kind == "model" and not seen.aside and not scope_of(seen).depth]
+    speaker = agent_of(max(own, key=lambda seen: seen.start_ns)) if own else None
+    weights: dict[str | None, list[int]] = {seen.model: [0, 0, 0] for seen in named}
+    for seen in own:
+        weights[seen.model][0] += agent_of(seen) == speaker
+    for seen in named:
+        if seen.kind == "model":
+            weights[seen.model][1] += 1
+            weights[seen.model][2] += (seen.tokens and seen.tokens.input) or 0
+    return max(weights, key=weights.__getitem__)

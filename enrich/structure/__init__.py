@@ -1,0 +1,1 @@
+"""The second stage: observations become one tree, in which each real call appears once."""

@@ -1,0 +1,139 @@
+"""A model call's reply, checked against what the vendor's own response says beside its messages.
+
+Instrumentations copy only some of a response into attributes. The rest may hold the finish reason, tokens
+that are counted apart, and the traces of tools that the vendor ran.
+"""
+
+import re
+from typing import Any
+
+from ...model.draft import Draft
+from ...model.message_parts import answered, called, read_part, unread
+from ..attributes import count, first, label, mapping, structure
+from ..content.chat import read_data, read_messages
+from ..observation import Observation, TokenCounts, fetched, token_counts
+
+_FINISH = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+_INNER = ("choices", "candidates", "generations", "message", "kwargs", "response_metadata")
+_MAX_NESTING = 6
+_CALL_ENVELOPE = re.compile(r'"(?:toolUse|tool_use|tool_call|function_call|functionCall|function)"')
+_WRITTEN_CALL = re.compile(
+    r"<tool_call>|<function[=_]|\[TOOL_CALLS\]"
+    r'|^\W{0,12}(?:json\W{1,9})?"name": ?"[\w.-]+",\s*"(?:argument|parameter)s"'
+)
+_SEARCHED = "signs of a search by the model's vendor, and no call"
+
+
+def read_reply(seen: Observation) -> None:
+    """Sets `reply`, and corrects the finish reason and the tokens."""
+    data = read_data(fetched(seen.output))
+    reply = read_messages(data, "assistant")
+    if reply and (text := reply[-1].content) and text[0] in "[{" and reply[-1].type == "assistant":
+        reply[-1:] = _calls_in_json(text) or reply[-1:]
+    response = data if seen.response is None else read_data(seen.response)
+    if not seen.finish_reason:
+        seen.finish_reason = next(filter(None, (label(level, *_FINISH) for level in _levels(response))), None)
+    if isinstance(response, dict):
+        seen.tokens = _fuller(
+            seen.tokens, vendor_tokens(first(response, "usage", "usage_metadata", "usageMetadata"))
+        )
+        reply = _hosted_calls(response, reply) + reply
+    if seen.finish_reason in ("error", ["error"]) and not seen.stop:
+        seen.failed = True
+    seen.reply = reply
+
+
+def looks_like_a_call(words: str | None) -> bool:
+    """Whether a model wrote a call as text. Its application may have parsed and run it."""
+    return bool(words and _WRITTEN_CALL.search(words))
+
+
+def vendor_tokens(reported: Any) -> TokenCounts | None:
+    """The usage in a response of OpenAI, Anthropic, Bedrock or Gemini."""
+    usage = {key.replace("_", "").lower(): value for key, value in mapping(reported).items()}
+    total = count(usage, "totaltokens", "totaltokencount")
+    if (read := count(usage, "prompttokencount")) is not None:
+        read += count(usage, "tooluseprompttokencount") or 0
+        written, thought = count(usage, "candidatestokencount"), count(usage, "thoughtstokencount")
+        total = total or read + (written or 0) + (thought or 0)
+        return token_counts(read, written or 0, count(usage, "cachedcontenttokencount"), None, thought, total)
+    read, written = (
+        count(usage, "prompttokens", "inputtokens"),
+        count(usage, "completiontokens", "outputtokens"),
+    )
+    cached = count(usage, "cachereadinputtokens")
+    kept = count(usage, "cachecreationinputtokens", "cachewriteinputtokens")
+    if read is not None and total is None and "prompttokens" not in usage:  # Anthropic leaves the cache out.
+        read += (cached or 0) + (kept or 0)
+    given = mapping(first(usage, "prompttokensdetails", "inputtokensdetails"))
+    made = mapping(first(usage, "completiontokensdetails", "outputtokensdetails"))
+    cached = count(given, "cached_tokens") or cached
+    return token_counts(read, written, cached, kept, count(made, "reasoning_tokens"), total)
+
+
+def _fuller(copied: TokenCounts | None, own: TokenCounts | None) -> TokenCounts | None:
+    """The vendor's counts, unless the attributes count more, as they do for several requests."""
+    if own is None or copied is None:
+        return own or copied
+    if own.unexplained or any(
+        (ours or 0) > (theirs or 0) for ours, theirs in zip(copied[:2], own, strict=False)
+    ):
+        return copied
+    counts: list[Any] = [theirs or ours for ours, theirs in zip(copied, own, strict=True)]
+    return TokenCounts(*counts) if copied[:2] == own[:2] else TokenCounts(*counts[:5])
+
+
+def _levels(response: Any) -> list[dict[str, Any]]:
+    """The response, then the choice in it, then that one's message."""
+    levels = []
+    for _ in range(_MAX_NESTING):
+        if isinstance(response, list) and response:
+            response = response[-1]
+        elif isinstance(response, dict):
+            levels.append(response)
+            alternatives = first(response, "choices", "candidates")
+            response = alternatives[:1] if isinstance(alternatives, list) else first(response, *_INNER)
+    return levels
+
+
+def _calls_in_json(text: str) -> list[Draft]:
+    """Some senders write a reply's calls, as the vendor gave them, in the place of its text."""
+    data = structure(text) if _CALL_ENVELOPE.search(text) else None
+    parts = data if isinstance(data, list) else [data]
+    if not all(isinstance(part, dict) for part in parts):
+        return []
+    drafts = [draft for part in parts for draft in read_part(mapping(part), "assistant")]
+    calls = [draft for draft in drafts if draft.type == "action"]
+    is_whole = all(draft.type != "unread" for draft in drafts)
+    return drafts if calls and is_whole and all(c.tool_name and c.tool_call_id for c in calls) else []
+
+
+def _hosted_calls(response: dict[str, Any], reply: list[Draft]) -> list[Draft]:
+    """Those that the response tells of outside its content."""
+    drafts: list[Draft] = []
+    searched = False
+    for level in _levels(response):
+        grounding = mapping(first(level, "grounding_metadata", "groundingMetadata"))
+        if queries := first(grounding, "web_search_queries", "webSearchQueries"):
+            found = first(grounding, "grounding_chunks", "groundingChunks")
+            drafts += [called("google_search", None, {"queries": queries})]
+            drafts += [answered(None, "google_search", found, False)]
+        for ran in map(mapping, _listed(level.get("executed_tools"))):  # Groq's.
+            name = label(ran, "name", "type")
+            drafts += [
+                called(name, None, ran.get("arguments")),
+                answered(None, name, ran.get("output"), None),
+            ]
+        searched = searched or bool(
+            first(grounding, "grounding_chunks", "groundingChunks")
+            or level.get("search_results")
+            or any(mapping(mapping(level.get("usage")).get("server_tool_use")).values())
+            or any(mapping(note).get("type") == "url_citation" for note in _listed(level.get("annotations")))
+        )
+    if searched and all(draft.type != "action" for draft in drafts + reply):
+        return [unread(_SEARCHED, "assistant")]
+    return drafts
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
