@@ -112,7 +112,7 @@ def _from_yaml(file: YamlFile) -> list[Case]:
 
 
 def _json_rows(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    for line, value, problem in read_records(io.StringIO(text), frozenset(_LIST_KEYS), MAX_BYTES):
+    for line, value, problem, _ in read_records(io.StringIO(text), frozenset(_LIST_KEYS), MAX_BYTES):
         if problem:
             raise BadInput(f"{path}:{line}: {problem}")
         entries = value[key] if (key := _list_key(value)) else value

@@ -4,22 +4,15 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, Any
 
 from ..model.encodings import encoding_of
-from ..model.errors import BadInput
-from ..model.evidence import Evidence
-from ..model.score import ScoreRecord
-from . import otlp_file, run_export
-from .exports import phoenix, read_exported
-from .jaeger import read_jaeger
+from . import otlp_file
+from .evidence_records import FORMATS, Piece, read_pieces
 from .json_stream import Record, read_records
 from .otlp import DEFAULT_MAX_DEPTH, Decoded
-from .otlp_json import accept_base64_ids, read_logs, read_traces
-from .tempo import read_tempo
-from .transcripts import read_transcript
 
 MAX_RECORD_BYTES = 256 * 2**20
 
@@ -27,24 +20,10 @@ _HEAD = 512
 _BAD_LINES_TO_GIVE_UP = 10_000
 _GZIP = b"\x1f\x8b"
 _GZIP_LAYERS = 2  # A browser may compress a compressed download again.
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".eval", ".traj")
 _LONG_LISTS = frozenset(
     {"resourceSpans", "resourceLogs", "resource_spans", "resource_logs", "batches", "data", "traces", "runs"}
 )
-_FORMATS = (
-    "OTLP, a list of spans, a transcript with `messages`, a line of `runs export`, or an export of Jaeger, "
-    "Tempo, Langfuse, LangSmith, Phoenix or MLflow"
-)
-
-
-@dataclass(slots=True)
-class Piece:
-    """What one line or message of a file held."""
-
-    place: str = ""
-    evidence: Evidence = field(default_factory=Evidence)
-    scores: list[ScoreRecord] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    size: int = 0  # How much of the file, decompressed, has been read so far.
 
 
 class _Peeked(io.RawIOBase):
@@ -79,22 +58,39 @@ class _Peeked(io.RawIOBase):
             return b""
 
 
+def files_in(folder: Path) -> list[Path]:
+    """The files at any depth that may hold evidence, by their names. Hidden ones are left out."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
 def read_evidence_file(
-    stream: IO[bytes], max_depth: int = DEFAULT_MAX_DEPTH, limit: int = MAX_RECORD_BYTES
+    stream: IO[bytes],
+    max_depth: int = DEFAULT_MAX_DEPTH,
+    limit: int = MAX_RECORD_BYTES,
+    path: Path | None = None,
 ) -> Iterator[Piece]:
-    """Never raises for what the file holds: each fault is a problem of a piece."""
+    """Never raises for what the file holds: each fault is a problem of a piece.
+
+    Some formats leave a name or a score to the file's `path`.
+    """
     layers = [_Peeked(stream)]
     while layers[-1].head.startswith(_GZIP) and len(layers) <= _GZIP_LAYERS:
         layers.append(_Peeked(gzip.GzipFile(fileobj=io.BufferedReader(layers[-1]))))  # type: ignore[arg-type]
     source = layers[-1]
-    for piece in _pieces(source, max_depth, limit):
+    for piece in _pieces(source, path, max_depth, limit):
         piece.size = source.bytes_read
         yield piece
     if damage := next((layer.damage for layer in layers if layer.damage), None):
         yield Piece(problems=[damage], size=source.bytes_read)
 
 
-def _pieces(source: _Peeked, max_depth: int, limit: int) -> Iterator[Piece]:
+def _pieces(source: _Peeked, path: Path | None, max_depth: int, limit: int) -> Iterator[Piece]:
     head, buffered = source.head, io.BufferedReader(source, 1 << 16)
     encoding = _wide_encoding(head)
     if not encoding and otlp_file.is_protobuf(head):
@@ -102,14 +98,10 @@ def _pieces(source: _Peeked, max_depth: int, limit: int) -> Iterator[Piece]:
             decoded = Decoded(rejected=[read]) if isinstance(read, str) else read
             yield Piece(f"message {number}", decoded.evidence, problems=decoded.rejected)
     elif not encoding and otlp_file.is_binary(head) and not head.lstrip(b"\0").startswith((b"{", b"[")):
-        yield Piece(problems=[f"this is not {_FORMATS}. If it is a tar, zstd or zip file, unpack it first"])
+        yield Piece(problems=[f"this is not {FORMATS}. If it is a tar, zstd or zip file, unpack it first"])
     else:
         text = io.TextIOWrapper(buffered, encoding or "utf-8", "replace" if encoding else "surrogateescape")
-        for record in _unless_foreign(read_records(text, _LONG_LISTS, limit)):
-            piece = Piece(f"line {record.line}", problems=[record.problem] if record.problem else [])
-            if not record.problem:
-                _read_record(record.value, piece, max_depth)
-            yield piece
+        yield from read_pieces(_unless_foreign(read_records(text, _LONG_LISTS, limit)), path, max_depth)
 
 
 def _wide_encoding(head: bytes) -> str | None:
@@ -128,43 +120,6 @@ def _unless_foreign(records: Iterator[Record]) -> Iterator[Record]:
             return
         bad.append(record)
     if len(bad) > 1:
-        problem = f"{bad[0].problem}; the {len(bad) - 1:,} after it are unreadable too. Expected {_FORMATS}"
+        problem = f"{bad[0].problem}; the {len(bad) - 1:,} after it are unreadable too. Expected {FORMATS}"
         bad = [Record(bad[0].line, problem=problem)]
     yield from bad
-
-
-def _read_record(record: Any, piece: Piece, max_depth: int) -> None:
-    try:
-        if isinstance(record, dict) and run_export.MARK in record:
-            decoded, piece.scores = run_export.read_export(record, max_depth)
-            found = [decoded]
-        else:
-            found = _decode(record, max_depth)
-    except BadInput as fault:
-        piece.problems.append(str(fault))
-        return
-    for decoded in found:
-        piece.evidence.extend(decoded.evidence)
-        piece.problems += decoded.rejected
-
-
-def _decode(record: Any, max_depth: int) -> list[Decoded]:
-    keys = record.keys() if isinstance(record, dict) else set()
-    if "messages" in keys:
-        return [Decoded(Evidence(captures=[read_transcript(record)]))]
-    if keys & {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}:
-        accept_base64_ids(record)
-        traces = read_traces(record, max_depth)
-        if "resource_spans" in keys:
-            phoenix.restore_download(traces.evidence, max_depth)
-        return [traces, read_logs(record, max_depth)]
-    if keys & {"resourceMetrics", "resource_metrics"}:  # The Collector may write every signal to one file.
-        return []
-    if keys and (exported := read_exported(record, max_depth)):
-        return [exported]
-    if "batches" in keys or ("trace" in keys and isinstance(record["trace"], dict)):
-        return [read_tempo(record, max_depth)]
-    if keys & {"data", "spans"} or ("result" in keys and isinstance(record["result"], dict)):
-        return [read_jaeger(record, max_depth)]
-    found = f"; its keys are {', '.join(repr(key[:30]) for key in list(keys)[:5])}" if keys else ""
-    raise BadInput(f"this is not {_FORMATS}{found}")

@@ -21,6 +21,19 @@ _NATIVE_KEYS = {bool: "boolValue", int: "intValue", float: "doubleValue"}
 _DOTTED_NAME = re.compile(r"\w+(\.\w+)+")
 
 
+def is_jaegers(record: Object) -> bool:
+    """Whether it is one of its traces or a reply with some. Many programs write `data` and `spans`."""
+    if "data" in record and not record["data"]:
+        return "errors" in record
+    traces = record.get("data", record)
+    return any(
+        isinstance(trace, dict)
+        and isinstance(spans := trace.get("spans"), list)
+        and ("traceID" in trace or any(isinstance(span, dict) and "spanID" in span for span in spans))
+        for trace in (traces if isinstance(traces, list) else [traces])
+    )
+
+
 def read_jaeger(data: Any, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
     """Takes parsed JSON: `{"data": [trace, ...]}`, a list of traces, one trace, or a reply of API v3."""
     if isinstance(data, dict) and isinstance(data.get("result"), dict):
@@ -54,7 +67,7 @@ def _traces(data: Any) -> list[Object]:
         data = data["data"] or []
     traces = data if isinstance(data, list) else [data]
     if not all(isinstance(trace, dict) and isinstance(trace.get("spans"), list) for trace in traces):
-        raise BadInput("the JSON is not from Jaeger: expected traces, each with a list of spans")
+        raise BadInput("each of Jaeger's traces should have a list of spans")
     return traces
 
 

@@ -20,6 +20,7 @@ class Record(NamedTuple):
     line: int
     value: Any = None
     problem: str | None = None
+    item: int | None = None  # Its place in the list that holds it, if one does.
 
 
 class _Unreadable(Exception):
@@ -77,7 +78,7 @@ def _lines(head: list[str], text: TextIO, limit: int) -> Iterator[Record]:
         elif line := line.strip(_PADDING):
             record = _parsed(line, number)
             if isinstance(record.value, list):
-                yield from (Record(number, item) for item in record.value)
+                yield from (Record(number, item, None, at) for at, item in enumerate(record.value))
             else:
                 yield record
 
@@ -123,6 +124,7 @@ class _Documents:
         self._decoder = json.JSONDecoder(strict=False)
 
     def records(self) -> Iterator[Record]:
+        place: int | None = None
         try:
             while opening := self._peek():
                 if len(self._buffer) - self._at < 256:
@@ -130,14 +132,18 @@ class _Documents:
                 first_key = _FIRST_KEY.match(self._buffer, self._at)
                 if opening == "[":
                     self._move_to(self._at + 1)
-                    yield from self._items()
+                    place = 0
+                    for at, item in enumerate(self._items()):
+                        place = at + 1
+                        yield item._replace(item=at)
+                    place = None
                 elif first_key and first_key[1] in self._long_lists:
                     self._move_to(first_key.end())
                     yield from self._pieces(first_key[1])
                 else:
                     yield self._value()
         except _Unreadable as fault:
-            yield Record(self._line, problem=f"{fault}; the rest of the file was not read")
+            yield Record(self._line, problem=f"{fault}; the rest of the file was not read", item=place)
 
     def _pieces(self, key: str) -> Iterator[Record]:
         yield from self._wrapped(key)

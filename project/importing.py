@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
 from typing import IO
 
 from ..enrich.decide.scores import carried_scores
@@ -22,6 +24,7 @@ from .project import Project
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 4 * 2**20
 _BATCH_TRACES = 1000
+_FOREIGN_TO_SKIP = 1000
 
 
 @dataclass(slots=True)
@@ -51,14 +54,33 @@ class Importer:
         self.imported = Imported()
         self.trace_ids: set[str] = set()
         self.unused: dict[str, Unused] = {}  # By the reason.
+        self.skipped: list[str] = []
         self._project, self._on_problem = project, on_problem
 
-    def read(self, name: str, stream: IO[bytes], on_progress: Callable[[], None] = lambda: None) -> None:
+    def read(
+        self,
+        name: str,
+        stream: IO[bytes],
+        on_progress: Callable[[], None] = lambda: None,
+        path: Path | None = None,
+        *,
+        may_skip: bool = False,
+    ) -> None:
+        """With `may_skip`, a file in no known format is listed in `skipped`, and is no problem."""
         batch, stored_size, empty = Evidence(), 0, True
         scores: list[ScoreRecord] = []
-        for piece in read_evidence_file(stream, self._project.settings.limits.max_depth):
+        pieces = read_evidence_file(stream, self._project.settings.limits.max_depth, path=path)
+        opening = list(islice(pieces, 1)) if may_skip else []
+        while opening and opening[-1].is_foreign and len(opening) < _FOREIGN_TO_SKIP:
+            if (piece := next(pieces, None)) is None:
+                break
+            opening.append(piece)
+        if may_skip and all(piece.is_foreign for piece in opening):
+            self.skipped.append(name)
+            return
+        for piece in chain(opening, pieces):
             for problem in piece.problems:
-                self._report(f"{name}, {piece.place}: {problem}" if piece.place else f"{name}: {problem}")
+                self.report(f"{name}, {piece.place}: {problem}" if piece.place else f"{name}: {problem}")
             empty = empty and not piece.evidence and not piece.problems
             batch.extend(piece.evidence)
             scores += piece.scores
@@ -68,8 +90,10 @@ class Importer:
                 on_progress()
         self._store(name, batch, scores)
         on_progress()
-        if empty:
-            self._report(f"{name}: it holds no spans, logs or runs")
+        if empty and may_skip:
+            self.skipped.append(name)
+        elif empty:
+            self.report(f"{name}: it holds no spans, logs or runs")
 
     def build_runs(self, on_progress: Callable[[int], None] = lambda traces_done: None) -> None:
         done, runs = 0, set[str]()
@@ -96,7 +120,7 @@ class Importer:
 
     def _store(self, name: str, batch: Evidence, scores: list[ScoreRecord]) -> None:
         for refusal in self._project.ingest(self._without_stored_unredacted(batch)):
-            self._report(f"{name}: the store refused {refusal.item.id}: {refusal.reason}")
+            self.report(f"{name}: the store refused {refusal.item.id}: {refusal.reason}")
         if scores:
             self._project.add_scores(scores, before_runs=True)
         self.trace_ids |= batch.trace_ids()
@@ -121,7 +145,7 @@ class Importer:
             return replace(batch, logs=logs, captures=captures)
         return batch
 
-    def _report(self, problem: str) -> None:
+    def report(self, problem: str) -> None:
         self.imported.problems += 1
         self._on_problem(problem)
 

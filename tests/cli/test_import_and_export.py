@@ -68,3 +68,17 @@ def test_the_public_transcripts_and_trace_files(cli, store_location, public_data
     for run in (run for run in runs if run.span_count):
         assert run.input.strip().lower() == "list all helm releases" and "two Helm releases" in run.output
         assert ([call.name for call in run.tool_calls], run.usage.llm_calls) == (["helm_list_releases"], 2)
+
+
+def test_a_folder_is_read_at_any_depth_and_its_other_files_are_skipped(cli, tmp_path):
+    files = {"a/b/chat.jsonl": transcript("a"), "config.json": '{"data": 1}', ".git/x.json": transcript("b")}
+    for name, text in (files | {"notes.md": "# Notes"}).items():
+        (path := tmp_path / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    done = cli("import", "logs")
+    assert done.stdout == "Imported 1 run from 1 capture.\n"
+    assert "Skipped 1 file" in done.stderr and "config.json" in done.stderr
+    (tmp_path / "logs/cut.json").write_text(transcript("c")[:-9])
+    assert "cut.json, line 1: not JSON" in cli("import", "logs", code=2).stderr
+    (tmp_path / "empty").mkdir()
+    assert "no file in it" in cli("import", "empty", code=2).stderr

@@ -47,7 +47,7 @@ def runs_of(evidence):
     """In order of time."""
     trace_ids = evidence.trace_ids()
     runs = [build_run(one, evidence.without(trace_ids - {one}), EnrichSettings()) for one in trace_ids]
-    return sorted(filter(None, runs), key=lambda run: run.started_at)
+    return sorted(filter(None, runs), key=lambda run: run.started_at.timestamp() if run.started_at else 0)
 
 
 def faults(folder, runs):

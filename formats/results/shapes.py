@@ -1,0 +1,36 @@
+"""What the readers of results share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from ...model.errors import BadInput
+from ...model.evidence import Evidence
+from ..otlp import Decoded
+
+Object = dict[str, Any]
+
+
+class Foreign(BaseModel):
+    """The part of another program's record that is read. A null is as good as absent."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: Any) -> Any:
+        return (
+            {k: item for k, item in value.items() if item is not None} if isinstance(value, dict) else value
+        )
+
+
+def read_each(kind: str, records: Iterable[Any], read: Callable[[Any], Evidence]) -> Decoded:
+    """A damaged record spoils only itself."""
+    decoded = Decoded()
+    for place, record in enumerate(records, 1):
+        try:
+            decoded.evidence.extend(read(record))
+        except BadInput as problem:
+            decoded.rejected.append(f"{kind} {place}: {problem}")
+    return decoded
