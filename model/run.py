@@ -18,6 +18,13 @@ RunStatus = Literal["ok", "error", "timeout"]
 StopReason = Literal["paused", "cancelled", "blocked"]
 
 
+class Reason(BaseModel):
+    """The rule that gave one of a run's values, and the span that it was read from."""
+
+    rule: str
+    span_id: str | None = None
+
+
 class Run(BaseModel):
     """Its id is its trace id. `None` is unknown, and `gaps` says why.
 
@@ -79,6 +86,9 @@ class Run(BaseModel):
     gap_steps: dict[str, list[int]] = Field(
         default_factory=dict
     )  # The steps that a gap is about, by its name.
+    # By a gap's name, the entry under `senders` in the settings that would close it.
+    gap_settings: dict[str, Json] = Field(default_factory=dict)
+    why: dict[str, Reason] = Field(default_factory=dict)  # For input, output, status, agent, tokens and cost.
     disagreements: list[Text] = Field(default_factory=list)
     scores: dict[str, Score] = Field(default_factory=dict)
     diagnosis: Diagnosis | None = None
