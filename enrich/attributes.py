@@ -6,13 +6,11 @@ from typing import Any
 
 from ..model.lookup import first as first
 from ..model.lookup import label as label
+from ..model.unspoken import is_hidden
 from ..model.values import parse_json
 
 # Above any real count, and low enough that sums fit the stores' 64 bits.
 _MAX_COUNT = 10**12
-
-# What instrumentations write in place of content that they were told to hide.
-_PLACEHOLDERS = frozenset({"<REDACTED>", "__REDACTED__", "<elided>"})
 
 
 def content(attributes: Mapping[str, Any], *keys: str) -> Any:
@@ -20,7 +18,7 @@ def content(attributes: Mapping[str, Any], *keys: str) -> Any:
         value = attributes.get(key)
         if type(value) is bytes:
             value = value.decode(errors="replace")
-        if value is not None and not (type(value) is str and len(value) < 16 and value in _PLACEHOLDERS):
+        if value is not None and not is_hidden(value):
             return value
     return None
 

@@ -13,7 +13,7 @@ from .values import clean_text, plain_json
 # These two never become steps. `system` is a system prompt. `unread` is evidence that was not understood:
 # its `content` says what was seen, and its `name` is the role that it came from.
 DraftType = StepType | Literal["system", "unread"]
-UnreadCode = Literal["cut_json", "unknown_part", "other"]
+UnreadCode = Literal["cut_json", "unknown_part", "hidden", "other"]
 
 
 class Draft(msgspec.Struct, gc=False):

@@ -7,6 +7,7 @@ from .approvals import decisions
 from .draft import Draft, DraftType, Unread, UnreadCode
 from .lookup import first, label
 from .media import media_mark, read_media
+from .unspoken import is_hidden
 from .values import as_text, parse_json
 from .wording import brief
 
@@ -35,7 +36,9 @@ _PRINTED_MESSAGE = re.compile(
 
 
 def spoken(text: str | None, role: str) -> Draft:
-    """Text as its speaker's step, unless it is only the printed form of a message or a call."""
+    """Text as its speaker's step, unless it is only a redaction's mark, or a printed message or call."""
+    if is_hidden(text):
+        return unread(f"the mark of a redaction, {brief(text, 60)}", role, "hidden")
     if text and "=" in text[:80] and (_PRINTED_CALL.match(text) or _PRINTED_MESSAGE.match(text)):
         return unread(f"a printed Python object, {brief(text, 60)}", role)
     kind: DraftType = "user" if role == "user" else "system" if role == "system" else "assistant"
@@ -74,6 +77,11 @@ def is_result(part: dict[str, Any]) -> bool:
     return isinstance(first(part, *_RESULT_KEYS), dict)
 
 
+def is_bare_call(part: dict[str, Any]) -> bool:
+    """Whether it is a call that has no `type`, as in the AI SDK's and Mastra's lists of calls."""
+    return "toolCallId" in part and "toolName" in part and first(part, "result", "output") is None
+
+
 def read_call(call: dict[str, Any]) -> Draft:
     function = inner if isinstance(inner := first(call, "function", "custom"), dict) else call
     # While LangChain streams, the arguments gather beside an empty `input`.
@@ -88,7 +96,8 @@ def read_call(call: dict[str, Any]) -> Draft:
 
 
 def called(name: str | None, call_id: str | None, arguments: Any) -> Draft:
-    return Draft("action", None, name, call_id, {} if arguments == "" else parse_json(arguments))
+    data = {} if arguments == "" else parse_json(arguments)
+    return Draft("action", None, name, call_id, None if is_hidden(data) else data)
 
 
 def answered(call_id: str | None, name: str | None, value: Any, failed: bool | None) -> Draft:
@@ -107,6 +116,8 @@ def flagged_failure(fields: dict[str, Any]) -> bool | None:
 
 def unwrapped_result(value: Any) -> Any:
     """What a tool returned, out of the content blocks that carried it to the model."""
+    if type(value) is str:
+        return None if is_hidden(value) else value
     blocks = value.get("content") if isinstance(value, dict) and value.keys() <= _MCP_KEYS else value
     if not isinstance(blocks, list) or not blocks or not all(isinstance(block, dict) for block in blocks):
         return value
@@ -120,7 +131,7 @@ def unwrapped_result(value: Any) -> Any:
             texts.append(media_mark(media))
         else:
             return value
-    return "\n".join(texts)
+    return unwrapped_result("\n".join(texts))
 
 
 def _thought(part: dict[str, Any]) -> str | None:
@@ -148,6 +159,8 @@ def _result_part(part: dict[str, Any]) -> Draft:
 def _keyed_part(part: dict[str, Any], role: str) -> list[Draft]:
     if isinstance(call := first(part, *_CALL_KEYS), dict):
         return [read_call(call)]
+    if is_bare_call(part):
+        return [read_call(part)]
     if isinstance(text := part.get("text"), str):
         return [Draft("thinking", text) if part.get("thought") else spoken(text, role)]
     if code := first(part, "executable_code", "executableCode"):

@@ -13,6 +13,7 @@ from .lookup import first, label
 from .message_parts import (
     answered,
     flagged_failure,
+    is_bare_call,
     is_result,
     part_text,
     read_call,
@@ -21,6 +22,7 @@ from .message_parts import (
     unread,
 )
 from .step import Step
+from .unspoken import without_notes
 from .values import as_text, parse_json
 from .wording import brief
 
@@ -33,11 +35,13 @@ _ROLES = {
 }
 _CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call")
 _BODIES = ("parts", "content", "contents", "blocks")
+_OTHER_BODIES = ("text", "message")
 _SAID = frozenset({*_BODIES, *_CALL_LISTS})
 _SPEAKERS = ("name", "agent_name", "sender")
 _DETAILS = frozenset({*_CALL_LISTS, *_SPEAKERS, "additional_kwargs", "reasoning_content", "reasoning"})
 # Keys under which requests, replies and graph states hold their messages.
 _HOLDERS = ("messages", "generations", "choices", "candidates", "contents", "message", "replies")
+_CHOICE_KEYS = frozenset({"finish_reason", "finishReason", "logprobs"})
 _WORDS = ("user", "assistant", "system", "thinking")
 _MAX_NESTING = 8
 
@@ -142,10 +146,12 @@ def _collect_held(holder: dict[str, Any], role: str, drafts: list[Draft], nestin
         held = holder.get("output")
     if held is None and "model" in holder and isinstance(holder.get("input"), (list, str)):
         held = holder["input"]
+    if held is None and not _CHOICE_KEYS.isdisjoint(holder) and isinstance(holder.get("text"), str):
+        held = holder["text"]  # A completion.
     if held is None:
         parts = read_part(holder, role)
         # Among items, one of an unknown type is unread. Alone, it is just data.
-        is_item = nesting < _MAX_NESTING and "type" in holder
+        is_item = (nesting < _MAX_NESTING and "type" in holder) or is_bare_call(holder)
         if is_item or ((len(holder) == 1 or "type" in holder) and all(p.type != "unread" for p in parts)):
             drafts += parts
         return
@@ -156,7 +162,10 @@ def _collect_held(holder: dict[str, Any], role: str, drafts: list[Draft], nestin
 
 
 def _message(role: str, message: dict[str, Any], drafts: list[Draft]) -> None:
-    body = first(message, *_BODIES)
+    if (body := first(message, *_BODIES)) is None:
+        body = label(message, *_OTHER_BODIES)
+    if role == "tool" and message.get("requestor") == "user":  # A simulated user may have tools too.
+        return
     if role == "tool" and not _holds_tool_parts(body):
         drafts.append(_tool_message(message, body))
         return
@@ -171,8 +180,15 @@ def _message(role: str, message: dict[str, Any], drafts: list[Draft]) -> None:
         _parts(body if isinstance(body, list) else [_as_part(body)], role, drafts)
     else:
         _detailed_message(role, message, body, drafts)
-    if role == "user" and len(drafts) == start:  # The turn was taken, whatever it held.
+    if role != "user":
+        return
+    if len(drafts) == start and not message.get("tool_calls"):  # The turn was taken, whatever it held.
         drafts.append(Draft("user"))
+    for place in reversed(range(start, len(drafts))):
+        if drafts[place].type == "user" and "</" in (text := drafts[place].content or ""):
+            drafts[place].content = without_notes(text)
+            if not drafts[place].content:
+                del drafts[place]
 
 
 def _detailed_message(role: str, message: dict[str, Any], body: Any, drafts: list[Draft]) -> None:
@@ -184,7 +200,7 @@ def _detailed_message(role: str, message: dict[str, Any], body: Any, drafts: lis
         drafts.append(Draft("thinking", message_text(thought)))
     if body := body or message.get("refusal"):
         _parts(body if isinstance(body, list) else [_as_part(body)], role, drafts)
-    for key in _CALL_LISTS:
+    for key in _CALL_LISTS if role != "user" else ():
         if calls := message.get(key):
             _add_calls(calls, drafts, start)
     if name := label(message, *_SPEAKERS):

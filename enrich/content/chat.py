@@ -8,13 +8,15 @@ from ...model.draft import Draft
 from ...model.media import without_bytes
 from ...model.message_parts import unread, unwrapped_result
 from ...model.messages import as_message, message_drafts
+from ...model.unspoken import is_hidden
 from ...model.values import as_text, is_too_large_to_parse, parse_json, plain_json
 from ...model.wording import brief
 from ..attributes import structure
 from .cuts import is_cut_json
+from .streams import message_of_deltas, sent_events, with_joined_chunks
 
 _PRINTED = re.compile(
-    r"""[\[(]?(?:<[\w.]+(?: object\b.*| at 0x\w+|\(\w+=.*)>|(?:\w+\.)*[A-Z]\w*\((?:\w+=|\)$)"""
+    r"""[\[(]?(?:<[\w.]+(?: object\b.*| at 0x\w+|\(\w+=.*)>|(?:\w+\.)*[A-Z]\w*\((?:\s*\w+=|\)$)"""
     r"""|\w+=['"\[].*['"\]] \w+=)|\[?\{'\w+': |b'.*'$|<+(?:not |non-|un)serializable\b"""
     # As JavaScript, Java, .NET and Go print theirs.
     r"""|\[object \w+\]|\[?[A-Z]\w*[a-z] ?[{\[] ?\w+ ?=|\[?(?:\w+\.)+[A-Z][\w$]*@[0-9a-f]+\]?$"""
@@ -49,6 +51,11 @@ def read_data(value: Any) -> Any:
 def read_messages(value: Any, role: str) -> list[Draft]:
     """The drafts in an attribute. `role` speaks wherever the value names nobody."""
     data = read_data(value)
+    if role == "assistant" and type(data) is str:
+        data = sent_events(data) or data
+    if role == "assistant" and type(data) is list and len(data) > 1:
+        whole = message_of_deltas(data)
+        return message_drafts(whole, role) if whole else with_joined_chunks(message_drafts(data, role), data)
     if isinstance(data, (list, dict)):
         return message_drafts(data, role)
     if data is None or data in ("", "null", "None"):
@@ -67,7 +74,9 @@ def tool_arguments(value: Any) -> Any:
     data = parse_json(without_bytes(value)) if value else {}
     if type(data) is not str:
         return data
-    return None if is_cut_json(data) else python_literal(data) if data.startswith("{'") else data
+    if is_cut_json(data) or is_hidden(data):
+        return None
+    return python_literal(data) if data.startswith("{'") else data
 
 
 def tool_output(value: Any) -> Any:
@@ -88,7 +97,7 @@ def returned(value: Any) -> tuple[Any, bool]:
         return value, False
     data = structure(value)
     if type(data) is str:
-        return None if is_cut_json(data) else without_bytes(data), False
+        return None if is_cut_json(data) or is_hidden(data) else without_bytes(data), False
     if type(value) is str and (lighter := without_bytes(value)) is not value:
         data = structure(lighter)
     if isinstance(data, dict) and _WRAPPER_KEYS.isdisjoint(data):

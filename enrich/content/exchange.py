@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ...model.draft import Draft, is_unread
 from ...model.values import as_text
 from .chat import is_printed, read_data, read_messages
+from .streams import whole_text
 
 _QUESTION_KEYS = (
     *("input", "question", "query", "prompt", "task", "user_input", "user_msg", "new_message", "query_str"),
@@ -42,8 +43,10 @@ def asked_in(value: Any) -> list[Draft]:
         for key in _QUESTION_KEYS:
             if data.get(key) and (drafts := read_messages(data[key], "user")):
                 return drafts
-        if len(data) == 1 and isinstance(text := next(iter(data.values())), str):
-            return read_messages(text, "user")
+        if len(data) == 1 and isinstance(lone := next(iter(data.values())), str):
+            return read_messages(lone, "user")
+        if len(data) == 1 and isinstance(lone, dict) and not lone.keys().isdisjoint(_QUESTION_KEYS):
+            return asked_in(lone)
     return []
 
 
@@ -94,9 +97,11 @@ def answer_in(value: Any, nesting: int = 8) -> Answer:
 
 def _last_of(drafts: list[Draft], data: Any) -> Answer:
     last = drafts[-1]
-    if isinstance(data, list) and all(isinstance(item, str) for item in data):
-        text = data[0] if len(data) == 1 else as_text(data)
+    if last.type != "unread" and isinstance(data, list) and all(isinstance(item, str) for item in data):
+        text = data[0] if len(data) == 1 else whole_text(data) or as_text(data)
         return Answer(printed=text) if _holds_printed(data) else Answer(text)
+    if is_unread(last, "hidden"):
+        return Answer(unread=last.content)
     if last.type == "unread":
         return Answer(printed=as_text(data), unread=last.content, is_cut=is_unread(last, "cut_json"))
     if last.type == "tool_result" and isinstance(data, dict) and not last.failed and last.result is not None:

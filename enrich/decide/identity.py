@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...model.telemetry import Attributes, Log, Span
+from ...model.unspoken import is_hidden
 from ...model.values import as_text
 from ..attributes import label, mapping, structure
 from ..dialects import DIALECTS
 from ..observation import IdKind, Observation
 from ..structure.agents import scope_of
+from .offered_tools import tools_of_run
 
 _KINDS = {key: kind for dialect in DIALECTS for key, kind in dialect.ids.items()}
 _KEYS = frozenset(_KINDS)
@@ -35,6 +37,7 @@ _BOOKKEEPING = (
     "is_langchain",
 )
 _STEP_TAGS = ("seq:step:", "graph:step:", "map:key:", "branch:", "langsmith:", "langchain:")
+_ENVIRONMENTS = ("langfuse.environment", "deployment.environment.name", "deployment.environment")
 _MOST_LABELS = 100
 _LONGEST_NAME = 200
 _LONGEST_VALUE = 10_000
@@ -61,7 +64,9 @@ def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -
         "user_id": ids.get("user"),
         "attributes": _listed(listed, sets),
         "tags": _tags(own),
-        "metadata": _metadata(own),
+        "metadata": (metadata := _metadata(own)),
+        "environment": _environment([records[0].attributes, resource.attributes, *sets], metadata),
+        "offered_tools": tools_of_run(nodes),
     }
 
 
@@ -93,6 +98,11 @@ def _name(own: list[Observation], service: str | None) -> str | None:
     workflow = own[0] if own and own[0].kind == "workflow" and own[0].team is None else None
     function = function or ((workflow.name or workflow.span.name) if workflow else None)
     return named or (function if unnamed_service else None) or service
+
+
+def _environment(sets: list[Attributes], metadata: dict[str, Any]) -> str | None:
+    named = (label(values, *_ENVIRONMENTS) for values in sets if not values.keys().isdisjoint(_ENVIRONMENTS))
+    return next(filter(None, named), None) or label(metadata, "environment")
 
 
 def _listed(keys: list[str], sets: list[Attributes]) -> dict[str, Any]:
@@ -136,8 +146,8 @@ def identities(sets: Iterable[Attributes]) -> Iterator[tuple[IdKind, str]]:
             if _KINDS[key] == "metadata":
                 metadata = mapping(attributes[key])
                 for name, kind in _IN_METADATA.items():
-                    if value := label(metadata, name):
+                    if (value := label(metadata, name)) and not is_hidden(value):
                         yield kind, value
-            elif value := label(attributes, key):
+            elif (value := label(attributes, key)) and not is_hidden(value.strip('"')):
                 # MLflow writes every attribute as JSON.
                 yield _KINDS[key], as_text(structure(value)) if value[0] == '"' else value

@@ -4,6 +4,7 @@ from typing import Any
 
 from ...model.draft import Draft, is_unread
 from ...model.step import Document
+from ...model.unspoken import is_one_element
 from ..content.exchange import named_question, question_within
 from ..dialects import DIALECTS
 from ..observation import Observation
@@ -18,13 +19,26 @@ def last_turn(history: list[Draft]) -> int:
     """The place of the user's last message, or of the last one that may be theirs. -1 if there is none."""
     for place in reversed(range(len(history))):
         draft = history[place]
-        if draft.type == "user" and not (draft.content or "").startswith(_OWN_PROMPTS):
+        if draft.type == "user" and not _is_programs(history, place):
             return place
         if draft.type == "unread" and draft.name == "user":
             beside_text = place and history[place - 1].type == "user" and is_unread(draft, "unknown_part")
             if not beside_text:
                 return place
     return -1
+
+
+def _is_programs(history: list[Draft], place: int) -> bool:
+    """Whether a framework wrote it in the user's role. A tagged note after a result or a turn is such."""
+    text = history[place].content or ""
+    if text.startswith(_OWN_PROMPTS):
+        return True
+    if not (place and is_one_element(text)):
+        return False
+    before = history[place - 1]
+    return before.type == "tool_result" or (
+        before.type == "user" and not is_one_element(before.content or "")
+    )
 
 
 class Questions:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...model.draft import Draft, result_places
+from ...model.unspoken import is_hidden
 from ...model.values import as_text, from_nanos
 from ..content.chat import read_messages, tool_output
 from ..content.documents import read_documents, read_query
@@ -154,9 +155,8 @@ class _Timeline:
         action = call.action
         action.tool_name = action.tool_name or seen.tool_name
         action.tool_call_id = action.tool_call_id or seen.call_id
-        # A lone argument may have lost its name on the way to the tool.
-        if isinstance(seen.arguments, dict) or action.arguments is None:
-            action.arguments = action.arguments if seen.arguments is None else seen.arguments
+        if action.arguments is None or _knows_better(seen.arguments, action.arguments):
+            action.arguments = seen.arguments
         action.kind = "handoff" if seen.hands_off else None
         action.state = "denied" if seen.denied else None
         timed(action, seen)
@@ -366,6 +366,16 @@ class _Timeline:
         if scope.depth and not seen.aside and (answer := answer_in(fetched(seen.output)).text):
             # Dropped again if one of its model calls said the same.
             self._put(Draft("response", answer), seen, seen.end_ns, ENDS)
+
+
+def _knows_better(passed: object, asked: object) -> bool:
+    """On the way to a tool's span, arguments may lose their name, gain a wrapper, or be redacted."""
+    if passed == asked or not isinstance(passed, dict):
+        return False
+    return not isinstance(asked, dict) or not any(
+        (value == asked and (asked or len(passed) == 1) and key not in asked) or is_hidden(value)
+        for key, value in passed.items()
+    )
 
 
 def _was_cut_short(seen: Observation) -> bool:

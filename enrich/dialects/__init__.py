@@ -2,6 +2,7 @@
 
 from ...model.telemetry import Attributes
 from . import (
+    agno,
     claude_code,
     crewai,
     genai,
@@ -53,6 +54,7 @@ DIALECTS = (
     smolagents.DIALECT,
     haystack.DIALECT,
     strands.DIALECT,
+    agno.DIALECT,
 )
 
 MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)

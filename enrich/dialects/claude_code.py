@@ -168,4 +168,5 @@ DIALECT = Dialect(
     read=_read,
     read_logs=_read_logs,
     denials=("The user doesn't want to proceed with this tool use", "Claude requested permissions to "),
+    own_prompts=("This session is being continued from a previous conversation",),
 )

@@ -180,4 +180,5 @@ DIALECT = Dialect(
     ),
     relate=_relate,
     denials=("User rejected the tool call for",),
+    own_prompts=("Here is a summary of the conversation to date:",),
 )

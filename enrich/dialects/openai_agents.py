@@ -19,6 +19,8 @@ def _relate(nodes: list[Observation]) -> None:
         elif tripwire := _TRIPWIRE.match(message):
             seen.failed, seen.stop = False, "blocked"
             tripped.add(tripwire[1])
+        elif seen.hands_off and message.startswith("Multiple handoffs requested"):
+            seen.failed, seen.error = False, None  # This is the one that was made.
         elif message.startswith("Function span cancelled"):
             seen.failed, seen.stop = False, "cancelled"
     last_request = max((seen.start_ns for seen in own if seen.kind == "model"), default=0)

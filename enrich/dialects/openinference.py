@@ -72,9 +72,10 @@ def _read_labels(seen: Observation) -> None:
 
 def _read_tool(seen: Observation, given: Any, produced: Any) -> None:
     attributes = seen.span.attributes
-    is_named_after_code = "." in seen.span.name or seen.span.name.endswith("Tool")
+    name = seen.span.name.removesuffix(".__call__")  # As DSPy names it.
+    is_named_after_code = "." in name or name.endswith("Tool")
     seen.tool_name = (
-        label(attributes, "tool.name") or seen.tool_name or (None if is_named_after_code else seen.span.name)
+        label(attributes, "tool.name") or seen.tool_name or (None if is_named_after_code else name)
     )
     if "tool.name" not in attributes and seen.span.name.partition(" to ")[0] == "handoff":
         seen.hands_off, given = True, None  # Its input is the name of the agent that hands off.

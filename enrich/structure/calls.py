@@ -73,9 +73,11 @@ class Calls:
         if call := self._take(same, seen) or self._take(("name", seen.tool_name), seen):
             return call
         waiting = [c for c in self.recent[scope_of(seen)][-_LOOKAHEAD:] if _may_execute(c, seen, "name")]
-        # A handoff follows the turn's real tools, so its call is the one that is left.
         if seen.hands_off or seen.tool_name is None:
-            return next(iter(waiting), None)
+            # A handoff follows the turn's real tools, so its call is among those that are left.
+            target = (seen.tool_name or "").rpartition(" ")[2].lower()
+            named = [c for c in waiting if target and (c.action.tool_name or "").endswith(f"_{target}")]
+            return next(iter(named or waiting), None)
         suffix = f"_{seen.tool_name}"  # An MCP server knows its tool without the client's prefix.
         return next((c for c in waiting if (c.action.tool_name or suffix).endswith(suffix)), None)
 
@@ -144,6 +146,11 @@ def _may_execute(call: TrackedCall, seen: Observation, known_by: str) -> bool:
 def history_pairs(history: list[Draft]) -> list[Pair]:
     places = result_places(history)
     answered = set(places.values())
+    strays = [at for at, draft in enumerate(history) if draft.type == "tool_result" and at not in answered]
+    for at in strays:  # A sender may know a call by one id and its result by another.
+        if _is_lone_call(history, at) and places[at - 1] is None:
+            places[at - 1] = at
+            answered.add(at)
     pairs: list[Pair] = []
     for place, draft in enumerate(history):
         if draft.type == "action":
@@ -152,6 +159,14 @@ def history_pairs(history: list[Draft]) -> list[Pair]:
         elif draft.type == "tool_result" and place not in answered:
             pairs.append((None, draft))
     return pairs
+
+
+def _is_lone_call(history: list[Draft], result: int) -> bool:
+    """Whether a result is the only one that follows a reply's only call."""
+    kinds = [
+        history[at].type if 0 <= at < len(history) else None for at in (result - 2, result - 1, result + 1)
+    ]
+    return kinds[0] != "action" and kinds[1] == "action" and kinds[2] != "tool_result"
 
 
 def last_batch(history: list[Draft]) -> list[Pair]:
