@@ -12,11 +12,11 @@ from ..model.score import Score
 from ..model.step import Step, ToolCall, pair_results, tool_calls
 from ..model.values import Json, parse_json
 from ..model.wording import brief, counted
+from ..signals.subjects import is_about_the_same
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import is_named, named_calls, require, whole_conversation
 from .json_values import difference
-from .subjects import is_about_the_same
 from .verdicts import MissingEvidence, call_at, failed, passed
 
 

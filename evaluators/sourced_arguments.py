@@ -11,10 +11,10 @@ from ..model.run import Run
 from ..model.score import Score
 from ..model.values import parse_json
 from ..model.wording import counted
+from ..signals.sources import PIECE, background, finder, sources_in, sources_of_turn
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import is_named, named_calls, require, require_input, whole_conversation
-from .sources import PIECE, background, finder, sources_in, sources_of_turn
 from .verdicts import MissingEvidence, failed, passed, quoted, step_name
 
 _ID_KEY = re.compile(r"(^|[_.-])(?i:ids?|uuid|sku|email)$|[a-z](Id|ID)s?$|(_n|[a-z]N)(umber|o)s?$")

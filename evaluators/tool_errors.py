@@ -9,10 +9,10 @@ from ..model.run import Run
 from ..model.score import Score
 from ..model.step import ToolCall, counted_calls, pair_results
 from ..model.wording import counted
+from ..signals.subjects import is_retry
 from .base import Evaluator, OneOrMore
 from .context import Context
 from .evidence import named_calls, require, require_outcomes
-from .subjects import is_retry
 from .verdicts import MissingEvidence, call_at, failed, passed, quoted
 
 
