@@ -24,10 +24,6 @@ class Context:
         """The last of the earlier turns, as background for a model."""
         return await self.earlier_turns()
 
-    async def _offered_tools(self) -> list[dict[str, Any]]:
-        """The schemas of the tools that the run's spans say its model was offered."""
-        return []
-
     async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
         """Those of a judge's examples that are still stored."""
         return []

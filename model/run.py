@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, computed_field
 
-from .annotation import Annotation
+from .annotation import SIGNAL, Annotation, RunSignal, signal_part
 from .case import Case
 from .diagnosis import DIAGNOSIS, Diagnosis
 from .labels import is_removed, joint_label, name_of
+from .prompts import OfferedTool, PromptTemplate, prompt_template
 from .score import Score, ScoreRecord, standing
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
@@ -51,10 +52,12 @@ class Run(BaseModel):
     agents: list[Text] = Field(default_factory=list)
     service: Text | None = None
     version: Text | None = None
+    environment: Text | None = None
     model: Text | None = None
     models: list[Text] = Field(default_factory=list)
     connector: Text | None = None
     conversation_id: Text | None = None
+    turns_before: int | None = None  # The user's earlier messages that its first prompt held, if any.
     user_id: Text | None = None
     tags: list[Text] = Field(default_factory=list)
     attributes: dict[str, Json] = Field(default_factory=dict)
@@ -77,6 +80,7 @@ class Run(BaseModel):
     duration_ms: Amount | None = None
     steps: list[Step] = Field(default_factory=list)
     model_calls: list[ModelCall] = Field(default_factory=list)
+    offered_tools: list[OfferedTool] = Field(default_factory=list)  # Empty if telemetry lists none.
     usage: Usage = Field(default_factory=Usage)
     span_count: int = 0
     log_count: int = 0
@@ -107,10 +111,29 @@ class Run(BaseModel):
     def documents(self) -> list[Document]:
         return documents(self.steps)
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def prompt_id(self) -> str | None:
+        """The same for system prompts that differ only in such parts as the date or the user's name."""
+        return template.id if (template := template_of(self)) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def signals(self) -> list[RunSignal]:
+        own = (one for one in self.annotations if one.kind == SIGNAL)
+        return [
+            RunSignal(name=one.name, step=next(iter(one.steps), None), detail=signal_part(one, "detail"))
+            for one in own
+        ]
+
     def gap(self, name: str) -> str | None:
         """The reason for the gap of this name, if the run has it."""
         prefix = f"{name}: "
         return next((gap.removeprefix(prefix) for gap in self.gaps if gap.startswith(prefix)), None)
+
+
+def template_of(run: Run) -> PromptTemplate | None:
+    return prompt_template(run.metadata, run.user_id, run.conversation_id)
 
 
 def gap_names(run: Run) -> list[str]:

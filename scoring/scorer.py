@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..enrich.decide.offered_tools import offered_tools
 from ..evaluators import Context, Evaluator, MissingEvidence
 from ..evaluators.base import verdict_basis
 from ..evaluators.judge.asking import is_unanswered
@@ -20,8 +19,7 @@ from ..model.run import Run, failed_scores, score_record
 from ..model.score import Score, ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
-from ..pipeline.run_evidence import run_evidence
-from ..project.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
+from ..store.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
 from ..project.deletion import REPLY
 from ..project.project import Project
 from .pricing import model_cost
@@ -141,14 +139,6 @@ class _StoredContext(Context):
         turns = await self._turns.before(self._run, RECENT_TURNS)
         self._quoted.update(run.id for run in turns)
         return turns
-
-    async def _offered_tools(self) -> list[dict[str, Any]]:
-        store, limit = self._project.store, self._project.settings.limits.trace_bytes
-        evidence = await asyncio.to_thread(run_evidence, store, self._run, limit)
-        spans = sorted(evidence.spans, key=lambda one: one.start_ns)
-        return list(
-            {tool["name"]: tool for span in spans for tool in offered_tools(span.attributes)}.values()
-        )
 
     async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
         runs = await asyncio.to_thread(self._project.store.read_runs, ids) if ids else []

@@ -20,6 +20,7 @@ from ..model.staleness import latest_scores, newest_scores, with_stamp_shown
 from ..model.telemetry import Log, Span
 from ..model.wording import brief, counted
 from .aggregates import Group, Grouping, Measure, Statistic
+from .call_figures import RunValues, call_figures, read_call_figures
 from .conditions import EVERYTHING, LACKING, OPEN, AllOf, Condition, Equals, Not, Pattern, Wildcard
 from .fields import RUN_FIELDS, Field
 from .layout.attribute_layout import AttributeType
@@ -40,10 +41,12 @@ from .records import (
     WriteResult,
 )
 from .settings import StoreSettings
+from .shared_texts import erase_unused_texts
 
 _ATTEMPTS = 50
 _ID_LENGTH = 32
 _QUEUED_AT_ONCE = 5000
+_READ_AT_ONCE = 100
 _WRITE_NS = 60 * 10**9
 
 
@@ -253,6 +256,26 @@ class Store(ABC):
     def listings(self, run_ids: Collection[str]) -> dict[str, Listing]:
         """For one page of runs. Ids of no run are passed over."""
 
+    def run_values(
+        self, where: Condition, fields: Sequence[Field], limit: int | None = None
+    ) -> Iterator[RunValues]:
+        """Some fields of each run and the figures of its calls, many times faster than the runs are read.
+
+        With `limit`, of the newest runs. A field with a `prefix` gives all its values, with their prefixes.
+        """
+        for page in batches(self._run_values(where, fields, limit), _READ_AT_ONCE):
+            lacking = [run_id for run_id, _, text in page if not text]
+            read = {run.id: call_figures(run) for run in self.read_runs(lacking)} if lacking else {}
+            for run_id, values, text in page:
+                if calls := read_call_figures(text) if text else read.get(run_id):
+                    yield RunValues(run_id, list(map(_key_value, fields, values)), calls)
+
+    @abstractmethod
+    def _run_values(
+        self, where: Condition, fields: Sequence[Field], limit: int | None
+    ) -> Iterator[tuple[str, list[Any], str | None]]:
+        """Each run's id, its values, and its `call_figures_text` if that is stored."""
+
     def aggregate(self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]) -> list[Group]:
         """The matching runs in groups, sorted by key, with a value for each measure.
 
@@ -397,8 +420,14 @@ class Store(ABC):
         """For a block that deletes: it may use the room that the store keeps back on a full disk."""
         return nullcontext()
 
-    @abstractmethod
     def scrub(self) -> None:
+        """Erase the prompts and tools that only deleted runs had, and have all that leave the disk."""
+        with self.freeing_space():
+            erase_unused_texts(self)
+        self._scrub()
+
+    @abstractmethod
+    def _scrub(self) -> None:
         """Have what was deleted leave the disk now, as far as the store can."""
 
     # Documents
@@ -428,7 +457,13 @@ class Store(ABC):
         """Newest first."""
 
     @abstractmethod
-    def delete_document(self, kind: str, document_id: str) -> None: ...
+    def document_ids(self, kind: str) -> Iterator[str]: ...
+
+    @abstractmethod
+    def delete_documents(self, kind: str, ids: Collection[str]) -> None: ...
+
+    def delete_document(self, kind: str, document_id: str) -> None:
+        self.delete_documents(kind, [document_id])
 
     def change_document(
         self,

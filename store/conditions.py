@@ -74,7 +74,7 @@ _OF_FORMAT_1 = Not(Range(RUN_FIELDS["format"], (("gte", 2),)))
 LACKING = {
     **dict.fromkeys(("agents", "models", "stop_reason", "tags", "metadata"), _OF_FORMAT_1),
     **dict.fromkeys(("ended_at", "complete"), UNCONVERTED),
-    "annotations": IMPROVABLE,
+    **dict.fromkeys(("annotations", "environment", "prompt_id"), IMPROVABLE),
 }
 
 OPEN = Equals(RUN_FIELDS["complete"], False)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..model.prompts import toolset_id
+from ..model.annotation import SIGNAL
 from ..model.run import Run, comments, gap_names
 from ..model.score import Score, standing, worst_verdict
 from ..model.step import pair_results
@@ -36,7 +38,10 @@ def _fields(kind: Kind, names: str, *, many: bool = False) -> dict[str, Field]:
     return {name: Field(name, kind, many) for name in names.split()}
 
 
-_NAMES = "id agent service version model connector conversation_id user_id experiment experiment_id case_id"
+_NAMES = (
+    "id agent service version environment prompt_id model connector conversation_id user_id experiment "
+    "experiment_id case_id"
+)
 _USAGE = "llm_calls input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost_usd"
 
 # A new field needs a step in each store's `upgrades.py`.
@@ -55,6 +60,7 @@ RUN_FIELDS = {
 INNER_FIELDS = {
     **_fields("keyword", "score_categories score_versions annotations", many=True),
     **_fields("number", "model_count"),
+    **_fields("keyword", "toolset_id"),
     **_fields("keyword", " ".join(f"{place}.name" for place in SHARE_PLACES)),
     **_fields("number", " ".join(f"{place}.{name}" for place in SHARE_PLACES for name in SHARED)),
 }
@@ -90,6 +96,9 @@ def annotation_field(key: str) -> Field:
     return Field("annotations", "keyword", many=True, prefix=pair_prefix(key))
 
 
+SIGNAL_FIELD = annotation_field(SIGNAL)
+
+
 def field_values(run: Run, build: Build) -> dict[str, Any]:
     """A value or None for each of STORED_FIELDS. Times are milliseconds since 1970."""
     steps, usage, received_ns = run.steps, run.usage, build.received_ns
@@ -106,6 +115,7 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         **verdict_values(run.scores),
         **diagnosis_values(run),
         **share_values(run, KEYWORD_LENGTH),
+        "toolset_id": toolset_id(run.offered_tools),
         "finding": build.findings,
         "complete": run.complete,
         "format": build.format,
@@ -188,7 +198,8 @@ def word_values(run: Run) -> dict[str, str]:
 def _annotation_pairs(run: Run) -> Iterator[str]:
     for one in run.annotations:
         yield pair_prefix(one.kind) + one.name
-        yield from metadata_pairs({f"{one.kind}.{one.name}": one.value})
+        if one.kind != SIGNAL:  # Its value is a sentence.
+            yield from metadata_pairs({f"{one.kind}.{one.name}": one.value})
 
 
 def _keywords(values: Iterable[str | None]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from ..model.annotation import SIGNAL
 from ..model.errors import BadInput
 from ..model.run import RunStatus, StopReason
 from ..model.score import ScoreStatus
@@ -36,6 +37,7 @@ from .fields import (
     RUN_FIELDS,
     SCORE_PARTS,
     TEXT_FIELDS,
+    SIGNAL_FIELD,
     WORD_COLUMNS,
     Field,
     annotation_field,
@@ -68,7 +70,7 @@ _ALIASES = {
 _OPERATORS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "[": "gte", "{": "gt", "]": "lte", "}": "lt"}
 _EXISTS = Field("_exists_", "keyword")
 _PRODUCTION = Field("production", "boolean")  # Not stored: it follows from other fields.
-_OTHER_FIELDS = {**TEXT_FIELDS, _EXISTS.name: _EXISTS, _PRODUCTION.name: _PRODUCTION}
+_OTHER_FIELDS = {**TEXT_FIELDS, _EXISTS.name: _EXISTS, _PRODUCTION.name: _PRODUCTION, SIGNAL: SIGNAL_FIELD}
 
 _log = logging.getLogger("spanjudge.query")
 
@@ -203,6 +205,7 @@ class _Reader:
             raise BadInput(f"{key!r} is not listed under `attributes` in the settings")
         others = (
             _PRODUCTION.name,
+            SIGNAL,
             "scores.NAME.status",
             "scores.NAME.value",
             "metadata.KEY",

@@ -50,4 +50,4 @@ def is_scored_live(run: Run) -> bool:
 
 
 def _went_wrong(run: Run) -> bool:
-    return has_failed(run) or any(step.failed for step in run.steps)
+    return has_failed(run) or bool(run.signals) or any(step.failed for step in run.steps)

@@ -8,6 +8,7 @@ from ..model.capture import Capture
 from ..model.claim import Claim, Ownership
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
+from ..model.prompted import Prompted
 from ..model.run import Run
 from ..model.telemetry import Log, Span
 from .split import Split
@@ -108,6 +109,7 @@ class Build:
     finding_titles: list[str] = field(default_factory=list)  # For Dashboards. They are not read back.
     is_complete: bool = False  # Whether its run was complete when it was stored. Set on reading.
     done_for: set[str] = field(default_factory=set)  # The queues whose work was done before this write.
+    prompted: Prompted = field(default_factory=Prompted)  # For its signals. Not stored.
     split: Split | None = None  # Set where its trace gives several runs.
 
 

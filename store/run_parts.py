@@ -1,20 +1,24 @@
 """A build as the JSON texts that both stores keep. A list of runs reads no steps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 from pydantic import BaseModel, TypeAdapter
 
 from ..model.claim import Ownership
-from ..model.run import Run, show_scores, stored_scores
+from ..model.prompts import SYSTEM_PROMPT, toolset_id
+from ..model.run import Run, show_scores, stored_scores, template_of
 from ..model.score import Score
 from ..model.step import Step
 from ..model.usage import ModelCall
 from .records import Build, Version
 from .split import Split
 
-_NOT_IN_RECORD = {"steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis", "findings"}
+_NOT_IN_RECORD = {
+    *("steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis", "findings"),
+    *("offered_tools", "prompt_id", "signals"),
+}
 _SCORES = TypeAdapter(dict[str, Score])
 
 
@@ -27,6 +31,14 @@ class RunParts(NamedTuple):
     record: str
     scores: str
     trajectory: str | None = None
+
+
+class SharedIds(msgspec.Struct, omit_defaults=True):
+    """What a record has in place of its run's prompt and tools. See `shared_texts`."""
+
+    prompt_id: str | None = None
+    prompt_values: Sequence[str] = ()
+    toolset_id: str | None = None
 
 
 class _State(msgspec.Struct):
@@ -45,13 +57,16 @@ class _State(msgspec.Struct):
     split: Split | None = None
 
 
-def split_run(run: Run) -> RunParts:
+def split_run(run: Run, *, shares_prompt: bool = True) -> RunParts:
     trajectory = _Trajectory.model_construct(steps=run.steps, model_calls=run.model_calls)
-    return RunParts(
-        run.model_dump_json(exclude=_NOT_IN_RECORD, exclude_none=True),
-        scores_text(run),
-        trajectory.model_dump_json(exclude_none=True),
-    )
+    ids, kept = SharedIds(toolset_id=toolset_id(run.offered_tools)), run
+    if shares_prompt and (template := template_of(run)):
+        ids.prompt_id, ids.prompt_values = template.id, template.values
+        kept = run.model_copy(update={"metadata": run.metadata | {SYSTEM_PROMPT: None}})
+    record = kept.model_dump_json(exclude=_NOT_IN_RECORD, exclude_none=True)
+    if ids.prompt_id or ids.toolset_id:
+        record = f"{record[:-1]},{msgspec.json.encode(ids).decode()[1:]}"
+    return RunParts(record, scores_text(run), trajectory.model_dump_json(exclude_none=True))
 
 
 def scores_text(run: Run) -> str:

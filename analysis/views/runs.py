@@ -17,6 +17,7 @@ from .shown import Shown, preview, shown, shown_values
 
 _FACTS = (
     *("id", "trace_ids", "agent", "service", "version", "model", "connector", "conversation_id", "user_id"),
+    *("environment", "prompt_id"),
     *("experiment", "experiment_id", "case_id", "trial", "turn", "span_count", "log_count"),
     *("agents", "models", "tags", "stop_reason"),
 )

@@ -29,7 +29,10 @@ def list_runs(
         if as_json:
             for run in project.store.find_runs(condition, limit=limit):
                 print_json(
-                    run.model_dump(mode="json", exclude={"steps", "tool_calls", "documents", "model_calls"})
+                    run.model_dump(
+                        mode="json",
+                        exclude={"steps", "tool_calls", "documents", "model_calls", "offered_tools"},
+                    )
                 )
             return
         from ..run_table import run_table

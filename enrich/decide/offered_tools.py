@@ -1,34 +1,76 @@
-"""The schemas of the tools that a model was offered. Runs do not keep them, so they are read on demand."""
+"""The tools that a model was offered."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import count, takewhile
 from typing import Any
 
 from ...model.lookup import first
-from ...model.values import parse_json
+from ...model.prompts import OfferedTool
+from ...model.values import as_text, parse_json, plain_json
+from ..observation import Observation
 
 # Each holds a tool, a list of them, or a request that has such a list.
-_HOLDERS = re.compile(
-    r"gen_ai\.tool\.definitions|llm\.tools\.\d+\.tool\.json_schema|llm\.invocation_parameters"
-    r"|model_request_parameters|ai\.prompt\.tools|mlflow\.chat\.tools|gcp\.vertex\.agent\.llm_request"
-)
-_FLATTENED = re.compile(r"llm\.request\.functions\.(\d+)\.(\w+)")
+_LISTS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools")
+_SETTINGS = ("llm.invocation_parameters", "model_request_parameters")
+_REQUEST = "gcp.vertex.agent.llm_request"  # It has the whole history too.
+_FIRST_NUMBERED, _FIRST_FLATTENED = "llm.tools.0.tool.json_schema", "llm.request.functions.0.name"
+_HOLDERS = frozenset((*_LISTS, *_SETTINGS, _REQUEST, _FIRST_NUMBERED, _FIRST_FLATTENED))
+_FLATTENED = re.compile(r"llm\.request\.functions\.(\d{1,6})\.(\w+)")
 _WRAPPERS = ("function", "toolSpec", "tools", "function_tools", "config", "function_declarations")
 _PARAMETERS = ("parameters", "parameters_json_schema", "input_schema", "inputSchema")
 _GEMINI_TYPES = ("OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "NULL")
 _MAX_DEPTH = 16
+_MOST_TOOLS = 1000
+_LONGEST_REMEMBERED = 200_000
+
+
+def tools_of_run(nodes: Sequence[Observation]) -> list[OfferedTool]:
+    """All that any of its model calls was offered, in the order of their first listing."""
+    listed: dict[tuple[str | None, tuple[str, ...]], None] = {}
+    for seen in nodes:
+        attributes = seen.span.attributes
+        if seen.kind == "tool" or seen.aside or attributes.keys().isdisjoint(_HOLDERS):
+            continue
+        agent = seen.scope.name if seen.scope else None
+        if held := _held(attributes, with_request=all(agent != other for other, _ in listed)):
+            listed[agent, held] = None
+    is_team = len({agent for agent, _ in listed}) > 1
+    tools: dict[tuple[str | None, str], OfferedTool] = {}
+    for agent, held in listed:
+        read = _remembered if sum(map(len, held)) <= _LONGEST_REMEMBERED else _read
+        for tool in read(held, agent if is_team else None):
+            if not (known := tools.get((tool.agent, tool.name))) or known.parameters is None:
+                tools[tool.agent, tool.name] = tool
+    return list(tools.values())[:_MOST_TOOLS]
+
+
+def _read(held: tuple[str, ...], agent: str | None) -> list[OfferedTool]:
+    return [OfferedTool(**tool, agent=agent) for tool in _tools_in(held)]
+
+
+_remembered = lru_cache(maxsize=64)(_read)  # An agent offers the same tools in every run.
+
+
+def _held(attributes: Mapping[str, Any], *, with_request: bool = True) -> tuple[str, ...]:
+    """The texts that may list tools."""
+    values = [attributes.get(key) for key in (*_LISTS, *_SETTINGS, *[_REQUEST] * with_request)]
+    if _FIRST_NUMBERED in attributes:
+        values += takewhile(bool, (attributes.get(f"llm.tools.{n}.tool.json_schema") for n in count()))
+    if _FIRST_FLATTENED in attributes:
+        flattened: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+        for key, value in attributes.items():
+            if found := _FLATTENED.fullmatch(key):
+                flattened[int(found[1])][found[2]] = value
+        values.append([flattened[place] for place in sorted(flattened)])
+    return tuple(value if type(value) is str else as_text(value) for value in values if value)
 
 
 def offered_tools(attributes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Of one span, each as `{name, description, parameters}`. A tool's own span may describe it too."""
-    flattened: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for key, value in attributes.items():
-        if _HOLDERS.fullmatch(key):
-            yield from _tools_in(value)
-        elif found := _FLATTENED.fullmatch(key):
-            flattened[found[1]][found[2]] = value
-    yield from _tools_in(list(flattened.values()))
+    yield from (tool for tool in _tools_in(_held(attributes)) if "parameters" in tool)
     for prefix, key in (("gen_ai.tool", "json_schema"), ("tool", "parameters")):
         described = {part: attributes.get(f"{prefix}.{part}") for part in ("name", "description")}
         if (
@@ -45,10 +87,13 @@ def _tools_in(value: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
             yield from _tools_in(item, depth + 1)
     elif isinstance(data, dict):
         schema = parse_json(first(data, *_PARAMETERS))
-        if isinstance(data.get("name"), str) and isinstance(schema, dict):
-            described = {"description": data["description"]} if data.get("description") else {}
+        name, description = data.get("name"), data.get("description")
+        described = {"description": as_text(description)} if description else {}
+        if isinstance(name, str) and isinstance(schema, dict):
             schema = schema["json"] if schema.keys() == {"json"} else schema  # Bedrock's wrapper.
-            yield {"name": data["name"], **described, "parameters": _in_lower_case(schema)}
+            yield {"name": name, **described, "parameters": _in_lower_case(plain_json(schema))}
+        elif isinstance(name, str) and (described or data.get("type") == "function"):
+            yield {"name": name, **described}
         else:
             yield from _tools_in([data[key] for key in _WRAPPERS if key in data], depth + 1)
 

@@ -177,11 +177,12 @@ class Judge(ModelEvaluator):
         turns, guided = await self._turns(run, rubric, context), self._guidelines
         # As its own example, a run would be shown its label.
         examples = await context._example_runs([one.run for one in guided.examples if one.run != run.id])
+        offered = () if rubric.about in ("documents", "user") else run.offered_tools
         subject = Subject(
             criteria=rubric.criteria,
             policy=self._policy,
             together=self._rates_together(run),
-            tools=await context._offered_tools() if self.rubric == "tool_choice" else (),
+            tools=[tool.model_dump(exclude_none=True) for tool in offered],
             examples=[one for one in guided.examples if any(one.run == found.id for found in examples)],
         )
         system = system_prompt(rubric.lists) + guidance(guided.guidelines, has_examples=bool(examples))

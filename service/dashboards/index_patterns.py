@@ -42,7 +42,9 @@ def index_patterns(
     }
     of_spans = {"traceId": link, "durationInNanos": _duration("nanoseconds", "asMilliseconds")}
     return {
-        "runs": IndexPattern(indices.runs, "time", fields["runs"], of_runs, hidden=("stored",)),
+        "runs": IndexPattern(
+            indices.runs, "time", fields["runs"], of_runs, hidden=("stored", "call_figures")
+        ),
         "scores": IndexPattern(
             indices.scores, "time", fields["scores"], {"run_id": link}, hidden=("stored",)
         ),

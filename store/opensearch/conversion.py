@@ -11,10 +11,11 @@ from contextlib import suppress
 
 from ...model.errors import SpanjudgeError
 from ..conditions import UNCONVERTED
+from ..run_parts import join_run
 from .bulk import Fate, conditional, send_all, version_of
 from .cluster import Cluster
 from .dsl import visible_runs
-from .run_document import run_document, stored_build
+from .run_document import run_document, stored_build, stored_parts
 
 _RUNS_AT_ONCE = 100
 _BATCHES_WAITED_FOR = 5
@@ -48,7 +49,8 @@ def _convert_batch(cluster: Cluster, index: str) -> bool:
         writes = []
         for hit in cluster.search(index, search)["hits"]["hits"]:
             kept = {name: hit["_source"][name] for name in _KEPT if name in hit["_source"]}
-            document = run_document(stored_build(hit), {}, ()) | kept
+            build = stored_build(hit, join_run(*stored_parts(hit)))
+            document = run_document(build, {}, (), shares_prompt=False) | kept
             writes.append(conditional("index", index, hit["_id"], document, version_of(hit)))
         if not writes:
             return False

@@ -1,12 +1,13 @@
-"""One page of a list, from the index of runs."""
+"""Fields of runs, read from the index without unpacking the runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from ..conditions import Range
-from ..fields import RUN_FIELDS
+from ..conditions import Condition, Range
+from ..fields import RUN_FIELDS, Field
 from ..records import Listing
 from .cluster import Cluster, Json
-from .dsl import to_dsl
+from .dsl import field_path, to_dsl, visible_runs
 
 _PAGE = 2000
 
@@ -31,6 +32,32 @@ def listings(cluster: Cluster, index: str, run_ids: Collection[str]) -> dict[str
         )
         for fields in found
     }
+
+
+def run_values(
+    cluster: Cluster, index: str, where: Condition, fields: Sequence[Field], limit: int | None
+) -> Iterator[tuple[str, list[Any], str | None]]:
+    paths = [field_path(field) for field in fields]
+    asked = {
+        path: {"field": path, "format": "epoch_millis"} if field.kind == "time" else path
+        for path, field in zip(paths, fields, strict=True)
+    }
+    body = {
+        "query": visible_runs(where),
+        "sort": [{"time": {"order": "desc", "unmapped_type": "date"}}, {"id": {"order": "desc"}}],
+        "stored_fields": "_none_",
+        "docvalue_fields": ["call_figures", *asked.values()],
+    }
+    for hit in cluster.hits(index, body, page=_PAGE, limit=limit):
+        found = hit.get("fields", {})
+        values = [_value(field, found.get(path, [])) for path, field in zip(paths, fields, strict=True)]
+        yield hit["sort"][1], values, found.get("call_figures", [None])[0]
+
+
+def _value(field: Field, values: list[Any]) -> Any:
+    if field.many:
+        return values
+    return None if not values else int(values[0]) if field.kind == "time" else values[0]
 
 
 def narrowed_to_newest(cluster: Cluster, index: str, search: Json, limit: int) -> Json:

@@ -162,6 +162,7 @@ def _runs(charted: Mapping[str, AttributeType]) -> Json:
             "error_summary": _keyword(),
             "finding_titles": _keyword(),
             "model_mix": _keyword(),
+            "call_figures": {"type": "keyword", "index": False},
             "has": _keyword(),
             "join_keys": _keyword(),
             "merged_into": _keyword(),

@@ -12,10 +12,11 @@ from ...model.run import Run, outcome
 from ...model.score import ScoreRecord
 from ...model.telemetry import Attributes, Span
 from ...model.values import from_nanos
+from ..call_figures import call_figures_text
 from ..fields import KEYWORD_LENGTH, RUN_FIELDS, attribute_values, field_values, word_values
 from ..layout.attribute_layout import AttributeType
 from ..records import Build
-from ..run_parts import RunParts, join_run, read_build, split_run, state_text
+from ..run_parts import RunParts, read_build, split_run, state_text
 from .bulk import version_of
 from .cluster import Json
 
@@ -28,7 +29,13 @@ _SUMMARY = 120
 _MOST_NESTED = 5000
 
 
-def run_document(build: Build, charted: Mapping[str, AttributeType], score_names: Collection[str]) -> Json:
+def run_document(
+    build: Build,
+    charted: Mapping[str, AttributeType],
+    score_names: Collection[str],
+    *,
+    shares_prompt: bool = True,
+) -> Json:
     source: Json = {
         "build_id": build.id,
         "join_keys": build.join_keys,
@@ -41,13 +48,14 @@ def run_document(build: Build, charted: Mapping[str, AttributeType], score_names
         if values[name] is not None:
             values[name] = from_nanos(values[name] * 10**6).isoformat(timespec="milliseconds")
     texts = {name: text[:_SHOWN] for name in ("input", "output", "error") if (text := getattr(run, name))}
-    source["stored"].update(split_run(run)._asdict())
+    source["stored"].update(split_run(run, shares_prompt=shares_prompt)._asdict())
     return {
         **{name: value for name, value in values.items() if value is not None},
         **texts,
         **_score_fields(run, score_names),
         **_chart_fields(run, values["verdict"]),
         "finding_titles": build.finding_titles,
+        "call_figures": call_figures_text(run),
         "has": list(texts),
         "attributes": attribute_values(run, charted),
         "words": word_values(run),
@@ -78,17 +86,15 @@ def _score_fields(run: Run, score_names: Collection[str]) -> Json:
     return {"scores": mapped, "more_scores": more[:_MOST_NESTED]}
 
 
-def stored_run(hit: Json) -> Run:
+def stored_parts(hit: Json) -> tuple[RunParts, list[str]]:
+    """With the run's findings."""
     stored = hit["_source"]["stored"]
     parts = RunParts(stored["record"], stored["scores"], stored.get("trajectory"))
-    return join_run(parts, hit["_source"].get("finding", ()))
+    return parts, hit["_source"].get("finding", [])
 
 
-def stored_build(hit: Json) -> Build:
-    stored = hit["_source"]["stored"]
-    return read_build(
-        hit["_id"], stored["state"], version_of(hit), stored_run(hit) if "record" in stored else None
-    )
+def stored_build(hit: Json, run: Run | None = None) -> Build:
+    return read_build(hit["_id"], hit["_source"]["stored"]["state"], version_of(hit), run)
 
 
 def root_totals(run: Run, root: Span) -> Attributes:

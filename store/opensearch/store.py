@@ -20,6 +20,7 @@ from ...model.telemetry import Log, Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
+from ..fields import Field
 from ..layout.attribute_layout import AttributeType
 from ..layout.span_document import DocumentWriter, iso_time, read_log, read_span, read_time
 from ..packing import Item, packed
@@ -41,6 +42,7 @@ from ..records import (
     note_upgrade,
 )
 from ..settings import StoreSettings, checked_prefix
+from ..shared_texts import keeping_texts, whole_runs
 from . import evidence_documents, listing, queues, retention
 from .aggregates import aggregate, last_scored
 from .bulk import Action, Fate, action, conditional, send, send_all, version_of
@@ -49,7 +51,7 @@ from .conversion import convert_runs
 from .dsl import visible_runs
 from .indices import Indices
 from .point_in_time import hits_at_once
-from .run_document import root_totals, run_document, score_document, stored_build, stored_run
+from .run_document import root_totals, run_document, score_document, stored_build, stored_parts
 from .service_map import ServiceMap
 from .upgrades import STEP_NAMES, upgrade
 
@@ -321,7 +323,9 @@ class OpenSearchStore(Store):
 
     def read_builds(self, ids: Collection[str], *, content: bool = False) -> dict[str, Build]:
         hits = self.cluster.get(self.indices.runs, ids, "stored" if content else "stored.state")
-        return {hit["_id"]: stored_build(hit) for hit in hits}
+        shown = {hit["_id"]: stored_parts(hit) for hit in hits if "record" in hit["_source"]["stored"]}
+        runs = dict(zip(shown, whole_runs(self, list(shown.values())), strict=True))
+        return {hit["_id"]: stored_build(hit, runs.get(hit["_id"])) for hit in hits}
 
     def stored_builds(self, ids: Collection[str]) -> set[str]:
         return {hit["_id"] for hit in self.cluster.get(self.indices.runs, ids, "false")}
@@ -357,7 +361,9 @@ class OpenSearchStore(Store):
         ]
         outcome = WriteResult()
         roots: list[Action] = []
-        for build, result in zip(builds, send_all(self.cluster, actions, may_refuse=True), strict=True):
+        with keeping_texts(self, builds):
+            results = send_all(self.cluster, actions, may_refuse=True)
+        for build, result in zip(builds, results, strict=True):
             if result.fate is Fate.CONFLICT:
                 outcome.outdated.add(build.id)
             elif result.fate is Fate.REFUSED:
@@ -413,7 +419,10 @@ class OpenSearchStore(Store):
             body["search_after"] = place["hits"]["hits"][0]["sort"]
         if limit:
             body["query"] = listing.narrowed_to_newest(self.cluster, self.indices.runs, body, limit)
-        return map(stored_run, self.cluster.hits(self.indices.runs, body, page=200, limit=limit))
+        pages = batches(
+            map(stored_parts, self.cluster.hits(self.indices.runs, body, page=200, limit=limit)), 200
+        )
+        return (run for page in pages for run in whole_runs(self, page))
 
     def run_ids(self, where: Condition = EVERYTHING) -> Iterator[str]:
         body = {"query": visible_runs(where), "sort": _ascending("id"), "stored_fields": "_none_"}
@@ -434,6 +443,11 @@ class OpenSearchStore(Store):
 
     def listings(self, run_ids: Collection[str]) -> dict[str, Listing]:
         return listing.listings(self.cluster, self.indices.runs, run_ids)
+
+    def _run_values(
+        self, where: Condition, fields: Sequence[Field], limit: int | None
+    ) -> Iterator[tuple[str, list[Any], str | None]]:
+        return listing.run_values(self.cluster, self.indices.runs, where, fields, limit)
 
     def _aggregate(
         self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
@@ -511,7 +525,7 @@ class OpenSearchStore(Store):
         for query in _terms("recordId", ids):
             self.cluster.delete_matching(self.indices.logs, query)
 
-    def scrub(self) -> None:
+    def _scrub(self) -> None:
         """OpenSearch frees deleted documents as it merges segments. Forcing that rewrites whole indices."""
 
     # Documents
@@ -546,8 +560,14 @@ class OpenSearchStore(Store):
         self.cluster.refresh(self.indices.documents)
         return list(map(_document, self.cluster.hits(self.indices.documents, body, page=1000, limit=limit)))
 
-    def delete_document(self, kind: str, document_id: str) -> None:
-        send_all(self.cluster, [action("delete", self.indices.documents, f"{kind}/{document_id}")])
+    def document_ids(self, kind: str) -> Iterator[str]:
+        pages = retention.distinct_values(
+            self.cluster, self.indices.documents, "id", {"term": {"kind": kind}}
+        )
+        return (one for page in pages for one in page)
+
+    def delete_documents(self, kind: str, ids: Collection[str]) -> None:
+        send_all(self.cluster, [action("delete", self.indices.documents, f"{kind}/{one}") for one in ids])
 
 
 def _document(hit: Json) -> StoredDocument:

@@ -52,6 +52,12 @@ _STEPS: dict[str, dict[str, Json]] = {
     "annotations, and the enrichment of each run": {
         "runs": {"annotations": _KEYWORD, "enrichment": {"type": "double"}}
     },
+    "environments, prompts, tools and the figures of calls": {
+        "runs": {
+            **dict.fromkeys(("environment", "prompt_id", "toolset_id"), _KEYWORD),
+            "call_figures": {"type": "keyword", "index": False},
+        }
+    },
 }
 _TYPED_SEARCH = "words as people type them"
 _JOBS = "kinds of jobs"

@@ -34,6 +34,24 @@ def aggregate(
     return (_group(row[: len(by)], *row[len(by) :], measures=measures, places=places) for row in rows)
 
 
+def run_values(
+    database: Database, where: Condition, fields: Sequence[Field], limit: int | None
+) -> Iterator[tuple[str, list[Any], str | None]]:
+    selected = [(f"json(runs.{column(f.name)})", []) if f.many else _value(f) for f in fields]
+    condition = to_sql(where)
+    newest = "" if limit is None else f"ORDER BY time DESC, id DESC LIMIT {limit:d}"
+    lines = database.lines(
+        f"""SELECT json_array({", ".join(["id", *(sql for sql, _ in selected)])})
+            || char(9) || ifnull(call_figures, '')
+        FROM runs LEFT JOIN run_calls USING (number) WHERE {condition[0]} {newest}""",
+        [parameter for _, parameters in (*selected, condition) for parameter in parameters],
+    )
+    for line in lines:
+        row, _, calls = line.partition("\t")
+        run_id, *values = msgspec.json.decode(row)
+        yield run_id, values, calls
+
+
 def last_scored(database: Database, name: str) -> dict[str, float]:
     rows = database.read(  # `instr` passes over other scores unparsed.
         """SELECT json_extract(body, '$.score.fingerprint'),

@@ -46,7 +46,7 @@ class Database:
 
     def lines(self, sql: str, parameters: Sequence[Any]) -> Iterator[str]:
         """One column of any length. It waits in a file: an open read keeps the log from shrinking."""
-        with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES, "w+") as file:
+        with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES, "w+", encoding="utf-8") as file:
             with self._reader() as reader:
                 rows = reader.execute(sql, parameters)
                 while page := rows.fetchmany(5000):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...model.run import Run, is_for_crash, stored_scores
+from ..call_figures import call_figures_text
 from ..fields import (
     STORED_FIELDS,
     WORD_COLUMNS,
@@ -40,6 +41,7 @@ class RunRows(NamedTuple):
     fields: list[Any]
     texts: tuple[str, str, str | None]
     words: tuple[str, ...]
+    calls: str | None
 
 
 def json_text(value: Any) -> str:
@@ -53,7 +55,8 @@ def run_rows(run: Run, build: Build, charted: Mapping[str, AttributeType]) -> Ru
     ]
     fields += (bool(run.input), bool(run.output), bool(run.error))
     fields += (_score_values(run), json_text(attribute_values(run, charted)))
-    return RunRows(fields, (parts.scores, parts.record, parts.trajectory), tuple(word_values(run).values()))
+    texts = (parts.scores, parts.record, parts.trajectory)
+    return RunRows(fields, texts, tuple(word_values(run).values()), call_figures_text(run))
 
 
 def advance(connection: sqlite3.Connection, build: Build, revision: int) -> int | None:
@@ -81,12 +84,13 @@ def insert_rows(connection: sqlite3.Connection, written: list[tuple[int, Build, 
         "INSERT INTO run_texts VALUES (?, ?, ?, ?)", [(n, *rows.texts) for n, rows in shown]
     )
     connection.executemany(_INSERT_WORDS, [(number, *rows.words) for number, rows in shown])
+    connection.executemany("REPLACE INTO run_calls VALUES (?, ?)", [(n, rows.calls) for n, rows in shown])
 
 
 def delete_rows(connection: sqlite3.Connection, numbers: list[int]) -> None:
     rows = [(number,) for number in sorted(numbers)]
     connection.executemany("DELETE FROM build_keys WHERE number = ?", rows)
-    for table in ("runs", "run_texts", "run_words"):
+    for table in ("runs", "run_texts", "run_words", "run_calls"):
         connection.executemany(f"DELETE FROM {table} WHERE rowid = ?", rows)
 
 

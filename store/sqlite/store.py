@@ -21,6 +21,7 @@ from ...model.telemetry import Log, Span
 from ..aggregates import Group, Grouping, Measure
 from ..base import Store
 from ..conditions import EVERYTHING, Condition
+from ..fields import Field
 from ..packing import READERS, Item, own_id, packed, trace_of
 from ..records import (
     PARTITIONS,
@@ -34,9 +35,10 @@ from ..records import (
     Unwritten,
     WriteResult,
 )
-from ..run_parts import RunParts, join_run, read_build
+from ..run_parts import RunParts, read_build
 from ..settings import StoreSettings
-from .aggregates import aggregate, last_scored
+from ..shared_texts import keeping_texts, whole_runs
+from .aggregates import aggregate, last_scored, run_values
 from .compression import HEADER, MARK, Compressor, Expander, drop_unowned_bases
 from .database import Database
 from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_findings, update_scores
@@ -248,18 +250,18 @@ class SqliteStore(Store):
             f"SELECT id, state, number, revision {source if content else 'FROM builds'} WHERE {where}",
             _listed(values),
         )
+        shown = {build_id: (RunParts(*texts), ()) for build_id, _, _, _, *texts in rows if any(texts)}
+        runs = dict(zip(shown, whole_runs(self, list(shown.values())), strict=True))
         return [
-            read_build(
-                build_id, state, (number, revision), join_run(RunParts(*texts)) if any(texts) else None
-            )
-            for build_id, state, number, revision, *texts in rows
+            read_build(build_id, state, (number, revision), runs.get(build_id))
+            for build_id, state, number, revision, *_ in rows
         ]
 
     def _write_builds(self, builds: Sequence[Build]) -> WriteResult:
         charted = self.charted_attributes()
         prepared = [(b, run_rows(b.run, b, charted) if b.run else None) for b in builds]
         outcome, written, revision = WriteResult(), [], _revision()
-        with self._database.transaction() as connection:
+        with keeping_texts(self, builds), self._database.transaction() as connection:
             for build, rows in prepared:
                 if (number := advance(connection, build, revision)) is None:
                     outcome.outdated.add(build.id)
@@ -307,7 +309,7 @@ class SqliteStore(Store):
             source = f"run_texts JOIN runs USING (number) WHERE number IN {_LIST}"
             rows = self._read(f"SELECT number, finding, {columns} FROM {source}", [str(page)])
             texts = {number: (RunParts(*parts), msgspec.json.decode(ids)) for number, ids, *parts in rows}
-            yield from (join_run(*texts[number]) for number in page if number in texts)
+            yield from whole_runs(self, [texts[number] for number in page if number in texts])
 
     def run_ids(self, where: Condition = EVERYTHING) -> Iterator[str]:
         condition, parameters = to_sql(where)
@@ -335,6 +337,11 @@ class SqliteStore(Store):
             run_id: Listing(time_ms, calls, failed, msgspec.json.decode(names))
             for run_id, time_ms, calls, failed, names in rows
         }
+
+    def _run_values(
+        self, where: Condition, fields: Sequence[Field], limit: int | None
+    ) -> Iterator[tuple[str, list[Any], str | None]]:
+        return run_values(self._database, where, fields, limit)
 
     def _aggregate(
         self, where: Condition, by: Sequence[Grouping], measures: Sequence[Measure]
@@ -418,7 +425,7 @@ class SqliteStore(Store):
     def freeing_space(self) -> AbstractContextManager[None]:
         return self._database.freeing_space()
 
-    def scrub(self) -> None:
+    def _scrub(self) -> None:
         with self.freeing_space():
             try:
                 with self._database.transaction() as connection:
@@ -472,6 +479,11 @@ class SqliteStore(Store):
             for kind, name, body, tags, time_ns, revision in rows
         ]
 
-    def delete_document(self, kind: str, document_id: str) -> None:
+    def document_ids(self, kind: str) -> Iterator[str]:
+        return self._pages("SELECT id FROM documents WHERE kind = ? AND id > ? ORDER BY id", [kind])
+
+    def delete_documents(self, kind: str, ids: Collection[str]) -> None:
         with self._database.transaction() as connection:
-            connection.execute("DELETE FROM documents WHERE kind = ? AND id = ?", (kind, document_id))
+            connection.execute(
+                f"DELETE FROM documents WHERE kind = ? AND id IN {_LIST}", [kind, *_listed(ids)]
+            )

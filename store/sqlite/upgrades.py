@@ -78,6 +78,10 @@ _STEPS = {
         """CREATE TABLE unindexed_comments AS
             SELECT number FROM runs WHERE labelled OR instr(score_versions, '="')""",
     ),
+    "environments, prompts, tools and the figures of calls": (
+        *(f"ALTER TABLE runs ADD COLUMN {name} TEXT" for name in ("environment", "prompt_id", "toolset_id")),
+        "CREATE TABLE run_calls (number INTEGER PRIMARY KEY, call_figures TEXT)",
+    ),
     "kinds of jobs": (
         """UPDATE documents SET body = json_set(
             body,

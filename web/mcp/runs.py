@@ -29,12 +29,15 @@ _PARTS = (
     "diagnosis",
     "gaps",
     "model_calls",
+    "offered_tools",
 )
 _FACTS = {
     *(
         "id",
         "agent",
         "version",
+        "environment",
+        "prompt_id",
         "model",
         "conversation_id",
         "user_id",

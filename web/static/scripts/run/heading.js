@@ -55,6 +55,7 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         figure("Cost", cost(usage.cost_usd)),
         run.model && figure("Model", run.model, run.model),
         run.version && figure("Version", run.version, run.version),
+        run.environment && figure("Environment", run.environment, run.environment),
         run.user_id && figure("User", run.user_id, run.user_id),
         run.conversation_id &&
           figure(
