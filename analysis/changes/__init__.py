@@ -1,0 +1,1 @@
+"""What differs between two sets of runs, and when a figure changed."""
