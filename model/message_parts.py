@@ -23,8 +23,8 @@ _SILENT = {
     *("citation", "cache_point", "cache-point", "compaction", "tool_reference", "search_result"),
 }
 # Bedrock and Gemini name a part's type by its key.
-_CALL_KEYS = ("toolUse", "function_call", "functionCall")
-_RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
+_CALL_KEYS = ("toolUse", "function_call", "functionCall", "toolRequest")
+_RESULT_KEYS = ("toolResult", "function_response", "functionResponse", "toolResponse")
 _SILENT_KEYS = {"cachePoint", "thought_signature", "thoughtSignature"}
 _MCP_KEYS = {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
 _NO_ARGUMENTS = {"type", "id", "call_id", "status", "outputs", "output", "results", "result", "container_id"}
@@ -89,8 +89,8 @@ def read_call(call: dict[str, Any]) -> Draft:
         function, "arguments", "args", "input", "tool_kwargs", "server_tool_call"
     )
     return called(
-        label(function, "name", "toolName", "tool_name"),
-        label(call, "call_id", "id", "toolCallId", "toolUseId", "tool_call_id"),
+        label(function, "name", "toolName", "tool_name", "function"),
+        label(call, "call_id", "id", "toolCallId", "toolUseId", "tool_call_id", "ref"),
         arguments,
     )
 
@@ -144,7 +144,7 @@ def _thought(part: dict[str, Any]) -> str | None:
 
 
 def _result_part(part: dict[str, Any]) -> Draft:
-    call_id = label(part, "call_id", "tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id")
+    call_id = label(part, "call_id", "tool_use_id", "toolCallId", "toolUseId", "tool_call_id", "id", "ref")
     value = first(part, "response", "result", "output", "content", "server_tool_call_response")
     failed, denied = flagged_failure(part), False
     if part.get("type") == "tool-result" and isinstance(value, dict) and isinstance(value.get("type"), str):
