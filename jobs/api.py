@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args, overload
 
 from ..analysis.experiments import comparison
 from ..analysis.experiments.comparison import Comparison
@@ -17,6 +17,7 @@ from ..analysis.experiments.report import Report, report
 from ..analysis.experiments.results import load_results
 from ..analysis.labels.calibration import Calibration, calibrate
 from ..analysis.stats import groups as grouping
+from ..analysis.stats.calls import CallKind, CallStats, call_stats
 from ..analysis.stats.groups import GroupStats
 from ..analysis.stats.unpaired import UnpairedComparison, compare_runs
 from ..evaluators.base import Evaluator
@@ -53,6 +54,7 @@ from .reading import export_runs, frame, get_run, runs
 __all__ = [
     "AlertStatus",
     "Calibration",
+    "CallStats",
     "Comparison",
     "Delivery",
     "Finding",
@@ -196,11 +198,37 @@ def compare(project: Project, baseline: str, candidate: str | None = None) -> li
     return ResultList(comparison.compare(project, baseline, candidate))
 
 
+@overload
 def stats(
-    project: Project, where: str | None = None, *, by: Sequence[str] = (), every: str | None = None
-) -> list[GroupStats]:
-    """The matching runs, in a group for each value of the fields and each period, such as "1d"."""
-    return ResultList(grouping.stats(project, where, by=[by] if isinstance(by, str) else by, every=every))
+    project: Project,
+    where: str | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    every: str | None = None,
+    of: Literal["runs"] = "runs",
+) -> list[GroupStats]: ...
+@overload
+def stats(
+    project: Project,
+    where: str | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    every: str | None = None,
+    of: CallKind,
+) -> list[CallStats]: ...
+def stats(
+    project: Project,
+    where: str | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    every: str | None = None,
+    of: str = "runs",
+) -> list[GroupStats] | list[CallStats]:
+    """The matching runs or their calls, in a group for each value of the fields and each period."""
+    fields = [by] if isinstance(by, str) else by
+    if of == "runs":
+        return ResultList[GroupStats](grouping.stats(project, where, by=fields, every=every))
+    return ResultList[CallStats](call_stats(project, of, where, by=fields, every=every))
 
 
 def findings(project: Project, *, where: str | None = None) -> list[Finding]:

@@ -8,12 +8,13 @@ from ..analysis.experiments.gates import GateResult
 from ..analysis.experiments.phrases import percent
 from ..analysis.experiments.report import Report
 from ..analysis.labels.calibration import Calibration
+from ..analysis.stats.calls import CallStats
 from ..analysis.stats.groups import GroupStats
 from ..analysis.stats.unpaired import UnpairedComparison
 from ..analysis.tables.blocks import Block, Table
 from ..analysis.tables.experiments import comparison_blocks, gate_blocks, report_blocks
 from ..analysis.tables.judges import calibration_blocks, tuning_blocks
-from ..analysis.tables.stats import stats_blocks, unpaired_blocks
+from ..analysis.tables.stats import call_blocks, stats_blocks, unpaired_blocks
 from ..findings.alerts.watching import AlertStatus, Delivery
 from ..findings.views import Finding
 from ..model.run import Run
@@ -75,6 +76,7 @@ shows(Report)(report_blocks)
 shows(UnpairedComparison)(unpaired_blocks)
 shows(GateResult)(gate_blocks)
 shows(GroupStats, in_lists=True)(stats_blocks)
+shows(CallStats, in_lists=True)(call_blocks)
 shows(Calibration)(calibration_blocks)
 
 

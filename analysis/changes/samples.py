@@ -40,6 +40,7 @@ class Sampled(msgspec.Struct, eq=False):
     cost_usd: float | None
     prompt_id: str | None = None
     toolset_id: str | None = None
+    models: Sequence[str] = ()
 
     def tool_names(self) -> frozenset[str]:
         return frozenset(call.name for call in (*self.calls.tools, *self.calls.retrievals) if call.name)
@@ -102,3 +103,10 @@ def having(field: Field, value: str | None) -> Condition:
 def real_environments(environments: set[str | None]) -> set[str | None]:
     """Without staging and its like, unless there is nothing else."""
     return {one for one in environments if not (one and _REHEARSAL.search(one))} or environments
+
+
+def without_rehearsals(store: Store, where: Condition) -> Condition:
+    field = RUN_FIELDS["environment"]
+    environments = {group.key[0] for group in store.groups(where, [field], ())}
+    rehearsals = sorted(environments - real_environments(environments), key=str)
+    return AllOf((where, *(Not(having(field, one)) for one in rehearsals)))

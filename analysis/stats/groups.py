@@ -74,8 +74,7 @@ def first_stats(
 ) -> tuple[list[GroupStats], int]:
     """As `stats`, but it works out only the first `most` groups. It also gives the number of the others."""
     store = project.store
-    period = None if every is None else Periods(_FIRST_MONDAY_MS, length_ms(every, "--every"))
-    named, where = _groupings(store, by, period), production_by(store, where, by)
+    named, where = named_groupings(store, by, period_of(every)), production_by(store, where, by)
     condition, groupings = store.parse(where), list(named.values())
     keys = [group.key for group in store.groups(condition, groupings, ())] if most and named else []
     outdated = outdated_scores(store, condition)
@@ -84,6 +83,10 @@ def first_stats(
     first = heapq.nsmallest(most, keys, key=lambda key: [(value is None, value) for value in key])
     bounds = (_up_to(grouping, values) for grouping, *values in zip(groupings, *first, strict=True))
     return _stats(store, where, AllOf((condition, *bounds)), named, outdated, set(first)), len(keys) - most
+
+
+def period_of(every: str | None) -> Periods | None:
+    return None if every is None else Periods(_FIRST_MONDAY_MS, length_ms(every, "--every"))
 
 
 def production_by(store: Store, where: str | None, by: Sequence[str]) -> str | None:
@@ -103,7 +106,7 @@ def _up_to(grouping: Grouping, values: Sequence[Any]) -> Condition:
     return Range(grouping, (("lte", max(values)),))
 
 
-def _groupings(store: Store, by: Sequence[str], period: Periods | None = None) -> dict[str, Grouping]:
+def named_groupings(store: Store, by: Sequence[str], period: Periods | None = None) -> dict[str, Grouping]:
     named: dict[str, Grouping] = {PERIOD: period} if period else {}
     named |= {name: grouping_field(store, name) for name in by}
     if len(set(named.values())) < len(named):
@@ -115,7 +118,7 @@ def _groupings(store: Store, by: Sequence[str], period: Periods | None = None) -
 
 def stats_of(store: Store, where: str | None, by: Sequence[str], outdated: Outdated) -> list[GroupStats]:
     """Of exactly the runs that `where` finds."""
-    return _stats(store, where, store.parse(where), _groupings(store, by), outdated)
+    return _stats(store, where, store.parse(where), named_groupings(store, by), outdated)
 
 
 def _stats(
@@ -147,9 +150,9 @@ def _stats(
                 rate.missing = max(0, group.runs - counted)
             group.scores = rates
     for key, group in found.items():
-        group.group = {name: _shown(named[name], value) for name, value in zip(named, key, strict=True)}
+        group.group = {name: shown_value(named[name], value) for name, value in zip(named, key, strict=True)}
         group.where = both(
-            where, *(_query(name, named[name], value) for name, value in zip(named, key, strict=True))
+            where, *(group_query(name, named[name], value) for name, value in zip(named, key, strict=True))
         )
     return list(found.values())
 
@@ -163,7 +166,9 @@ def busiest(
     outdated = outdated_scores(store, condition)
     values = [group.key[0] for group in largest[:most]]
     named = (
-        " OR ".join(f"({_query(name, field, value)})" for value in values) if len(largest) > most else None
+        " OR ".join(f"({group_query(name, field, value)})" for value in values)
+        if len(largest) > most
+        else None
     )
     groups = [
         one
@@ -171,7 +176,7 @@ def busiest(
         if not named or one.group[name] in values
     ]
     for group in groups:
-        group.where = both(where, _query(name, field, group.group[name]))
+        group.where = both(where, group_query(name, field, group.group[name]))
     rest = stats_of(store, both(where, f"NOT ({named})"), (), outdated)[0] if named else None
     return sorted(groups, key=lambda group: -group.runs), rest
 
@@ -260,11 +265,11 @@ def during(first_ms: float, end_ms: float) -> str:
     return f'time:>="{time_text(first_ms)}" AND time:<"{time_text(end_ms)}"'
 
 
-def _shown(grouping: Grouping, value: Any) -> Any:
+def shown_value(grouping: Grouping, value: Any) -> Any:
     return time_text(value).replace(".000", "") if isinstance(grouping, Periods) else value
 
 
-def _query(name: str, grouping: Grouping, value: Any) -> str:
+def group_query(name: str, grouping: Grouping, value: Any) -> str:
     if isinstance(grouping, Periods):
         return during(value, value + grouping.length_ms)
     return clause(_SAID_OTHERWISE.get(name, name), value)

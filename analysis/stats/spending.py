@@ -77,14 +77,20 @@ def _read_shares(store: Store, where: Condition, by: Sequence[Grouping]) -> Iter
                 values, attributes = field_values(run, build), attribute_values(run, charted)
                 for model, usage in usage_by_model(run).items():
                     values["models"] = [model[:KEYWORD_LENGTH]] if model else []
-                    for key in product(*(_keys(grouping, values, attributes) for grouping in by)):
+                    for key in product(*(keys_of(one, _value(one, values, attributes)) for one in by)):
                         yield key, [getattr(usage, name) for name in SHARED]
 
 
-def _keys(grouping: Grouping, values: Mapping[str, Any], attributes: Mapping[str, Any]) -> list[Any]:
+def _value(grouping: Grouping, values: Mapping[str, Any], attributes: Mapping[str, Any]) -> Any:
     if isinstance(grouping, Periods):
-        return [values["time"] - (values["time"] - grouping.start_ms) % grouping.length_ms]
-    value: Any = attributes.get(grouping.name) if grouping.attribute else values[grouping.name]
+        return values["time"]
+    return attributes.get(grouping.name) if grouping.attribute else values[grouping.name]
+
+
+def keys_of(grouping: Grouping, value: Any) -> list[Any]:
+    """The groups of a run that has this value, or this time."""
+    if isinstance(grouping, Periods):
+        return [value - (value - grouping.start_ms) % grouping.length_ms]
     if not grouping.many:
         return [value]
     return [one.removeprefix(grouping.prefix) for one in value if one.startswith(grouping.prefix)] or [None]

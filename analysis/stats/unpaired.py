@@ -11,9 +11,11 @@ from ...model.wording import counted
 from ...project.project import Project
 from ...store.aggregates import Count, Measure, Statistic
 from ...store.base import Store
-from ...store.conditions import AllOf, AnyOf, Condition, Exists, Not
+from ...store.conditions import OPEN, AllOf, AnyOf, Condition, Exists, Not
 from ...store.fields import RUN_FIELDS
 from ...store.query import of_production
+from ..changes.between import changes_between
+from ..changes.change import Change
 from ..experiments.comparison import ScoreComparison
 from ..experiments.report import Rate
 from .groups import CLUSTERS, CRASHED, GroupStats, stats_of
@@ -33,7 +35,7 @@ class ProductionSide(GroupStats):
     conversations: int  # A case counts as one, and so does a run that is in neither.
 
 
-class Change(BaseModel):
+class Difference(BaseModel):
     """A figure for each run, of which less is better. The difference is candidate less baseline."""
 
     verdict: Verdict = "cannot tell"
@@ -48,9 +50,10 @@ class UnpairedComparison(BaseModel):
     baseline: ProductionSide
     candidate: ProductionSide
     scores: dict[str, ScoreComparison]
-    errors: Change  # The share of runs that crashed or timed out.
-    cost_usd: Change  # The mean.
-    latency_ms: Change  # The mean.
+    errors: Difference  # The share of runs that crashed or timed out.
+    cost_usd: Difference  # The mean.
+    latency_ms: Difference  # The mean.
+    changes: list[Change]
     caution: str = CAUTION
 
 
@@ -87,6 +90,7 @@ def compare_runs(project: Project, baseline_where: str, candidate_where: str) ->
         errors=_rate_change(statistics.pass_rate(old.errors), statistics.pass_rate(new.errors)),
         cost_usd=_mean_change(old.costs, new.costs),
         latency_ms=_mean_change(old.durations, new.durations),
+        changes=changes_between(store, *(AllOf((side, Not(OPEN))) for side in conditions)),
     )
 
 
@@ -119,17 +123,17 @@ def _score(baseline: Rate, candidate: Rate) -> ScoreComparison:
     return found
 
 
-def _rate_change(before: Estimate, after: Estimate) -> Change:
+def _rate_change(before: Estimate, after: Estimate) -> Difference:
     return _change(before.value, after.value, statistics.rate_difference(before, after).interval)
 
 
-def _mean_change(before: list[ClusterSum], after: list[ClusterSum]) -> Change:
+def _mean_change(before: list[ClusterSum], after: list[ClusterSum]) -> Difference:
     old, new = (statistics.cluster_mean(side) if side else None for side in (before, after))
     return _change(old, new, statistics.mean_difference_interval(before, after))
 
 
-def _change(old: float | None, new: float | None, interval: tuple[float, float] | None) -> Change:
-    return Change(
+def _change(old: float | None, new: float | None, interval: tuple[float, float] | None) -> Difference:
+    return Difference(
         verdict=verdict_of((-interval[1], -interval[0])) if interval else "cannot tell",
         baseline=old,
         candidate=new,

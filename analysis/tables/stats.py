@@ -6,9 +6,11 @@ from ...model.values import as_text
 from ...model.wording import UNKNOWN, brief, cost, counted, duration
 from ..experiments.phrases import percent, rate_text
 from ..experiments.report import Rate
+from ..stats.calls import CallStats
 from ..stats.groups import GroupStats
-from ..stats.unpaired import Change, UnpairedComparison
+from ..stats.unpaired import Difference, ProductionSide, UnpairedComparison
 from .blocks import Block, Table, Words, text_of
+from .changes import change_blocks
 from .experiments import TONES, changes_table
 
 
@@ -17,12 +19,9 @@ def stats_blocks(groups: Sequence[GroupStats], more: int = 0) -> Iterator[Block]
     header = ("runs", "errors", "tokens in", "tokens out", "cost", "p50", "p95", "pass rates (95% interval)")
     rows = [
         [
-            *(
-                "(none)" if value is None else brief(as_text(value), 40)
-                for value in map(group.group.get, fields)
-            ),
+            *_group_cells(group, fields),
             group.runs,
-            f"{group.errors:,} ({percent(group.errors / group.runs)})" if group.errors else 0,
+            _with_share(group.errors, group.runs),
             _with_unknown(text_of(group.input_tokens), group, "input_tokens"),
             _with_unknown(text_of(group.output_tokens), group, "output_tokens"),
             _with_unknown(cost(group.cost_usd), group, "cost_usd"),
@@ -36,9 +35,45 @@ def stats_blocks(groups: Sequence[GroupStats], more: int = 0) -> Iterator[Block]
     if more:
         yield f"and {more:,} more groups; --json lists them all"
     if {"tool", "tools", "failed_tools"}.intersection(fields):
-        yield "Each row's figures are those of the whole runs that called the tool, not of its calls."
+        yield "These figures are of the whole runs that called the tool. `--of tool_calls` gives its own."
     if any(rate.outdated for group in groups for rate in group.scores.values()):
         yield "Only an evaluator's newest version counts. `spanjudge reevaluate` scores the other runs."
+
+
+def call_blocks(groups: Sequence[CallStats], more: int = 0) -> Iterator[Block]:
+    fields, of_tools = list(groups[0].group), groups[0].of == "tool_calls"
+
+    def own_cells(group: CallStats) -> list[object]:
+        if of_tools:
+            results = group.calls - group.unknown["empty"]
+            return [_with_unknown(text_of(_with_share(group.empty, results)), group, "empty")]
+        tokens = ("input_tokens", "cache_read_tokens", "output_tokens")
+        cells: list[object] = [_with_unknown(text_of(getattr(group, name)), group, name) for name in tokens]
+        return [*cells, _with_unknown(cost(group.cost_usd), group, "cost_usd")]
+
+    own = ["empty"] if of_tools else ["tokens in", "cached", "tokens out", "cost"]
+    rows = [
+        [
+            *_group_cells(group, fields),
+            *(group.calls, group.runs, _with_share(group.errors, group.calls), *own_cells(group)),
+            _with_unknown(duration(group.total_ms), group, "latency_ms"),
+            *map(duration, (group.latency_ms.p50, group.latency_ms.p95)),
+        ]
+        for group in groups
+    ]
+    yield Table([*fields, "calls", "runs", "errors", *own, "total time", "p50", "p95"], rows)
+    if more:
+        yield f"and {more:,} more groups; --json lists them all"
+
+
+def _group_cells(group: GroupStats | CallStats, fields: Sequence[str]) -> list[str]:
+    return [
+        "(none)" if value is None else brief(as_text(value), 40) for value in map(group.group.get, fields)
+    ]
+
+
+def _with_share(count: int | None, total: int) -> str | int | None:
+    return f"{count:,} ({percent(count / total)})" if count else count
 
 
 def _rate_line(name: str, rate: Rate) -> str:
@@ -47,37 +82,43 @@ def _rate_line(name: str, rate: Rate) -> str:
     return f"{brief(name, 30)} {rate_text(rate)}" + f"; {doubts}" * bool(doubts)
 
 
-def _with_unknown(figure: str, group: GroupStats, name: str) -> str:
+def _with_unknown(figure: str, group: GroupStats | CallStats, name: str) -> str:
     unknown = group.unknown.get(name)
     return f"{figure} ({unknown:,} unknown)" if unknown and figure != UNKNOWN else figure
 
 
-def unpaired_blocks(comparison: UnpairedComparison) -> Iterator[Block]:
-    sides, described = {"baseline": comparison.baseline, "candidate": comparison.candidate}, []
-    for role, side in sides.items():
-        size = f"{counted(side.runs, 'run')} in {counted(side.conversations, 'conversation')}"
-        unpriced = f"; the cost of {unknown:,} is unknown" if (unknown := side.unknown["cost_usd"]) else ""
-        described.append([role, f"{side.name}: {size}{unpriced}"])
-    yield Table((), described)
-    scores, counts = changes_table(comparison.scores)
+def side_size(side: ProductionSide) -> str:
+    unpriced = f"; the cost of {unknown:,} is unknown" if (unknown := side.unknown["cost_usd"]) else ""
+    return f"{counted(side.runs, 'run')} in {counted(side.conversations, 'conversation')}{unpriced}"
+
+
+def differences_table(comparison: UnpairedComparison) -> Table:
+    sides, (scores, _) = (comparison.baseline, comparison.candidate), changes_table(comparison.scores)
     rows = [
         *([name, *cells] for name, _cases, *cells in scores.rows),
         ["errors", *_cells(comparison.errors, percent, lambda share: f"{100 * share:.1f}", " points")],
         ["cost of a run", *_cells(comparison.cost_usd, cost, cost)],
         ["mean latency", *_cells(comparison.latency_ms, duration, duration)],
-        ["p95 latency", *(duration(side.latency_ms.p95) for side in sides.values()), "", ""],
+        ["p95 latency", *(duration(side.latency_ms.p95) for side in sides), "", ""],
     ]
-    yield Table(["", *scores.header[2:]], rows)
+    return Table(["", *scores.header[2:]], rows)
+
+
+def unpaired_blocks(comparison: UnpairedComparison) -> Iterator[Block]:
+    sides = {"baseline": comparison.baseline, "candidate": comparison.candidate}
+    yield Table((), [[role, f"{side.name}: {side_size(side)}"] for role, side in sides.items()])
+    yield differences_table(comparison)
     if comparison.scores:
-        yield counts
+        yield changes_table(comparison.scores)[1]
     for name, score in comparison.scores.items():
         if outdated := score.baseline.outdated + score.candidate.outdated:
             yield f"{name}: {counted(outdated, 'run')} not judged by its newest version, and left out."
     yield Words(comparison.caution, "warn")
+    yield from change_blocks(comparison.changes)
 
 
 def _cells(
-    change: Change, shown: Callable[[float | None], str], size: Callable[[float], str], unit: str = ""
+    change: Difference, shown: Callable[[float | None], str], size: Callable[[float], str], unit: str = ""
 ) -> list[str | Words]:
     def signed(value: float) -> str:
         return ("-" if value < 0 else "+") + size(abs(value))

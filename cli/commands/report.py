@@ -76,7 +76,7 @@ def compare(
     """Compare B with A, case by case. Each is an experiment, EXPERIMENT/AGENT or an exported file.
 
     With A alone, its latest launch is compared with the one before. With --baseline-where and
-    --candidate-where, two sets of production runs are compared, unpaired.
+    --candidate-where, two sets of production runs are compared, unpaired, with what changed between them.
     """
     from ...analysis.experiments import comparison
     from ...analysis.stats import unpaired

@@ -12,6 +12,10 @@ _MOST_GROUPS = 200
 
 def stats(
     where: WhereOption = None,
+    of: Annotated[
+        str,
+        typer.Option(metavar="WHAT", help="runs; or tool_calls or model_calls, for the calls' own figures."),
+    ] = "runs",
     by: Annotated[
         list[str] | None,
         typer.Option(
@@ -27,22 +31,30 @@ def stats(
     config: ConfigOption = None,
 ) -> None:
     """Production runs, errors, pass rates, tokens, cost and latency, by any field and by period."""
-    from ...analysis.stats import groups as analysis
-    from ...analysis.tables.stats import stats_blocks
+    from ...analysis.stats.calls import CallStats, call_stats
+    from ...analysis.stats.groups import GroupStats, first_stats, production_by
+    from ...analysis.tables.stats import call_blocks, stats_blocks
     from ...project.project import open_project
     from ..report_tables import show
 
+    groups: list[GroupStats] | list[CallStats]
     with open_project(store, config) as project:
-        groups, more = analysis.first_stats(
-            project, where, by or (), every, None if as_json else _MOST_GROUPS
-        )
-        has_runs = any(group.runs for group in groups)
-        launched = 0 if has_runs else project.store.count_runs(project.store.parse(where))
+        if of == "runs":
+            groups, more = first_stats(project, where, by or (), every, None if as_json else _MOST_GROUPS)
+            blocks = stats_blocks(groups, more)
+        else:
+            groups = call_stats(project, of, where, by=by or (), every=every)
+            blocks = call_blocks(groups[:_MOST_GROUPS], max(0, len(groups) - _MOST_GROUPS))
+        has_figures, opened = any(group.runs for group in groups), project.store
+        has_runs = has_figures or opened.count_runs(opened.parse(production_by(opened, where, by or ())))
+        launched = 0 if has_runs else opened.count_runs(opened.parse(where))
     if as_json:
         for group in groups:
             print_json(group.model_dump(mode="json"))
+    elif has_figures:
+        show(blocks)
     elif has_runs:
-        show(stats_blocks(groups, more))
+        note(f"The matching runs show no {of.replace('_', ' ')}.")
     elif not launched:
         note(f"No runs match in {project.store.name}.")
     if launched:

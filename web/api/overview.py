@@ -1,12 +1,18 @@
-"""Findings, and runs by a field."""
+"""Findings, runs by a field, and what changed between sets of runs."""
 
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
+from ...analysis.changes.change import Change
+from ...analysis.changes.versions import VersionChanges, version_changes
 from ...analysis.stats.groups import GroupStats, busiest, production_by
+from ...analysis.stats.unpaired import compare_runs
+from ...analysis.tables.blocks import text_of
+from ...analysis.tables.stats import differences_table, side_size
 from ...findings.views import Finding, get_finding, list_findings, set_state
 from ...model.errors import BadInput
 from ...project.findings import State, find_record
+from ...store.conditions import production_unless_asked
 from ...store.query import both, clause
 from ..access import Refused
 from .parameters import Limit, Selection, ThisSite, admin_only
@@ -31,6 +37,21 @@ class LinkedStats(GroupStats):
 class Breakdown(BaseModel):
     groups: list[LinkedStats]
     rest: LinkedStats | None
+
+
+class NewestVersion(VersionChanges):
+    """With the queries for the runs of both versions."""
+
+    baseline_where: str
+    candidate_where: str
+
+
+class RunComparison(BaseModel):
+    sizes: list[str]
+    header: list[str]
+    rows: list[list[str]]
+    changes: list[Change]
+    caution: str
 
 
 class StateChange(BaseModel):
@@ -64,6 +85,30 @@ def read_stats(site: ThisSite, selection: Selection, by: str = "agent") -> Break
     store = site.project.store
     groups, rest = busiest(store, production_by(store, selection.query, [by]), by, _MOST_GROUPS)
     return Breakdown(groups=list(map(_linked, groups)), rest=rest and _linked(rest))
+
+
+@router.get("/newest-version")
+def read_newest_version(site: ThisSite, selection: Selection) -> NewestVersion | None:
+    if not (found := version_changes(site.project.store, production_unless_asked(selection.condition))):
+        return None
+    old, new = (
+        both(selection.query, clause("agent", found.agent), clause("version", version))
+        for version in (found.previous, found.version)
+    )
+    return NewestVersion(**dict(found), baseline_where=old, candidate_where=new)
+
+
+@router.get("/run-comparison")
+def read_run_comparison(site: ThisSite, baseline_where: str, candidate_where: str) -> RunComparison:
+    found = compare_runs(site.project, baseline_where, candidate_where)
+    table = differences_table(found)
+    return RunComparison(
+        sizes=[side_size(found.baseline), side_size(found.candidate)],
+        header=list(table.header),
+        rows=[list(map(text_of, row)) for row in table.rows],
+        changes=found.changes,
+        caution=found.caution,
+    )
 
 
 def _linked(group: GroupStats) -> LinkedStats:

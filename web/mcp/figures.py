@@ -1,15 +1,15 @@
 """The tools that read many runs: stats, findings, reports and comparisons."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from ...analysis.experiments import comparison
 from ...analysis.experiments.report import Report, report
 from ...analysis.experiments.results import load_results
+from ...analysis.stats import calls, unpaired
 from ...analysis.stats import groups as grouping
-from ...analysis.stats import unpaired
 from ...findings import views
 from ...findings.updating import Updater
 from ...model.errors import BadInput
@@ -34,11 +34,19 @@ class FigureTools:
             Field(description="Fields to group by, such as agent, version, model, tool, experiment or user."),
         ] = (),
         every: Annotated[str, Field(description="Also group by period: 1h, 1d or 1w.")] = "",
+        of: Annotated[
+            Literal["runs", "tool_calls", "model_calls"],
+            Field(description="Calls have their own time, errors, tokens and cost."),
+        ] = "runs",
         start: Start = 0,
         limit: Limit = 30,
     ) -> str:
         """Runs, errors, pass rates, tokens, cost and latency, in groups. Each has the query for its runs."""
-        groups = grouping.stats(self._project, where, by=by, every=every or None)
+        groups = (
+            grouping.stats(self._project, where, by=by, every=every or None)
+            if of == "runs"
+            else calls.call_stats(self._project, of, where, by=by, every=every or None)
+        )
         return _page({"total": len(groups)}, "groups", groups, start, limit)
 
     def findings(
@@ -73,9 +81,11 @@ class FigureTools:
         start: Start = 0,
         limit: Limit = 20,
     ) -> str:
-        """Whether a change helped: two experiments, with the cases that flipped, or two queries."""
+        """Whether a change helped: two experiments, with flipped cases, or two queries, with what changed."""
         if baseline_where and candidate_where and not (baseline or candidate):
-            return reply(dict(unpaired.compare_runs(self._project, baseline_where, candidate_where)))
+            runs = dict(unpaired.compare_runs(self._project, baseline_where, candidate_where))
+            changes = runs.pop("changes")
+            return _page({} if start else runs, "changes", changes, start, limit)
         if not baseline or baseline_where or candidate_where:
             raise BadInput(
                 "give `baseline` and perhaps `candidate`, or both `baseline_where` and `candidate_where`"

@@ -79,8 +79,8 @@ def _shortened(value: Any, text: int, entries: int, depth: int = 0) -> Any:
     most = entries if depth else len(stated)
     kept = {}
     for key, item in stated[:most]:
-        # A query that is cut cannot be used, so it is cut last.
-        longest = max(text, entries * _SHORTEST_TEXT) if key == "where" else text
+        # A query or a diff that is cut cannot be used, so it is cut last.
+        longest = max(text, entries * _SHORTEST_TEXT) if key in ("where", "diff") else text
         kept[_shortened(key, text, entries)] = _shortened(item, longest, entries, depth + 1)
     return kept | ({"…": f"{len(stated) - most:,} more"} if len(stated) > most else {})
 

@@ -7,6 +7,7 @@ import { cautions, changeBadge, ranked, scoreChooser, trialMarks } from "../expe
 import { barred, difference } from "../experiments/rates.js";
 import { count, counted, when } from "../format.js";
 import { go } from "../navigation.js";
+import { runComparison } from "../overview/run_comparison.js";
 import { button, empty, field, loadInto, problem, select, table, verdict } from "../parts.js";
 
 const POLL_MS = 3000;
@@ -14,12 +15,19 @@ const ROWS_AT_ONCE = 200;
 const SIDES = ["baseline", "candidate"];
 
 export default async function comparePage({ query, signal }) {
+  if (query.of === "runs" || query.baseline_where || query.candidate_where) return runComparison(query, signal);
   const experiments = await get("/experiments", {}, signal);
   const pair = chosenPair(experiments, query);
   const choose = (change) => go(withQuery("/compare", { ...pair, ...change }));
   const swap = button("Swap", null, () => choose({ baseline: pair.candidate, candidate: pair.baseline }));
   const head = [
-    h(".page-head", h("a.crumb", { href: "/experiments" }, "Experiments"), h("h1", "Compare")),
+    h(
+      ".page-head",
+      h("a.crumb", { href: "/experiments" }, "Experiments"),
+      h("h1", "Compare"),
+      h(".spacer"),
+      h("a", { href: "/compare?of=runs" }, "Production runs"),
+    ),
     h(
       ".pickers",
       field(

@@ -1,6 +1,7 @@
 // What is going wrong, and how the runs are doing by a chosen field.
 
 import { get, withQuery } from "../api.js";
+import { changeList } from "../changes.js";
 import { fill, h, poll, shortcuts } from "../dom.js";
 import { counted } from "../format.js";
 import { go } from "../navigation.js";
@@ -14,7 +15,7 @@ import { welcome } from "../runs/welcome.js";
 const POLL_MS = 15_000;
 const RESTS = 20; // Times as long as a refresh took, so that an open page does not keep a large store busy.
 const TOP = 10;
-const FIELDS = ["agent", "version", "model", "service", "tool", "tag", "user", "experiment", "diagnosis.category"];
+const FIELDS = "agent version environment model service tool tag user experiment diagnosis.category".split(" ");
 const STATES = [
   ["open", "Open"],
   ["resolved", "Resolved"],
@@ -97,9 +98,19 @@ export default async function overviewPage({ query, signal }) {
   const card = (title, control, body) =>
     h("section.card", { "aria-label": title }, h(".card-head", h("h2", title), control), body);
   const fields = [...new Set([...FIELDS, by])].map((name) => [name, `By ${name}`]);
+  const newest = h("div.newest-version");
+  loadInto(newest, async () => {
+    const found = await get("/ui/newest-version", selection, signal);
+    if (!found) return null;
+    const { agent, version, previous, changes, baseline_where, candidate_where } = found;
+    const href = withQuery("/compare", { baseline_where, candidate_where });
+    const title = `What changed in ${agent ?? "version"} ${version}`;
+    return card(title, h("a", { href }, `Compare with ${previous}`), changeList(changes));
+  });
   return page(
     chartRow,
     card("Findings", picker("State", "state", STATES, state), findingList),
+    newest,
     card("Breakdown", picker("Field", "by", fields, by), groupList),
   );
 }
