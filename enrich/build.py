@@ -1,11 +1,13 @@
 """Evidence in, a run out."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ..model.capture import Capture, is_only_feedback
 from ..model.draft import Draft, finished_step
 from ..model.evidence import Evidence
 from ..model.media import without_bytes
+from ..model.prompted import Prompted
 from ..model.run import Run
 from ..model.telemetry import RUNNER_SCOPE, Log, Span
 from ..model.values import from_nanos
@@ -16,13 +18,16 @@ from .decide.ending import read_ending
 from .decide.failures import mark_reported_failures
 from .decide.identity import run_identity
 from .decide.metering import Metering, add_capture, meter
+from .decide.prompted import prompted
+from .decide.rivals import doubt_question
 from .decide.scores import carried_scores
 from .decide.teams import mark_handoffs, name_agents
 from .decide.trajectory import Trajectory, trace_trajectory
+from .decide.unread import find_doubts, is_unread_request, withhold
 from .merge.captures import captured_steps, combined, distinct_captures
 from .merge.replay import check_replay
 from .merge.steps import merge_steps
-from .observation import Observation
+from .observation import Observation, reason
 from .settings import EnrichSettings
 from .structure.tree import build_tree, distinct_logs, distinct_spans
 
@@ -33,16 +38,19 @@ _FROM_CAPTURE = (
 _MAX_DISAGREEMENTS = 50
 
 
-def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run | None:
+def build_run(
+    run_id: str, evidence: Evidence, settings: EnrichSettings, heard: Callable[[Prompted], None] | None = None
+) -> Run | None:
     """The run that the evidence shows, whatever its order and however often it repeats itself.
 
     None if there is no capture and nothing about GenAI, and while feedback is all that has arrived.
+    `heard` is given what the evidence shows of the model calls beyond the run.
     """
     spans, logs = distinct_spans(evidence.spans), distinct_logs(evidence.logs)
     captures = distinct_captures(map(_as_cancelled, evidence.captures))
-    tree = build_tree(spans, logs)
+    tree = build_tree(spans, logs, settings.senders)
     nodes = [seen for seen in tree.nodes if seen.span.scope.name != RUNNER_SCOPE]
-    if not captures and not any(seen.kind for seen in nodes):
+    if not (captures or any(seen.kind for seen in nodes) or any(map(is_unread_request, nodes))):
         return None
     if not (spans or logs or evidence.claims) and all(map(is_only_feedback, captures)):
         return None
@@ -51,10 +59,15 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     openings = [capture.steps[0] for capture in captures if capture.steps]
     resumes = any(step.type == "approval" and step.outcome != "pending" for step in openings)
     trajectory = trace_trajectory(tree.nodes, ending, resumes=resumes)
-    settle_answer(trajectory, tree.nodes, ending)
+    rivals = {"output": settle_answer(trajectory, tree, ending), "input": doubt_question(trajectory, tree)}
     metering = meter(tree.nodes, settings.prices, tree.unclear)
+    if any(seen.is_loop for seen in nodes):
+        metering.llm_calls = None
+    doubts = find_doubts(tree.nodes, trajectory, metering)
+    withhold(doubts, trajectory, metering)
     fields = run_identity(nodes, logs, settings.attributes) | _timing(tree.nodes)
     fields |= {"input": trajectory.input, "output": trajectory.output, "stop_reason": ending.stop}
+    fields["why"] = trajectory.why | {"status": reason(ending.rule, ending.span)} | fields.get("why", {})
     if trajectory.system_prompt:
         fields["metadata"]["system_prompt"] = without_bytes(trajectory.system_prompt)
     if ending.error is not None:
@@ -76,7 +89,11 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
     found = gaps.content_gaps(steps, unknown, fields["gap_steps"], trajectory, tree)
     if all(capture.steps is None for capture in captures):
         found += gaps.tool_call_gaps(trajectory, tree)
+    if not any(gap.startswith("tool_calls:") for gap in found):
+        found += gaps.written_call_gaps(steps, trajectory)
     found += gaps.usage_gaps(metering)
+    if doubts or any(rivals.values()):
+        found, fields["gap_settings"] = gaps.with_doubts(found, doubts, rivals, captures)
     if not any(seen.span.span_id for seen in nodes):
         found.append(
             f"spans: the agent sent none, so the run comes from its {'logs' if nodes else 'capture'}"
@@ -107,6 +124,10 @@ def build_run(run_id: str, evidence: Evidence, settings: EnrichSettings) -> Run 
         }
     )
     check_replay(run)
+    told = prompted(trajectory, tree.nodes)
+    run.turns_before = sum(draft.type == "user" for draft in told.history) or None
+    if heard:
+        heard(told)
     return run
 
 
@@ -172,6 +193,10 @@ def _apply_capture(fields: dict[str, Any], capture: Capture, steps: list[Draft])
     fields["input"] = next((s.content for s in own if s.type == "user" and not s.depth), fields["input"])
     fields["output"] = next((s.content for s in reversed(own) if s.type == "response"), fields["output"])
     fields |= {name: value for name in _FROM_CAPTURE if (value := getattr(capture, name)) is not None}
+    told = {"input": "user", "output": "response"}
+    for name in ("input", "output", "agent", "status"):
+        if getattr(capture, name) is not None or any(s.type == told.get(name) and not s.depth for s in own):
+            fields["why"][name] = reason("capture")
     fields["metadata"] = fields.get("metadata", {}) | capture.metadata
     fields["tags"] = _distinct([*(capture.tags or ()), *fields.get("tags", ())])
     if fields["stop_reason"] == "cancelled" and capture.status == "ok" and not capture.stop_reason:
@@ -187,7 +212,7 @@ def _apply_capture(fields: dict[str, Any], capture: Capture, steps: list[Draft])
     if status is None:
         return []
     traced_error = (fields.get("error") or "an error") if fields.get("status") == "error" else None
-    fields["status"] = status
+    fields["status"], fields["why"]["status"] = status, reason("capture")
     fields["error"] = capture.error or (None if status == "ok" else fields.get("error"))
     if status == "ok" and traced_error:
         return [f"status: the capture has ok, the spans have {traced_error[:120]}"]

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from ..model.draft import Draft
-from ..model.run import StopReason
+from ..model.run import Reason, StopReason
 from ..model.step import Document, Outcome
 from ..model.telemetry import STATUS_ERROR, Event, Log, Span
 from .attributes import label
@@ -103,6 +103,8 @@ class Observation(msgspec.Struct, eq=False):
     approvals: Sequence[Approval] = ()  # Questions are asked at the span's end, decisions known at its start.
 
     # The rest is set when the tree is built.
+    is_repeat: bool = False  # Another span reports the same call, and now has what this one said.
+    is_loop: bool = False  # A model call's span that covers several requests, and the tools between them.
     parent: "Observation | None" = None
     scope: "AgentScope | None" = None
     start_ns: int = 0
@@ -167,6 +169,10 @@ def token_counts(
     if thought > output or (extra and extra != cached and extra in (thought, cached + thought)):
         output += thought
     return TokenCounts(input, output, cache_read, cache_write, reasoning, 0 if explained else extra)
+
+
+def reason(rule: str, seen: Observation | None = None) -> Reason:
+    return Reason(rule=rule, span_id=(seen and seen.span.span_id) or None)
 
 
 def fetched(content: Any) -> Any:

@@ -1,5 +1,7 @@
 """What an operator may tell enrichment."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..model.score_kinds import ScoreKind
@@ -17,6 +19,34 @@ class Price(BaseModel):
     cache_write: Amount | None = None
 
 
+SenderField = Literal[
+    "input",
+    "output",
+    "agent",
+    "conversation_id",
+    "user_id",
+    "model",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cost_usd",
+    "tool_name",
+    "arguments",
+    "result",
+]
+
+
+class Sender(BaseModel):
+    """How to read one service's telemetry. A span is named by its name, its agent's, or as `KEY=VALUE`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    runs: list[str] = Field(default_factory=list)  # Each of these spans is a run.
+    side_calls: list[str] = Field(default_factory=list)  # These hold neither the question nor the answer.
+    fields: dict[SenderField, str | list[str]] = Field(default_factory=dict)  # The attributes that hold each.
+
+
 class EnrichSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -26,3 +56,5 @@ class EnrichSettings(BaseModel):
     attributes: list[str] = Field(default_factory=list)
     # Scales and categories, by the score's name.
     scores: dict[str, ScoreKind] = Field(default_factory=dict)
+    # By `service.name`, in which `*` stands for any text.
+    senders: dict[str, Sender] = Field(default_factory=dict)

@@ -26,11 +26,23 @@ def read_transcript(line: dict[str, Any]) -> Capture:
         key: value for key, value in line.items() if key not in _Transcript.model_fields or key in _SHARED
     }
     transcript.metadata = unknown | transcript.metadata
+    transcript.usage = transcript.usage or _swe_agent_usage(line)
     for score in transcript.scores.values():
         score.evaluator = score.evaluator or "transcript"
     return transcript.as_capture(
         trace_id=digest(line), origin="transcript", experiment=transcript.experiment, trial=transcript.trial
     )
+
+
+def _swe_agent_usage(line: dict[str, Any]) -> Any:
+    """SWE-agent and mini-swe-agent keep their totals under `info`."""
+    stats = info.get("model_stats") if isinstance(info := line.get("info"), dict) else None
+    if not isinstance(stats, dict):
+        return None
+    names = {"llm_calls": "api_calls", "cost_usd": "instance_cost"}
+    names |= {"input_tokens": "tokens_sent", "output_tokens": "tokens_received"}
+    usage = {ours: stats[theirs] for ours, theirs in names.items() if stats.get(theirs)}
+    return validated(ReportedRun, {"usage": usage}).usage
 
 
 def _is_ours(key: str, value: Any) -> bool:

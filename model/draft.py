@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 import msgspec
 
 from .step import Document, Media, Outcome, Source, Step, StepType, pair_results
+from .unspoken import is_commands_result
 from .values import clean_text, plain_json
 
 # These two never become steps. `system` is a system prompt. `unread` is evidence that was not understood:
@@ -49,6 +50,13 @@ class Unread(Draft, gc=False):
 
 def is_unread(draft: Draft | None, code: UnreadCode) -> bool:
     return isinstance(draft, Unread) and draft.code == code
+
+
+def answers_command(drafts: Sequence[Draft], place: int) -> bool:
+    """Whether the message at this place is in the user's role, and holds what a command gave."""
+    if place < 1 or drafts[place].type != "user" or drafts[place - 1].type != "assistant":
+        return False
+    return is_commands_result(drafts[place - 1].content, drafts[place].content)
 
 
 _FIELDS = set(Draft.__struct_fields__)

@@ -32,6 +32,7 @@ class Run(BaseModel):
     A gap reads "name: reason". The names that code relies on:
 
     - `input`, `output`, `llm_calls`, `tokens`, `cost`: that value is unknown.
+    - `status`: a span that ended well has an attribute, which was not read, that says it failed.
     - `tool_calls`: nothing shows whether tools were called, or which. An empty list then proves nothing.
     - `steps`: its trace is too large, so only the first and last steps are whole.
     - `documents`: some retrieval step lacks them, or their text.

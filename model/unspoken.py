@@ -20,6 +20,9 @@ _NOTE_TAGS = (
     *("session_context", "state_snapshot", "reminderInstructions"),
 )
 _QUOTE_TAGS = ("user_query", "user_message", "user_input", "userRequest", "task", "question", "query")
+_COMMAND = re.compile(r"^(?:```|Action:|<[\w=-]+>)", re.MULTILINE)
+# As ReAct, SWE-agent, AutoGen and Cline begin a result.
+_RESULT_START = re.compile(r"\s*(?:Observation:|OBSERVATION:|exitcode: |\[\w+[^\]\n]{0,200}\] Result:)")
 _NOTE_START = re.compile(rf"^[ \t]*<({'|'.join(_NOTE_TAGS)})>", re.MULTILINE)
 _ELEMENT_START = re.compile(r"\s*<([A-Za-z][\w-]{0,60})[ >]")
 
@@ -49,3 +52,13 @@ def is_one_element(text: str) -> bool:
     """Whether all of it is within one tag, and not one in which programs pass the user's words on."""
     start = _ELEMENT_START.match(text)
     return start is not None and start[1] not in _QUOTE_TAGS and text.rstrip().endswith(f"</{start[1]}>")
+
+
+def is_commands_result(said: str | None, told: str | None) -> bool:
+    """Whether a model wrote a command as text, and a program answered it in the user's role."""
+    if not (said and told and _COMMAND.search(said)):
+        return False
+    is_markup = (
+        (start := _ELEMENT_START.match(told)) and start[1] not in _QUOTE_TAGS and told.rstrip()[-1] == ">"
+    )
+    return bool(is_markup or _RESULT_START.match(told))

@@ -36,7 +36,8 @@ _log = logging.getLogger("spanjudge.assembly")
 
 
 # Adds to complete runs before they are written: annotations, or scores that it has stored itself.
-Finisher = Callable[[Sequence[Build]], None]
+# It may give other runs that must be built again.
+Finisher = Callable[[Sequence[Build]], set[str] | None]
 
 
 @dataclass(slots=True)
@@ -85,8 +86,8 @@ def build_batch(
     _settle_completion(store, [*whole, *later], sources, evidence, last, done)
     runs = [build.run for build in (*whole, *later) if build.run]
     _add_scores(store, runs, sources, partial(_reread, joins.evidence, last | joins.builds, settings), last)
-    for finish in finishers:
-        finish([build for build in (*whole, *later) if build.run and build.run.complete])
+    complete = [build for build in (*whole, *later) if build.run and build.run.complete]
+    overtaken = {run_id for finish in finishers for run_id in finish(complete) or ()}
 
     # A run that loses a trace is marked before the write too, or a crash would leave no sign of that.
     losers = {
@@ -116,7 +117,7 @@ def build_batch(
     now = owners(store, written)
     again |= {build.id for build, ownership in zip(written, now, strict=True) if ownership != build.ownership}
     again |= losers | joins.misplaced | {run_id for build in written for run_id in _parties(build.ownership)}
-    again |= deliver_feedback(store, written) | set(passed_on.values())
+    again |= deliver_feedback(store, written) | set(passed_on.values()) | overtaken
     store.mark(again)
     # An unsettled trace keeps its marker, so that it is built again once it has settled.
     store.clear([m for m in markers if m.trace_id not in outdated and m.trace_id not in done.unsettled])
@@ -143,7 +144,9 @@ def _add_runs(
     evidence = sources[build.id]
     build.received_ns = evidence.received_ns
     # A connector made one call, so that is one run.
-    if evidence.claims or not (parts := split_trace(build.id, evidence, last.get(build.id))):
+    if evidence.claims or not (
+        parts := split_trace(build.id, evidence, last.get(build.id), settings.senders)
+    ):
         _add_run(build, evidence, joins, settings)
         return []
     build.split, sources[build.id] = parts.pop(build.id, (Split(build.id), Evidence()))
@@ -245,7 +248,7 @@ def _write(store: Store, builds: list[Build], done: Assembled) -> set[str]:
 
 def _add_run(build: Build, evidence: Evidence, joins: Joins, settings: EnrichSettings) -> None:
     try:
-        build.run = build_run(build.id, evidence, settings)
+        build.run = build_run(build.id, evidence, settings, partial(setattr, build, "prompted"))
     except MemoryError:  # With less beside it, it may be built whole.
         raise
     except Exception as error:  # One trace must not hold up the rest.

@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ..enrich.structure import parts
+from ..enrich.structure.senders import Senders
 from ..model.evidence import Evidence
 from ..model.telemetry import PIN_EVENT, Log
 from ..model.values import digest
@@ -17,11 +18,13 @@ from ..store.split import Split
 from .evidence_seen import ids_seen
 
 
-def split_trace(trace_id: str, evidence: Evidence, last: Build | None) -> dict[str, tuple[Split, Evidence]]:
+def split_trace(
+    trace_id: str, evidence: Evidence, last: Build | None, senders: Senders
+) -> dict[str, tuple[Split, Evidence]]:
     """By each run's id. Empty if the trace is one run, with the trace's id."""
     if pins := [log.attributes for log in evidence.logs if log.event_name == PIN_EVENT]:
         evidence = replace(evidence, logs=[log for log in evidence.logs if log.event_name != PIN_EVENT])
-    found = parts.trace_parts(evidence)
+    found = parts.trace_parts(evidence, senders)
     if len(found) < 2 and not pins:
         return {}
     records = {key: sorted(record_ids(part)) for key, part in found.items()}

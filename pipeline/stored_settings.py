@@ -1,7 +1,8 @@
-"""Prices, attributes and kinds of scores are kept in the store, so that a run is the same whoever builds it.
+"""The settings that shape a run are kept in the store, so that it is the same whoever builds it.
 
 Settings without `prices` change nothing. `serve` and `runs rebuild` replace the stored prices with their own.
-Any other command only adds prices for models that the collector has none for. The same holds for `scores`.
+Any other command only adds prices for models that the collector has none for. The same holds for `scores`
+and `senders`.
 """
 
 import logging
@@ -15,7 +16,7 @@ from ..store.base import Store
 Role = Literal["collector", "rebuild", "other"]
 
 # Each section of the settings that is kept, with what one of its entries is called.
-_SECTIONS = {"prices": "price", "scores": "declaration"}
+_SECTIONS = {"prices": "price", "scores": "declaration", "senders": "reading"}
 
 _log = logging.getLogger("spanjudge.assembly")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, field_validator
 
 from ..collector.settings import CollectorSettings, Limits
-from ..enrich.settings import Price
+from ..enrich.settings import Price, Sender
 from ..model.errors import BadInput
 from ..model.redaction.redactor import RedactionSettings
 from ..model.score_kinds import ScoreKind
@@ -65,6 +65,7 @@ class Settings(BaseModel):
     retention: Retention = Field(default_factory=Retention)
     attributes: dict[str, Literal["keyword", "long", "double", "boolean"]] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
+    senders: dict[str, Sender] = Field(default_factory=dict)
     scores: dict[str, ScoreKind] = Field(default_factory=dict)
     span_wait: float = Field(10, ge=0)  # The most seconds that a run waits for its agent's spans.
     agents: dict[str, Any] = Field(default_factory=dict, repr=False)

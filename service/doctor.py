@@ -14,12 +14,14 @@ from ..experiments.runner import Runner
 from ..formats.yaml_file import YamlFile
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.run import Run
+from ..model.wording import counted
 from ..project.agents import Agent, AgentEntries, configured_agents
 from ..project.collectors import is_served, other_key_warning
 from ..project.notices import store_notices
 from ..project.project import Project
 from ..project.suite import load_suite
 from ..store.base import Store
+from .common_gaps import CommonGap, common_gaps
 from .judge_check import check_judge
 
 TEST_PROMPT = "This is a connection test. Use no tools, and reply with OK."
@@ -32,6 +34,7 @@ class CheckResult(BaseModel):
     message: str
     run_id: str | None = None
     joined_by: list[str] | None = None  # For an agent that was called. Empty if no span came.
+    settings: dict[str, Any] | None = None  # For a gap: what would close it.
     exit_code: int = Field(0, exclude=True)
 
 
@@ -47,6 +50,7 @@ async def check_all(
     results = [
         store,
         *(CheckResult(subject="runs", status="warning", message=text) for text in notices),
+        *map(_gap_result, common_gaps(project.store) if store_is_up else ()),
         *check_ports(project, store_is_up=store_is_up),
         _check_redaction(project, store_is_up=store_is_up),
     ]
@@ -55,6 +59,15 @@ async def check_all(
         results += await asyncio.gather(*(check_agent(project, runner, entries, n) for n in entries.entries))
     judge, file = (suite.judge, suite.judge_file) if suite else (settings.judge, settings.file)
     return [*results, await _check_judge(judge, file, ask_it=call_agents)]
+
+
+def _gap_result(gap: CommonGap) -> CheckResult:
+    whose = f" of {gap.service}" if gap.service else ""
+    share = f"{gap.runs:,} of {counted(gap.of_runs, 'recent run')}{whose}"
+    message = f"{', '.join(gap.names)} in {share}, as in {gap.run_id[:8]}: {gap.reason}"
+    return CheckResult(
+        subject="gap", status="warning", message=message, run_id=gap.run_id, settings=gap.settings
+    )
 
 
 async def _check_judge(judge: dict[str, Any] | None, file: YamlFile | None, *, ask_it: bool) -> CheckResult:

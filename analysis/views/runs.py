@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from ...model.diagnosis import Diagnosis
-from ...model.run import Run, RunStatus, StopReason
+from ...model.run import Reason, Run, RunStatus, StopReason
 from ...model.score import Score, standing, verdict_rank
 from ...model.usage import Usage
 from ...model.values import Time, from_nanos
@@ -80,6 +80,7 @@ class RunSummary(BaseModel):
     has_diff: bool
     gaps: list[str]
     disagreements: list[str]
+    why: dict[str, Reason] = Field(description="The rule and the span that gave each value.")
     scores: dict[str, Score] = Field(description="Worst first.")
     diagnosis: Diagnosis | None
     error: Shown | None

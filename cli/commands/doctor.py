@@ -16,11 +16,13 @@ def doctor(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Check the store, the ports, the agents and the judge. Each agent is sent one test prompt."""
+    """Check the store, recent gaps, the ports, the agents and the judge. Each agent is sent one test prompt."""
     from rich.table import Table
     from rich.text import Text
 
+    from ...formats.case_writer import yaml_text
     from ...project.project import open_project
+    from ...service.common_gaps import joined_settings
     from ...service.doctor import check_all
     from ..running import stdout_reserved, until_interrupted
 
@@ -40,6 +42,10 @@ def doctor(
                 one_line(result.message),
             )
         console().print(table)
+        if entries := [result.settings for result in results if result.settings]:
+            console().print("\nIf these lines are true of your telemetry, add them to the settings, and run")
+            console().print("`spanjudge runs rebuild`:\n")
+            console().print(Text(yaml_text(joined_settings(entries))), soft_wrap=True)
     raise typer.Exit(code)
 
 

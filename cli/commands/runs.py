@@ -1,13 +1,16 @@
 """`spanjudge runs`: list, show and delete."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..groups import group
 from ..options import ConfigOption, JsonOption, StoreOption, WhereOption
 from ..output import console, note, one_line, print_json
+
+if TYPE_CHECKING:
+    from ...model.run import Run
 
 _TABLE_ROWS = 50
 
@@ -56,6 +59,9 @@ def list_runs(
 def show(
     run_id: Annotated[str, typer.Argument(metavar="ID", help="A run's or trace's id, or the start of one.")],
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long texts.")] = False,
+    why: Annotated[
+        bool, typer.Option("--why", help="Only tell which rule and span gave each value.")
+    ] = False,
     as_json: JsonOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -66,12 +72,31 @@ def show(
 
     with open_project(store, config) as project:
         run = with_whole_prompts(project.store, project.store.get_run(run_id))
-    if as_json:
+    if why:
+        _show_reasons(run, as_json)
+    elif as_json:
         print_json(run.model_dump(mode="json"))
     else:
         from ..transcript import transcript
 
         console().print(transcript(run, full=full))
+
+
+def _show_reasons(run: "Run", as_json: bool) -> None:
+    from rich.table import Table
+
+    from ...analysis.views.reasons import reasons_of
+
+    reasons = reasons_of(run)
+    if as_json:
+        print_json({"id": run.id, "why": {name: one.model_dump() for name, one in reasons.items()}})
+        return
+    table = Table("Field", "Value", "Rule", "Span", box=None)
+    for name, one in reasons.items():
+        value = f"unknown: {one.gap}" if one.gap and one.value is None else one.value
+        cells = (name, "" if value is None else str(value), one.rule or "", one.span_id or "")
+        table.add_row(*(one_line(cell, 200) for cell in cells))
+    console().print(table)
 
 
 def delete(

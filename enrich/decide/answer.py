@@ -1,18 +1,23 @@
 """Which words are the answer: what the caller got."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ...model.draft import Draft, is_unread
+from ...model.run import Reason
 from ...model.values import as_text
 from ..attributes import structure
 from ..content.agreement import same_arguments
-from ..content.chat import read_messages
 from ..content.exchange import answer_in
 from ..observation import Observation, fetched
 from ..structure.agents import scope_of
 from ..structure.calls import TrackedCall
-from ..structure.side_tasks import last_words, may_be_afterthought, own_exchanges
+from ..structure.prompts import last_words
+from ..structure.side_tasks import holds
+from ..structure.tree import Tree
 from .ending import Ending
+from .rivals import Rivals, rival_answers
 from .trajectory import Trajectory
 
 _NOT_WORDS = re.compile(r"\\+[nrt]|[\W_]+")
@@ -20,28 +25,59 @@ _COMPARED = 40
 _MOST_COMPARED = 20
 
 
-def settle_answer(trajectory: Trajectory, nodes: list[Observation], ending: Ending) -> None:
+@dataclass(slots=True)
+class _Search:
+    """What the rules share. Each gives the step that holds the answer, or leaves it to the next."""
+
+    trajectory: Trajectory
+    tree: Tree
+    ending: Ending
+    carried: Draft | None
+    printed: str | None = None  # A stated output that could not be read.
+    is_cut: bool = False  # It is JSON that was cut off.
+    rivals: Rivals | None = None
+
+    def is_open(self) -> bool:
+        """Whether a model's words may still be the answer."""
+        is_blocked = self.ending.stop == "blocked"
+        guarded = is_blocked and any(s.stop == "blocked" or s.kind == "guardrail" for s in self.tree.nodes)
+        return not guarded and self.rivals is None
+
+
+def settle_answer(trajectory: Trajectory, tree: Tree, ending: Ending) -> Rivals | None:
     """Sets the output and its `response` step, or says in `unread` why there is none."""
-    carried = _without_answer_tools(trajectory)
+    search = _Search(trajectory, tree, ending, _without_answer_tools(trajectory))
     if ending.stop in ("paused", "cancelled") or ending.error is not None:
-        return
-    last, printed, is_cut = trajectory.last_call, None, False
+        return None
+    for name, rule in _RULES.items():
+        if step := rule(search):
+            step.type, trajectory.output = "response", step.content
+            trajectory.why["output"] = Reason(rule=name, span_id=step.span_id)
+            trajectory.unread.pop("output", None)
+            return None
+        if not search.is_open():
+            break
+    if search.rivals:
+        trajectory.unread["output"] = "an answer and then a separate model call, and either may be the output"
+    return search.rivals
+
+
+def _stated_output(search: _Search) -> Draft | None:
+    """That of the agent or workflow that ended last, unless it is only the last of several."""
+    trajectory, last = search.trajectory, search.trajectory.last_call
     for seen in sorted(trajectory.speakers, key=lambda seen: -seen.end_ns):
         if seen.output is None or seen.failed or (last and seen.end_ns < last.start_ns):
             continue
         answer = answer_in(fetched(seen.output))
         if answer.text:
-            _respond(trajectory, answer.text, seen)
-            return
-        printed = printed or answer.printed
+            exchanges = search.tree.exchanges
+            if last and len(exchanges) > 1 and holds(seen, last) and not holds(seen, exchanges[-2][-1]):
+                search.rivals = rival_answers(last, search.tree)
+            return None if search.rivals else _response(trajectory, answer.text, seen)
+        search.printed = search.printed or answer.printed
         if answer.unread and "output" not in trajectory.unread:
-            trajectory.unread["output"], is_cut = answer.unread, answer.is_cut
-    if ending.stop == "blocked" and any(s.stop == "blocked" or s.kind == "guardrail" for s in nodes):
-        return
-    step = carried or _quoted(trajectory.steps, printed) or _last_said(trajectory, nodes, is_cut)
-    if step is not None:
-        step.type, trajectory.output = "response", step.content
-        trajectory.unread.pop("output", None)
+            trajectory.unread["output"], search.is_cut = answer.unread, answer.is_cut
+    return None
 
 
 def _without_answer_tools(trajectory: Trajectory) -> Draft | None:
@@ -73,7 +109,7 @@ def _remove(trajectory: Trajectory, calls: list[TrackedCall], keep_actions: bool
     trajectory.calls = [call for call in trajectory.calls if call not in removed]
 
 
-def _respond(trajectory: Trajectory, answer: str, seen: Observation) -> None:
+def _response(trajectory: Trajectory, answer: str, seen: Observation) -> Draft:
     # Structured output is asked for as a call of a tool that does not exist.
     data = structure(answer)
     if isinstance(data, dict) and trajectory.calls:
@@ -92,13 +128,12 @@ def _respond(trajectory: Trajectory, answer: str, seen: Observation) -> None:
     wanted = answer.strip()
     for step in reversed(trajectory.steps):
         if step.type == "assistant" and _is_same_or_cut(wanted, (step.content or "").strip(), data):
-            step.type, trajectory.output = "response", step.content
-            return
+            return step
         if step.type not in ("assistant", "guardrail", "thinking"):
             break
     agent = scope_of(seen).name
     trajectory.steps.append(Draft("response", answer, span_id=seen.span.span_id or None, agent=agent))
-    trajectory.output = answer
+    return trajectory.steps[-1]
 
 
 def _is_same_or_cut(answer: str, said: str, data: object) -> bool:
@@ -109,8 +144,9 @@ def _is_same_or_cut(answer: str, said: str, data: object) -> bool:
     return isinstance(data, dict) and structure(said) == data
 
 
-def _quoted(steps: list[Draft], printed: str | None) -> Draft | None:
+def _quoted(search: _Search) -> Draft | None:
     """The latest words that a printed object holds, unless it is cut or holds a whole conversation."""
+    steps, printed = search.trajectory.steps, search.printed
     if printed is None or printed.endswith("...") or not printed.endswith((")", "}", "]", "'", '"')):
         return None
     letters = _NOT_WORDS.sub("", printed)
@@ -124,8 +160,9 @@ def _quoted(steps: list[Draft], printed: str | None) -> Draft | None:
     return step if step is not None and step is not said[-1] and len(step.content or "") > _COMPARED else None
 
 
-def _last_said(trajectory: Trajectory, nodes: list[Observation], is_cut: bool) -> Draft | None:
+def _last_said(search: _Search) -> Draft | None:
     """The model's last words, unless something casts doubt on their being the answer."""
+    trajectory, exchanges, is_cut = search.trajectory, search.tree.exchanges, search.is_cut
     last = trajectory.last_call
     if last is None or last.kind != "model" or last.failed:
         return None
@@ -136,10 +173,10 @@ def _last_said(trajectory: Trajectory, nodes: list[Observation], is_cut: bool) -
     if asks_for_tools(last):
         trajectory.unread["output"] = "a last reply that asks for tools, by its finish reason"
         return None
-    if _follows_an_answer(last, trajectory, nodes, is_cut):
-        trajectory.unread["output"] = "an answer and then a separate model call, and either may be the output"
-        return None
-    return last.reply[-1]
+    search.rivals = rival_answers(last, search.tree)
+    if is_cut and len(exchanges) > 1 and exchanges[-1] == [last] and exchanges[-2][0].scope is last.scope:
+        search.rivals = Rivals(exchanges[-2][-1], last)
+    return None if search.rivals else last.reply[-1]
 
 
 def asks_for_tools(seen: Observation) -> bool:
@@ -148,27 +185,9 @@ def asks_for_tools(seen: Observation) -> bool:
     return ("tool" in reason or "function" in reason) and not seen.answers
 
 
-def _follows_an_answer(
-    last: Observation, trajectory: Trajectory, nodes: list[Observation], is_cut: bool
-) -> bool:
-    """Whether the last call may be an afterthought. `is_cut`: the stated output is JSON that was cut off."""
-    exchanges = own_exchanges(nodes)
-    if scope_of(last).depth:
-        return bool(exchanges and last_words(exchanges[-1][-1]))
-    if len(exchanges) < 2 or len(exchanges[-1]) > 1:
-        return False
-    if is_cut and exchanges[-2][0].scope is last.scope:
-        return True
-    before = exchanges[-2]
-    answer, words = last_words(before[-1]), last_words(last) or ""
-    if not answer or sum(step.type == "user" for step in trajectory.steps) > 1:
-        return False
-    if before[-1].scope is last.scope and may_be_afterthought(last, before[-1]):
-        return True
-    if len(words.split()) < 3 and len(words) * 2 < len(answer):  # A word or two about what it was shown.
-        prompt = read_messages(fetched(last.input), "user")
-        if any(answer[:_COMPARED] in (draft.content or "") for draft in prompt if draft.type != "assistant"):
-            return True
-    # A call outside any agent follows an agent, or a loop of tools, that had answered.
-    worked = scope_of(before[-1]).entered or any(draft.type == "action" for draft in before[0].reply)
-    return worked and not scope_of(last).entered
+_RULES: dict[str, Callable[[_Search], Draft | None]] = {
+    "stated_output": _stated_output,
+    "answer_tool": lambda search: search.carried,
+    "quoted_in_output": _quoted,
+    "last_reply": _last_said,
+}

@@ -1,9 +1,9 @@
 """How a run ended: whether it failed, and what else stopped it."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
+from typing import NamedTuple
 
 from ...model.run import StopReason
 from ..attributes import count
@@ -15,35 +15,68 @@ _ABORTED = re.compile(r"\b(?:cancell?ed|abort(?:ed)?)\b")
 _lateness = attrgetter("end_ns", "start_ns")
 
 
-@dataclass(slots=True)
-class Ending:
-    error: str | None = None  # Empty if it failed for no known cause.
+class Ending(NamedTuple):
+    rule: str
+    span: Observation | None = None  # That shows it.
     stop: StopReason | None = None
+    error: str | None = None  # Empty if it failed for no known cause.
+
+
+class _Spans(NamedTuple):
+    """The run's own, as the rules need them."""
+
+    own: list[Observation]
+    unresolved: list[Observation]
+    path: list[Observation]
+    last_call: Observation | None
 
 
 def read_ending(nodes: list[Observation]) -> Ending:
     own = [seen for seen in nodes if not seen.aside]
     calls = [seen for seen in own if seen.kind in ("model", "tool")]
     last_call = max(calls, key=_lateness, default=None)
-    stop = _stop_of(str(last_call.finish_reason)[:100]) if last_call and last_call.finish_reason else None
     if own and _was_left(own[0]):
-        return Ending(None, "cancelled")
-    if not [seen for seen in own if seen.failed or seen.stop or seen.kind == "guardrail"]:
-        return Ending(None, stop)
-    path = _last_path(own)
-    if any(seen.stop == "blocked" or _blocks(seen) for seen in _unresolved(own, calls)):
-        return Ending(None, "blocked")
+        return Ending("client_left", own[0], "cancelled")
+    if [seen for seen in own if seen.failed or seen.stop or seen.kind == "guardrail"]:
+        spans = _Spans(own, _unresolved(own, calls), _last_path(own), last_call)
+        for rule in (_blocked, _outermost_broke_off, _paused, _last_call_cancelled):
+            if ending := rule(spans):
+                return ending
+    if stop := _finished(last_call):
+        return Ending("finish_reason", last_call, stop)
+    return Ending("no_lasting_failure", own[0] if own else None)
+
+
+def _finished(call: Observation | None) -> StopReason | None:
+    return _stop_of(str(call.finish_reason)[:100]) if call and call.finish_reason else None
+
+
+def _blocked(spans: _Spans) -> Ending | None:
+    found = (seen for seen in spans.unresolved if seen.stop == "blocked" or _blocks(seen))
+    return next((Ending("guardrail", seen, "blocked") for seen in found), None)
+
+
+def _outermost_broke_off(spans: _Spans) -> Ending | None:
+    """The outermost span that says anything decides: a time-out cancels what is beneath it."""
+    own, _, path, last_call = spans
     roots = [seen for seen in own if seen.parent is None and not seen.span.parent_span_id and not seen.kind]
-    # The outermost span that says anything decides: a time-out cancels what is beneath it.
     for seen in roots + path:
         if seen.stop == "cancelled" and not (seen in roots and path and _answered(path[0])):
-            return Ending(None, "cancelled")
+            return Ending("outermost_cancelled", seen, "cancelled")
         if seen.failed and _fails_the_run(seen, path):
-            return Ending(_cause(path[0] if path and path[0].failed else seen, own), stop)
-    if any(seen.stop == "paused" for seen in _unresolved(own, calls)):
-        return Ending(None, "paused")
-    gave_up = last_call and last_call.stop == "cancelled" and not any(map(_answered, path))
-    return Ending(None, "cancelled" if gave_up else stop)
+            cause = _cause(path[0] if path and path[0].failed else seen, own)
+            return Ending("outermost_failed", seen, _finished(last_call), cause)
+    return None
+
+
+def _paused(spans: _Spans) -> Ending | None:
+    return next((Ending("pause", s, "paused") for s in spans.unresolved if s.stop == "paused"), None)
+
+
+def _last_call_cancelled(spans: _Spans) -> Ending | None:
+    call = spans.last_call
+    gave_up = call and call.stop == "cancelled" and not any(map(_answered, spans.path))
+    return Ending("last_call_cancelled", call, "cancelled") if gave_up else None
 
 
 def _was_left(root: Observation) -> bool:

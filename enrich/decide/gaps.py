@@ -1,6 +1,9 @@
 """What the evidence does not show, and what would make it."""
 
-from ...model.draft import Draft, is_unread, result_places
+from typing import Any
+
+from ...model.capture import Capture
+from ...model.draft import Draft, answers_command, is_unread, result_places
 from ...model.values import is_too_large_to_parse
 from ...model.wording import counted
 from ..observation import Observation
@@ -9,8 +12,11 @@ from ..structure.tree import Tree
 from .answer import asks_for_tools
 from .approvals import begins_with_decision
 from .metering import Metering
+from .rivals import Rivals
 from .trajectory import Trajectory
+from .unread import Doubt
 
+_WITHOUT_VALUE = {"tool_calls", "tool_failures", "status"}
 _CAPTURE = "send it to /v1/captures"
 _ABSENT = "the evidence does not hold it"
 
@@ -98,6 +104,14 @@ def _content_setting(nodes: list[Observation]) -> str | None:
     return next((text for text in settings if text.startswith(("set", "unset"))), next(iter(settings), None))
 
 
+def written_call_gaps(steps: list[Draft], trajectory: Trajectory) -> list[str]:
+    if any(step.type == "action" for step in steps):
+        return []
+    if trajectory.has_written_calls or any(answers_command(steps, place) for place in range(len(steps))):
+        return ["tool_calls: the model wrote commands as text, and got their results in the user's role"]
+    return []
+
+
 def tool_call_gaps(trajectory: Trajectory, tree: Tree) -> list[str]:
     """For a run whose captures have no steps. No call seen is not the same as no call made."""
     reason = trajectory.unread.get("tool_calls") or _doubt_about_calls(trajectory, tree.nodes)
@@ -142,6 +156,24 @@ def _doubt_about_calls(trajectory: Trajectory, nodes: list[Observation]) -> str 
     if not silent or has_tool_spans or any(seen.kind == "agent" for seen in nodes):
         return None
     return "there are no tool spans, and the model's replies are not recorded"
+
+
+def with_doubts(
+    gaps: list[str], doubts: list[Doubt], rivals: dict[str, Rivals | None], captures: list[Capture]
+) -> tuple[list[str], dict[str, Any]]:
+    """The gaps, with what was not read as their reason. Also the settings that would close each."""
+    found = {gap.partition(":")[0]: gap for gap in gaps}
+    # These have no value that could be withheld, so only a capture settles them.
+    added = set() if any(c.steps is not None or c.status for c in captures) else _WITHOUT_VALUE
+    settings: dict[str, Any] = {}
+    for name, pair in rivals.items():
+        if pair and name in found and (setting := pair.setting()):
+            settings[name] = setting
+    for doubt in reversed(doubts):
+        for name in (name for name in doubt.gaps if name in found or name in added):
+            found[name] = f"{name}: {doubt.reason}"
+            settings |= {name: {"fields": doubt.fields}} if doubt.fields else {}
+    return [*found.values()], settings
 
 
 def usage_gaps(metering: Metering) -> list[str]:

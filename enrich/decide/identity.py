@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ...model.run import Reason
 from ...model.telemetry import Attributes, Log, Span
 from ...model.unspoken import is_hidden
 from ...model.values import as_text
 from ..attributes import label, mapping, structure
 from ..dialects import DIALECTS
-from ..observation import IdKind, Observation
+from ..observation import IdKind, Observation, reason
 from ..structure.agents import scope_of
 from .offered_tools import tools_of_run
 
@@ -55,9 +56,11 @@ def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -
         ids.setdefault(kind, value)
     own = [seen for seen in ranked if seen.scope and not seen.scope.depth and not seen.aside]
     resource = next((seen.span for seen in own if seen.kind), records[0]).resource
+    agent, why = _name([seen for seen in own if seen.kind], resource.service)
     version = next((seen.version for seen in own if seen.version), None)
     return {
-        "agent": _name([seen for seen in own if seen.kind], resource.service),
+        "agent": agent,
+        "why": {"agent": why} if agent else {},
         "service": resource.service,
         "version": version or label(resource.attributes, "service.version"),
         "conversation_id": ids.get("conversation"),
@@ -87,17 +90,20 @@ def _outermost_first(nodes: list[Observation]) -> list[Observation]:
     return sorted(nodes, key=lambda seen: (seen not in involved, seen.aside, scope_of(seen).depth))
 
 
-def _name(own: list[Observation], service: str | None) -> str | None:
-    names = [name for seen in own if (name := seen.team or seen.agent)]
-    named = names[0] if names else None
-    function = next((seen.function for seen in own if seen.function and seen.kind == "agent"), None)
-    unnamed_service = service is None or service.startswith("unknown_service")
+def _name(own: list[Observation], service: str | None) -> tuple[str | None, Reason]:
+    named = [seen for seen in own if seen.team or seen.agent]
+    names = [seen.team or seen.agent for seen in named]
+    has_service = service is not None and not service.startswith("unknown_service")
     # A team without a name is not called after its first member, unless that one leads and so also ends it.
-    if own and own[0].team == "" and names and names[-1] != named and not unnamed_service:
-        return service
-    workflow = own[0] if own and own[0].kind == "workflow" and own[0].team is None else None
-    function = function or ((workflow.name or workflow.span.name) if workflow else None)
-    return named or (function if unnamed_service else None) or service
+    is_unnamed_team = has_service and names and own[0].team == "" and names[-1] != names[0]
+    if names and not is_unnamed_team:
+        return names[0], reason("outermost_name", named[0])
+    if not has_service:
+        for seen in (seen for seen in own if seen.function and seen.kind == "agent"):
+            return seen.function, reason("function_name", seen)
+        if own and own[0].kind == "workflow" and own[0].team is None and (own[0].name or own[0].span.name):
+            return own[0].name or own[0].span.name, reason("function_name", own[0])
+    return service, reason("service_name")
 
 
 def _environment(sets: list[Attributes], metadata: dict[str, Any]) -> str | None:

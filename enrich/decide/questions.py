@@ -2,17 +2,22 @@
 
 from typing import Any
 
-from ...model.draft import Draft, is_unread
+from ...model.draft import Draft, answers_command, is_unread
+from ...model.run import Reason
 from ...model.step import Document
 from ...model.unspoken import is_one_element
 from ..content.exchange import named_question, question_within
 from ..dialects import DIALECTS
-from ..observation import Observation
+from ..observation import Observation, fetched, reason
 from ..structure.agents import scope_of
-from ..structure.side_tasks import is_prose
+from ..structure.prompts import is_prose
 
 _OWN_PROMPTS = tuple(start for dialect in DIALECTS for start in dialect.own_prompts)
 _READ_OF_DOCUMENT = 60
+_NO_QUESTION = {
+    "search_query": "only a prompt that was filled with retrieved documents",
+    "joined_prompt": "only a prompt of several lines, which does not say who wrote each",
+}
 
 
 def last_turn(history: list[Draft]) -> int:
@@ -31,7 +36,7 @@ def last_turn(history: list[Draft]) -> int:
 def _is_programs(history: list[Draft], place: int) -> bool:
     """Whether a framework wrote it in the user's role. A tagged note after a result or a turn is such."""
     text = history[place].content or ""
-    if text.startswith(_OWN_PROMPTS):
+    if text.startswith(_OWN_PROMPTS) or answers_command(history, place):
         return True
     if not (place and is_one_element(text)):
         return False
@@ -47,6 +52,7 @@ class Questions:
     def __init__(self) -> None:
         self.is_settled = False  # The first question is known, or can no longer be.
         self.turns = 0
+        self.reason: Reason | None = None  # For the first question.
         self.unknown_because: str | None = None
         self.unwrapped: str | None = None  # The first question, if what was taken for it only held it.
         self._prompt: str | None = None  # The first question, if only a model's prompt showed it.
@@ -75,7 +81,7 @@ class Questions:
             if seen.start_ns < self._stated_until or not (again or self._follows_up(drafts, place, name)):
                 return None
         self._stated_until = max(self._stated_until, seen.end_ns)
-        return self._taken(turn, seen)
+        return self._taken(turn, seen, "stated_input")
 
     def retrieved(self, query: str | None, documents: list[Document] | None) -> None:
         if not self.is_settled:
@@ -98,25 +104,39 @@ class Questions:
         if self.is_settled:
             is_turn = turn.type == "user" and self._follows_up(history, place, scope_of(seen).name)
             if not is_turn and turn.type == "user":
-                self._unwrap(turn.content or "")
-            return self._taken(turn, seen) if is_turn else None
+                self._unwrap(turn.content or "", seen)
+            return self._taken(turn, seen, "last_user_message") if is_turn else None
         if turn.type == "unread" or not turn.content:
             self.unknown_because = turn.content or self.unknown_because
             return None
-        turn.content = named_question(turn.content, seen.variables) or self._without_template(turn.content)
+        rule, turn.content = self._question_in(turn.content, seen)
         if turn.content is None:
-            self.is_settled = True
-            self.unknown_because = "only a prompt that was filled with retrieved documents"
+            self.is_settled, self.unknown_because = True, _NO_QUESTION[rule]
             return None
         self._prompt = turn.content
-        return self._taken(turn, seen)
+        return self._taken(turn, seen, rule)
 
-    def _unwrap(self, later: str) -> None:
+    def _question_in(self, prompt: str, seen: Observation) -> tuple[str, str | None]:
+        """The first rule that applies to a prompt, and the question that it gives."""
+        if named := named_question(prompt, seen.variables):
+            return "template_variable", named
+        if self._given is not None and (given := question_within(prompt, self._given)):
+            return "callers_data", given
+        if self._is_filled(prompt):
+            return "search_query", self._query if self._query and _stands_alone(
+                self._query.strip(), prompt
+            ) else None
+        if "\n" in prompt.strip() and fetched(seen.input) == prompt:
+            return "joined_prompt", None
+        return "last_user_message", prompt
+
+    def _unwrap(self, later: str, seen: Observation) -> None:
         """A router or a check may get the question in a template, before the agent gets it as it is."""
         prompt, self._prompt, later = self._prompt, None, later.strip()
         only_labels = not any(map(is_prose, self._last_words.values()))
         if prompt and len(later) > 3 and later in prompt and later not in self._said and only_labels:
             self.unwrapped = later if later != prompt.strip() else None
+            self.reason = reason("later_prompt", seen) if self.unwrapped else self.reason
 
     def replied(self, seen: Observation, words: str | None, asks_for_tools: bool) -> None:
         name = scope_of(seen).name
@@ -128,7 +148,7 @@ class Questions:
         # Only the same conversation can still show the question. Any later prompt may be the program's.
         self.is_settled = self.is_settled or not (asks_for_tools or seen.failed)
 
-    def _taken(self, turn: Draft, seen: Observation) -> Draft | None:
+    def _taken(self, turn: Draft, seen: Observation, rule: str) -> Draft | None:
         repeated = turn.content == self._latest and not (seen.from_user or self._last_words)
         if not self.is_settled or seen.kind != "model":
             self._addressee = scope_of(seen).name
@@ -136,6 +156,7 @@ class Questions:
         if repeated or not turn.content:
             return None
         self.turns += 1
+        self.reason = self.reason or reason(rule, seen)
         return turn
 
     def _follows_up(self, history: list[Draft], place: int, name: str | None) -> bool:
@@ -148,18 +169,15 @@ class Questions:
             and (history[place].content or "").strip() not in self._said  # In a team, others speak as users.
         )
 
-    def _without_template(self, prompt: str) -> str | None:
-        if self._given is not None and (given := question_within(prompt, self._given)):
-            return given
+    def _is_filled(self, prompt: str) -> bool:
+        """With retrieved documents."""
         texts = (
             document.content.strip()[:_READ_OF_DOCUMENT] for document in self._documents if document.content
         )
         is_filled = any(
             text in prompt for text in texts if len(text) > 10 and text not in (self._query or "")
         )
-        if not is_filled and not (self._lacks_documents and "\n" in prompt.strip()):
-            return prompt
-        return self._query if self._query and _stands_alone(self._query.strip(), prompt) else None
+        return is_filled or (self._lacks_documents and "\n" in prompt.strip())
 
 
 def _stands_alone(query: str, prompt: str) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...model.draft import Draft, result_places
+from ...model.draft import Draft, answers_command, result_places
+from ...model.run import Reason
 from ...model.unspoken import is_hidden
 from ...model.values import as_text, from_nanos
 from ..content.chat import read_messages, tool_output
@@ -13,7 +14,7 @@ from ..observation import AgentScope, Approval, Observation, by_start, error_tex
 from ..structure.agents import scope_of
 from ..structure.calls import Calls, Pair, TrackedCall, complete, last_batch
 from ..structure.placing import ENDS, ENDS_AT_ONCE, OPENS, Placing, timed
-from ..structure.side_tasks import last_words
+from ..structure.prompts import last_words
 from .ending import Ending
 from .guardrails import guardrail_step
 from .questions import Questions, last_turn
@@ -27,12 +28,15 @@ class Trajectory:
     input: str | None = None
     output: str | None = None
     system_prompt: str | None = None
+    first_request: list[Draft] = field(default_factory=list)  # Of the run's own model calls.
     speakers: list[Observation] = field(default_factory=list)  # The spans whose output may be the run's.
     last_call: Observation | None = None  # The model or tool call that the run's own work ended with.
     # Model calls after which a span or a history shows a call that their reply does not.
     followed_by_tools: set[Observation | None] = field(default_factory=set)
     # By the name of a gap, what was seen in place of the value.
     unread: dict[str, str] = field(default_factory=dict)
+    has_written_calls: bool = False  # A history ends with the result of a command that was written as text.
+    why: dict[str, Reason] = field(default_factory=dict)
 
 
 def trace_trajectory(nodes: list[Observation], ending: Ending, *, resumes: bool = False) -> Trajectory:
@@ -160,7 +164,8 @@ class _Timeline:
         action.kind = "handoff" if seen.hands_off else None
         action.state = "denied" if seen.denied else None
         timed(action, seen)
-        if not seen.aside:
+        last = self._trajectory.last_call
+        if not seen.aside and not (last and last.is_loop and seen.end_ns < last.end_ns):
             self._trajectory.last_call = seen
         if seen.stop == "paused":  # It may run after all, if this trace goes on.
             self._calls.await_span(call)
@@ -216,7 +221,11 @@ class _Timeline:
             trajectory.input = "\n".join(dict.fromkeys(filter(None, said))) or None
         else:
             trajectory.input = next((step.content for step in trajectory.steps if step.type == "user"), None)
-        if trajectory.input is None and (because := self._questions.unknown_because):
+        if trajectory.input and self._decisions:
+            trajectory.why["input"] = Reason(rule="decision", span_id=self._decisions[0].span_id)
+        elif trajectory.input and self._questions.reason:
+            trajectory.why["input"] = self._questions.reason
+        elif trajectory.input is None and (because := self._questions.unknown_because):
             trajectory.unread["input"] = because
         return trajectory
 
@@ -271,7 +280,7 @@ class _Timeline:
             elif draft.type == "approval":
                 self._put(draft, seen, seen.start_ns)
             elif spoken and draft.content and draft.type in ("assistant", "thinking"):
-                self._put(draft, seen, seen.start_ns)
+                self._put(draft, seen, seen.end_ns if is_reply and seen.is_loop else seen.start_ns)
                 if is_reply:
                     timed(draft, seen)
 
@@ -295,11 +304,14 @@ class _Timeline:
         words = (last_words(previous) or "").strip() if previous and not (recent or self._decisions) else ""
         wanted = resumes or missed or words or (is_own and self._questions.wants(seen))
         lacking = [call for call in recent if call.is_lacking]
-        if not (wanted or lacking or (is_first and self._trajectory.system_prompt is None)):
+        if not (wanted or lacking or is_first):
             return
         history = read_messages(fetched(seen.input), "user")
+        if is_first:
+            self._trajectory.first_request = history
         if is_first and self._trajectory.system_prompt is None:
             self._note_instructions(seen, history)
+        self._trajectory.has_written_calls |= answers_command(history, len(history) - 1)
         results, used = complete(recent, history) if recent else ([], set())
         for result in results:
             self._put(result, seen, seen.start_ns, ENDS)

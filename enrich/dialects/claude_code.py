@@ -42,11 +42,20 @@ def _said(role: str, text: object) -> list[Attributes] | None:
 def _read_request(seen: Observation, attributes: Attributes) -> None:
     seen.model, seen.provider = seen.model or label(attributes, "model"), "anthropic"
     seen.finish_reason = seen.finish_reason or attributes.get("stop_reason")
+    seen.aside = _is_side_call(attributes)
     if (fresh := count(attributes, "input_tokens")) is not None:  # Anthropic's figure leaves the cache out.
         read, written = count(attributes, "cache_read_tokens"), count(attributes, "cache_creation_tokens")
         total = fresh + (read or 0) + (written or 0)
         seen.tokens = TokenCounts(total, count(attributes, "output_tokens"), read, written)
     _read_outcome(seen, attributes)
+
+
+def _is_side_call(attributes: Attributes) -> bool:
+    """Such as `compact` or `prompt_suggestion`."""
+    source = label(attributes, "query_source", "query_source_safe")
+    return source is not None and not source.startswith(
+        ("repl_main_thread", "sdk", "main", "agent", "subagent")
+    )
 
 
 def _read_tool(seen: Observation, attributes: Attributes) -> None:
@@ -160,6 +169,7 @@ def _add_replies(replies: list[Log], calls: list[Observation]) -> None:
         if near and (said := _said("assistant", content(log.attributes, "response"))):
             begun = [call for call in near if call.span.start_ns < log.timestamp_ns] or near
             call = min(begun, key=lambda call: abs(call.span.end_ns - log.timestamp_ns))
+            call.aside = call.aside or _is_side_call(log.attributes)
             call.output = (call.output if isinstance(call.output, list) else []) + said
 
 

@@ -16,7 +16,7 @@ def _read(seen: Observation) -> None:
         "(merged tools)",
         "(merged)",
     ):  # Sums up parallel calls, each of which has its own span.
-        seen.kind = None
+        seen.kind, seen.is_repeat = None, True
     elif seen.kind == "tool":
         # Its own attributes hold "{}" when content is off.
         if seen.arguments is None:

@@ -17,7 +17,7 @@ def _relate(nodes: list[Observation]) -> None:
     for seen in nodes:
         owner, _, method = seen.span.name.rpartition(".")
         if seen.kind == "model" and method.startswith("_prepare_"):  # It only builds the request.
-            seen.kind = seen.model = None
+            seen.kind, seen.model, seen.is_repeat = None, None, True
         elif seen.kind == "model" and seen.span.scope.name.endswith("llama_index"):
             for draft in seen.output if isinstance(seen.output, list) else ():
                 if isinstance(draft, Draft) and draft.content == seen.span.attributes.get("output.value"):

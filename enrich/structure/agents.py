@@ -31,7 +31,7 @@ def assign_agents(nodes: list[Observation]) -> list[Observation]:
             scope = AgentScope(seen.team, scope.depth, scope.entered)
         seen.scope = beneath[seen] = scope
         if parent := seen.parent:
-            seen.aside = parent.aside or parent.kind in ("guardrail", "retrieval")
+            seen.aside = seen.aside or parent.aside or parent.kind in ("guardrail", "retrieval")
             seen.guardrail = parent if parent.kind == "guardrail" else parent.guardrail
         if seen.kind in ("tool", "guardrail", "retrieval"):
             beneath[seen] = AgentScope(seen.function or scope.name, scope.depth + 1)

@@ -35,6 +35,8 @@ def _fold_nested(nodes: list[Observation]) -> None:
         outer = nearest[seen.parent]
         if outer is not None and outer.kind == seen.kind and seen.kind in _CALLS:
             inner[outer].append(seen)
+        elif outer is not None and outer.kind == "model":
+            _read_wrapper(outer, seen)
         nearest[seen] = seen if seen.kind not in (None, "workflow") else outer
     for outer in reversed(nodes) if inner else ():
         if not (beneath := inner.get(outer)):
@@ -43,9 +45,9 @@ def _fold_nested(nodes: list[Observation]) -> None:
         if outer.kind == "tool":
             for seen in within:
                 if _same_tool_call(outer, seen):
-                    _absorb(outer, seen)
+                    absorb(outer, seen)
         elif len(within) == len(beneath) == 1:
-            _absorb(outer, within[0])
+            absorb(outer, within[0])
         elif outer.kind == "retrieval" and (outer.documents is not None or outer.output is not None):
             for seen in within:  # What it gave back is what it made of theirs.
                 seen.kind = None
@@ -54,6 +56,14 @@ def _fold_nested(nodes: list[Observation]) -> None:
                 beneath[-1].output, beneath[-1].reply = outer.output, outer.reply
             beneath[0].input = outer.input if beneath[0].input is None else beneath[0].input
             outer.kind = "workflow"
+
+
+def _read_wrapper(outer: Observation, inner: Observation) -> None:
+    """A span may be sent as a model call, and be that of a whole function or loop."""
+    if inner.kind == "agent" and inner.end_ns <= outer.end_ns + _CLOCK_TICK_NS:
+        outer.kind = "workflow"
+    elif inner.kind == "tool" and inner.end_ns < outer.end_ns and outer.reply:
+        outer.is_loop = all(draft.type in ("assistant", "thinking") for draft in outer.reply)
 
 
 def _same_tool_call(outer: Observation, inner: Observation) -> bool:
@@ -78,7 +88,7 @@ def _sender(seen: Observation) -> tuple[str, str | None, bool]:
     return span.scope.name, span.resource.service, span.kind == _SERVER_SPAN
 
 
-def _absorb(kept: Observation, twin: Observation) -> None:
+def absorb(kept: Observation, twin: Observation) -> None:
     if kept.tokens and twin.tokens:  # A wrapper may lack the details, or report zeros.
         pairs = zip(kept.tokens, twin.tokens, strict=True)
         counts: list[Any] = [max((n for n in pair if n is not None), default=None) for pair in pairs]
@@ -92,9 +102,10 @@ def _absorb(kept: Observation, twin: Observation) -> None:
         kept.input = fetched(kept.input) or twin.input
     if twin.failed and (kept.failed or kept.kind == "tool"):
         kept.failed, kept.error = True, kept.error or twin.error
-    kept.streamed = kept.streamed or twin.streamed
+    kept.streamed, kept.aside = kept.streamed or twin.streamed, kept.aside or twin.aside
+    kept.is_loop = kept.is_loop and twin.reply == kept.reply
     twin.kind = twin.tokens = None
-    twin.failed = False
+    twin.failed, twin.is_repeat = False, True
 
 
 def _fullness(seen: Observation) -> tuple[int, bool, int]:
@@ -117,7 +128,7 @@ def _fold_twins(calls: list[Observation], same: Callable[[Observation, Observati
         best = max(running, key=lambda pair: same(pair[0], seen), default=None)
         if best and same(best[0], seen):
             best[1].add(sender)
-            _absorb(best[0], seen)
+            absorb(best[0], seen)
         else:
             earlier.append((seen, {sender}))
 

@@ -1,66 +1,33 @@
-"""Model calls that serve the application and not its user: a chat's title, a check of the answer."""
+"""Model calls that serve the application and not its user: a chat's title, a summary of the history.
 
-import re
-from collections.abc import Sequence
+A call is set aside only where the flow of text shows that. `decide/rivals.py` finds those that it leaves open.
+"""
 
-from ..content.chat import read_messages
-from ..observation import Observation, by_start, fetched
+from itertools import pairwise
+
+from ..observation import AgentScope, Observation, by_start
+from .agents import scope_of
+from .prompts import Prompt, is_minor, is_prose, last_words, prompt_of, quotes
 
 Exchange = list[Observation]  # The model calls of one agent, up to a reply that asks for no tool.
 
-_WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.-]")
-_NAMED_ANYWHERE = re.compile(r"\b(?:titles?|guardrails?|moderation)\b")
-_NAMED_AFTERWARDS = re.compile(
-    r"\b(?:judge|evals?|evaluator|grader|critic|guard|follow ?ups|follow ?up questions|suggestions|tags)\b"
-)
-_CHAT = r"\b(?:chat|conversation|thread|dialogue|first message)"
-_ASKS_FOR_TITLE = re.compile(rf"\b(?:title|tags)\b[^.]{{0,100}}{_CHAT}|{_CHAT}[^.]{{0,60}}\btitle\b")
-_ASKS_FOR_FOLLOW_UPS = re.compile(r"\b(?:suggest|generate)[^.]{0,40}follow.?up questions")
-_ASKS_FOR_NAME = re.compile(
-    r"\b(?:title|headline|subject line|short (?:name|label)|name (?:this|the|for)"
-    r"|(?:few|\d|three|four|five|six) words)\b"
-)
-_ASKS_FOR_NOTES = re.compile(
-    r"\b(?:extract|update|store|save)\b[^.]{0,60}\b(?:memor(?:y|ies)|about the user|user's? preferences)"
-    r"|\bworth remembering|\b(?:classify|detect|analy[sz]e)\b[^.]{0,40}\b(?:sentiment|toxicity)"
-)
-_SPEAKS_OF_ANSWER = re.compile(
-    r"\b(?:is|does|did|whether|check|verify|assess|review|critique)\b[^.]{0,40}\b(?:answer|response|reply)\b"
-)
-_ASKS_FOR_REWRITE = re.compile(r"\b(?:rewrit|revis|improv|refin|translat|polish|correct it|final answer)")
-_ASKS_FOR_VERDICT = re.compile(
-    r"\b(?:you are|act as) an? (?:\w+ ){0,3}(?:judge|evaluator|grader|moderator)\b"
-    r"|\b(?:evaluate|rate|grade|score|judge) (?:[\w']+ ){0,4}(?:answer|response|reply)\b"
-)
-_VERDICT = re.compile(
-    r"""\W*(?:(?:un)?safe|pass(?:ed)?|fail(?:ed)?|yes|no|true|false|ok|(?:in)?correct|[\d./ ]+)\W*$"""
-    r"""|\{.{0,400}"\w*(?:score|verdict|pass|safe|flagged|violat|policy|rating|grade)\w*":""",
-    re.DOTALL,
-)
 _MOST_SIDE_TASKS = 4
-_MOST_WORDS_OF_LABEL = 8
-_READ_OF_PROMPT = 600
 
 
-def mark_side_tasks(nodes: list[Observation]) -> None:
-    """Sets `aside` on those before and after the exchange with the user, and on their agents' spans."""
+def mark_side_tasks(nodes: list[Observation]) -> list[Exchange]:
+    """Sets `aside` on them, and on the spans that hold nothing else. Returns the exchanges that are left."""
     exchanges = own_exchanges(nodes)
-    if len(exchanges) < 2:
-        return
-    side: list[Exchange] = []
-    opening = exchanges[0][0]
-    if _is_lone_reply(exchanges[0]) and _serves_any_chat(opening) and not _serves_any_chat(exchanges[1][0]):
-        side.append(exchanges.pop(0))
-    while len(exchanges) > 1 and len(side) < _MOST_SIDE_TASKS and _is_lone_reply(exchanges[-1]):
-        earlier = [exchange[-1] for exchange in exchanges[-_MOST_SIDE_TASKS - 1 : -1]]
-        if not _is_side_task_after(exchanges[-1][0], earlier):
-            break
-        side.append(exchanges.pop())
-    scopes = {exchange[0].scope for exchange in side} - {exchange[0].scope for exchange in exchanges}
-    calls = {exchange[0] for exchange in side}
-    for seen in nodes if side else ():
-        own_agent = seen.kind == "agent" and seen.scope in scopes and not _holds(seen, exchanges[-1][-1])
-        seen.aside = seen.aside or own_agent or seen in calls or bool(seen.parent and seen.parent.aside)
+    side = _interruptions(exchanges) + _before(exchanges) + _after(exchanges) if len(exchanges) > 1 else []
+    if side:
+        _set_aside(nodes, set(side))
+    elif not any(seen.aside for seen in nodes):
+        return exchanges
+    in_use = {seen.scope for seen in nodes if seen.kind == "model" and not seen.aside}
+    for seen in nodes:
+        if seen.aside and seen.kind == "model" and (scope := scope_of(seen)) in in_use:
+            # So that the agent's loop goes on past it.
+            seen.scope = AgentScope(scope.name, scope.depth, scope.entered)
+    return own_exchanges(nodes)
 
 
 def own_exchanges(nodes: list[Observation]) -> list[Exchange]:
@@ -75,9 +42,14 @@ def own_exchanges(nodes: list[Observation]) -> list[Exchange]:
     return exchanges
 
 
-def last_words(seen: Observation) -> str | None:
-    """The text that a model's reply ends with."""
-    return seen.reply[-1].content if seen.reply and seen.reply[-1].type == "assistant" else None
+def is_lone_reply(exchange: Exchange) -> bool:
+    return len(exchange) == 1 and all(draft.type != "action" for draft in exchange[0].reply)
+
+
+def holds(outer: Observation, inner: Observation | None) -> bool:
+    while inner is not None and inner is not outer:
+        inner = inner.parent
+    return inner is outer
 
 
 def _ends_exchange(seen: Observation) -> bool:
@@ -85,77 +57,91 @@ def _ends_exchange(seen: Observation) -> bool:
     return kind == "assistant" or (kind == "unread" and "stop" in str(seen.finish_reason))
 
 
-def _holds(outer: Observation, inner: Observation | None) -> bool:
-    while inner is not None and inner is not outer:
-        inner = inner.parent
-    return inner is outer
+def _set_aside(nodes: list[Observation], side: set[Observation]) -> None:
+    around_side: set[Observation | None] = set()
+    around_own: set[Observation | None] = set()
+    for seen in reversed(nodes):
+        if seen in side or seen in around_side:
+            around_side.update((seen, seen.parent))
+        if seen in around_own or (seen.kind in ("model", "tool") and seen not in side and not seen.aside):
+            around_own.update((seen, seen.parent))
+    for seen in nodes:
+        is_its_own = seen in around_side and seen not in around_own
+        seen.aside = seen.aside or seen in side or is_its_own or bool(seen.parent and seen.parent.aside)
 
 
-def _is_lone_reply(exchange: Exchange) -> bool:
-    return len(exchange) == 1 and all(draft.type != "action" for draft in exchange[0].reply)
+def _interruptions(exchanges: list[Exchange]) -> list[Observation]:
+    """The calls in the middle of a loop of tools that are no part of it: the loop goes on without them."""
+    found = []
+    for exchange, following in pairwise(exchanges):
+        call, words = exchange[-1], last_words(exchange[-1])
+        if len(exchange) < 2 or not words or following[0].scope is not call.scope:
+            continue
+        prompt, later = prompt_of(call), prompt_of(following[0])
+        if not prompt.drafts or prompt.ends_with_result or later.follows(words):
+            continue
+        goes_on = later.ends_with_result or not is_lone_reply(following)
+        if later.ends_with_result or _is_summary(prompt, words, later) or (goes_on and later.holds(words)):
+            found.append(call)
+    return found
 
 
-def _serves_any_chat(seen: Observation) -> bool:
-    return bool(_NAMED_ANYWHERE.search(_names(seen)) or _ASKS_FOR_TITLE.search(_prompt(seen)[0]))
+def _before(exchanges: list[Exchange]) -> list[Observation]:
+    """Those that open the run: a summary of the history, or a label of the question that nothing uses."""
+    found = []
+    main = next((one[0] for one in exchanges if not _is_label(one)), None)
+    for exchange, following in pairwise(exchanges[: _MOST_SIDE_TASKS + 1]):
+        if not (is_lone_reply(exchange) and (words := last_words(exchange[0]))):
+            break
+        prompt, later = (
+            prompt_of(exchange[0]),
+            prompt_of(main if main and _is_label(exchange) else following[0]),
+        )
+        is_unused_label = main and _is_label(exchange) and not later.holds(words) and prompt.holds(later.turn)
+        if not (is_unused_label or (not _is_label(following) and _is_summary(prompt, words, later))):
+            break
+        found.append(exchange[0])
+    return found
 
 
-def _is_side_task_after(seen: Observation, earlier: Sequence[Observation]) -> bool:
-    if any(draft.type == "action" for draft in earlier[-1].reply) and not last_words(earlier[-1]):
-        return False  # It was handed the conversation.
-    # An application whose own work is to judge, or to write titles, has such names throughout.
-    if _serves_any_chat(seen) or _NAMED_AFTERWARDS.search(_names(seen)):
-        return not all(_serves_any_chat(call) or _NAMED_AFTERWARDS.search(_names(call)) for call in earlier)
-    instructions, whole, continues = _prompt(seen)
-    if _ASKS_FOR_FOLLOW_UPS.search(instructions) and not continues:
-        return True
-    if continues:
+def _is_label(exchange: Exchange) -> bool:
+    return is_lone_reply(exchange) and is_minor(last_words(exchange[0]) or "")
+
+
+def _is_summary(prompt: Prompt, words: str, later: Prompt) -> bool:
+    """Whether a long history became these words, and they take its place before the user's next turn."""
+    is_history = prompt.is_chat or prompt.turn.count("\n") > 1
+    is_shorter = len(words) < len(prompt.turn) + len(prompt.context)
+    is_replaced = quotes(later.context, words) and not later.holds(prompt.turn)
+    return is_history and is_shorter and is_replaced and bool(later.turn)
+
+
+def _after(exchanges: list[Exchange]) -> list[Observation]:
+    """Those that follow the answer: the user was watching that stream, or the call is only about the question."""
+    found = []
+    for place in reversed(range(max(1, len(exchanges) - _MOST_SIDE_TASKS), len(exchanges))):
+        call = exchanges[place][0]
+        answering = answered_before(exchanges, place)
+        if not (is_lone_reply(exchanges[place]) and (answer := last_words(answering[-1]))):
+            break
+        if call.streamed or not (answering[-1].streamed or _labels_question(call, answering, answer)):
+            break
+        found.append(call)
+    return found
+
+
+def answered_before(exchanges: list[Exchange], place: int) -> Exchange:
+    """The last exchange before this one that may have answered, passing over labels."""
+    earlier = exchanges[max(0, place - _MOST_SIDE_TASKS - 1) : place]
+    full = (one for one in reversed(earlier) if not _is_label(one) or one[-1].streamed)
+    return next(full, earlier[-1])
+
+
+def _labels_question(call: Observation, answering: Exchange, answer: str) -> bool:
+    """Sentences that no later call was given went to the caller. A label that follows them did not."""
+    words = last_words(call)
+    if not (words and is_minor(words) and is_prose(answer)) or is_minor(answer):
         return False
-    if _ASKS_FOR_NOTES.search(instructions) and not _ASKS_FOR_NOTES.search(_prompt(earlier[0])[0]):
-        return True
-    if _ASKS_FOR_NAME.search(instructions) and any(_is_label_for(seen, call) for call in earlier):
-        return True
-    if not seen.streamed and any(call.streamed for call in earlier):  # The user was watching that one.
-        return True
-    quotes = any((words := last_words(call)) and words.strip()[:60] in whole for call in earlier)
-    verdict = _VERDICT.match((last_words(seen) or "").strip().lower()[:_READ_OF_PROMPT])
-    return quotes and bool(verdict or _ASKS_FOR_VERDICT.search(instructions))
-
-
-def may_be_afterthought(seen: Observation, before: Observation) -> bool:
-    """Whether a fresh prompt after a reply may as well be about that reply as the next stage of a chain."""
-    words, answer = last_words(seen) or "", (last_words(before) or "").strip()
-    instructions, whole, continues = _prompt(seen)
-    if continues or not whole or not is_prose(answer):
-        return False
-    if answer[:60] not in whole:  # A stage builds on the one before it, or has more to say.
-        return not is_prose(words) and len(words) < len(answer)
-    return bool(_SPEAKS_OF_ANSWER.search(instructions)) and not _ASKS_FOR_REWRITE.search(instructions)
-
-
-def is_prose(words: str) -> bool:
-    """Sentences, as opposed to a label or data."""
-    length = len(words.split(None, _MOST_WORDS_OF_LABEL))
-    is_sentence = length > 3 and words.rstrip().endswith((".", "!", "?"))
-    return not words.startswith(("{", "[")) and (is_sentence or length > _MOST_WORDS_OF_LABEL)
-
-
-def _is_label_for(seen: Observation, before: Observation) -> bool:
-    words, answer = last_words(seen), last_words(before) or ""
-    return bool(words and not is_prose(words) and is_prose(answer) and len(words) < len(answer))
-
-
-def _names(seen: Observation) -> str:
-    """Those of the call's agent and of the span around it, as words."""
-    parent = seen.parent if seen.parent and seen.parent.parent and seen.parent.kind != "agent" else None
-    names = (seen.scope and seen.scope.name, seen.agent, seen.span.name, parent and parent.span.name)
-    return _WORD_STARTS.sub(" ", " ".join(name[:100] for name in names if name)).lower()
-
-
-def _prompt(seen: Observation) -> tuple[str, str, bool]:
-    """How the instructions and the last message begin, all the text, and whether it is a longer chat."""
-    drafts = read_messages(fetched(seen.instructions), "system") + read_messages(fetched(seen.input), "user")
-    orders = [draft for draft in drafts if draft.type == "system"][:1]
-    orders = orders or [draft for draft in drafts if draft.type == "user"][-1:]
-    instructions = " ".join((draft.content or "")[:_READ_OF_PROMPT] for draft in orders).lower()
-    continues = any(draft.type in ("assistant", "action") for draft in drafts)
-    return instructions, "\n".join(draft.content or "" for draft in drafts), continues
+    prompt = prompt_of(call)
+    is_data = words.lstrip().startswith(("{", "[", "`")) and len(words) > len(answer)
+    return not is_data and not prompt.holds(answer) and prompt.holds(prompt_of(answering[0]).turn)

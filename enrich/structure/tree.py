@@ -14,17 +14,20 @@ from ..dialects import DIALECTS, MARKS, marks_among
 from ..observation import Dialect, Kind, Observation, read_failure
 from .agents import assign_agents
 from .folding import fold_repeated_calls
+from .repeats import fold_repeats
 from .replies import read_reply
-from .side_tasks import mark_side_tasks
+from .senders import Senders, is_named, read_fields, senders_of, with_ids
+from .side_tasks import Exchange, mark_side_tasks
 
 _LOG_READERS = [dialect.read_logs for dialect in DIALECTS if dialect.read_logs]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class Tree:
     """`nodes` has parents before their children. It leaves out evaluations, and all beneath them."""
 
     nodes: list[Observation]
+    exchanges: list[Exchange]  # Those with the user, without side calls.
     orphans: int  # Spans whose parent has not arrived.
     unclear: int  # Spans that may be calls, and lost the attributes that would say so.
     length_limit: int | None  # At which the sender cut its attributes.
@@ -51,7 +54,9 @@ def distinct_logs(logs: Iterable[Log]) -> list[Log]:
     return [by_id[key] for key in order]
 
 
-def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
+def build_tree(spans: list[Span], logs: list[Log], senders: Senders | None = None) -> Tree:
+    if senders:
+        spans = [with_ids(span, senders) for span in spans]
     limit = length_limit(spans)
     if limit:
         spans = [without_cut_values(span, limit) for span in spans]
@@ -61,6 +66,8 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     observed = list(map(_observe, spans, marks))
     for read_logs in _LOG_READERS:
         observed += read_logs(logs, observed)
+    for seen in observed if senders else ():
+        read_fields(seen, senders or {})
     nodes, orphans = _link(observed)
     raised = MARKS.intersection([seen.raised for seen in observed])
     for dialect in _dialects_of(raised.union(*marks)):
@@ -69,11 +76,13 @@ def build_tree(spans: list[Span], logs: list[Log]) -> Tree:
     for seen in nodes:
         if seen.kind == "model":
             read_reply(seen)
+    for seen in nodes if senders else ():
+        seen.aside |= any(is_named(seen, one.side_calls) for one in senders_of(seen.span, senders or {}))
     fold_repeated_calls(nodes)
+    fold_repeats(nodes)
     unclear = _unclear(nodes)
     nodes = assign_agents(nodes)
-    mark_side_tasks(nodes)
-    return Tree(nodes, orphans, unclear, limit)
+    return Tree(nodes, mark_side_tasks(nodes), orphans, unclear, limit)
 
 
 def observed_kind(span: Span) -> Kind | None:

@@ -151,31 +151,6 @@ def test_a_model_that_one_runs_oneself_has_no_listed_price(model, provider):
     assert (run.usage.cost_usd, gap_names(run)) == (None, ["cost"])
 
 
-@pytest.mark.parametrize(
-    ("orders", "shown", "reply", "output"),
-    [
-        ("Summarize this in 3-5 words.", QUESTION, "Blue Kettle Stock", ANSWER),
-        ("Give this exchange a short name", ANSWER, "Kettle availability", ANSWER),
-        ("Extract facts about the user.", ANSWER, '{"facts": []}', ANSWER),
-        ("Is the reply polite? Explain.", ANSWER, "It is polite, and I find no fault with it.", None),
-        ("Which department is this for?", QUESTION, "kitchen", None),
-        (
-            "Review the answer and improve it.",
-            ANSWER,
-            "Good news! We have twelve.",
-            "Good news! We have twelve.",
-        ),
-        ("Translate to French.", ANSWER, "Oui, nous en avons douze.", "Oui, nous en avons douze."),
-    ],
-)
-def test_a_call_after_the_answer_is_set_aside_or_is_a_gap_unless_it_goes_on(orders, shown, reply, output):
-    root = span(None, 0, 9)
-    run = built(
-        root, chat(root, 1, ANSWER, more=asked()), chat(root, 3, reply, more=asked(shown, system=orders))
-    )
-    assert (run.output, gap_names(run)) == (output, [] if output else ["output"])
-
-
 def test_a_routers_prompt_is_not_the_question():
     root = span(None, 0, 9)
     router = chat(root, 1, "inventory", more=asked(f"Classify this message: {QUESTION}"))

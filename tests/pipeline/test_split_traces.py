@@ -31,7 +31,7 @@ ROOT = "f" * 16
 COMMON = secrets.token_hex(5000)  # So that SQLite compresses one user's span against another's.
 
 
-def by_request(evidence):
+def by_request(evidence, senders):
     found = {}
     for one in sorted(evidence.spans, key=lambda one: one.start_ns):
         if one.span_id != ROOT:
@@ -113,7 +113,7 @@ def test_a_rebuild_removes_the_runs_that_are_gone(project, store, monkeypatch):
     trace_id, _ = batch_job(project)
     label_run(project, (before := ids(store))["bob"], False)
     assert rebuild_runs(project, store.parse("user_id:bob")).runs == set(before.values())
-    monkeypatch.setattr(parts, "trace_parts", lambda evidence: {"": evidence})
+    monkeypatch.setattr(parts, "trace_parts", lambda evidence, senders: {"": evidence})
     rebuild_runs(project, EVERYTHING)
     assert [(run.id, run.span_count) for run in store.find_runs()] == [(trace_id, 7)]
     assert not store.read_scores([before["bob"]])

@@ -10,6 +10,8 @@
     tool_calls                                                        all calls of the tools that it names
     agents, documents, gap                                            each is there
     any_of                                                            one of these entries holds
+
+With `may_split`, the trace may give several runs, and the entry must hold for each.
 """
 
 import functools
@@ -20,7 +22,9 @@ from pathlib import Path
 
 from spanjudge.enrich.build import build_run
 from spanjudge.enrich.settings import EnrichSettings
+from spanjudge.enrich.structure.parts import trace_parts
 from spanjudge.formats import otlp, otlp_json
+from spanjudge.formats.evidence_files import read_evidence_file
 from spanjudge.model.evidence import Evidence
 from spanjudge.model.run import gap_names
 from spanjudge.model.values import as_text, parse_json
@@ -43,19 +47,34 @@ def read_evidence(path):
     return evidence
 
 
+def imported(*paths):
+    """The evidence in files of any kind that `import` reads."""
+    evidence = Evidence()
+    for path in paths:
+        with path.open("rb") as file:
+            for piece in read_evidence_file(file):
+                assert not piece.problems
+                evidence.extend(piece.evidence)
+    return evidence
+
+
 def runs_of(evidence):
     """In order of time."""
     trace_ids = evidence.trace_ids()
-    runs = [build_run(one, evidence.without(trace_ids - {one}), EnrichSettings()) for one in trace_ids]
+    traces = {one: trace_parts(evidence.without(trace_ids - {one}), {}) for one in trace_ids}
+    runs = [build_run(one, part, EnrichSettings()) for one in traces for part in traces[one].values()]
     return sorted(filter(None, runs), key=lambda run: run.started_at.timestamp() if run.started_at else 0)
 
 
 def faults(folder, runs):
     """Where the runs differ from the folder's expected.json."""
-    found = []
-    for entry in json.loads((folder / "expected.json").read_text(encoding="utf-8"))["runs"]:
+    found, expected = [], json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    for entry in expected["runs"]:
         matching = [run for run in runs if entry.get("trace_id", run.id) in run.trace_ids]
-        found += differences(matching[0], entry) if len(matching) == 1 else [f"{len(matching)} runs for one"]
+        if len(matching) == 1 or (matching and expected.get("may_split")):
+            found += [difference for run in matching for difference in differences(run, entry)]
+        else:
+            found.append(f"{len(matching)} runs for one")
     return found
 
 

@@ -9,7 +9,9 @@ from spanjudge.model.evidence import Evidence
 
 
 def test_a_run_links_to_the_other_runs_of_its_trace(serve, page, monkeypatch):
-    monkeypatch.setattr(parts, "trace_parts", lambda trace: {s.span_id: Evidence([s]) for s in trace.spans})
+    monkeypatch.setattr(
+        parts, "trace_parts", lambda trace, _: {s.span_id: Evidence([s]) for s in trace.spans}
+    )
     api, trace_id = serve(), new_id()
     stored(api.project, [chat(trace_id, "", start=NOW + n * SECOND) for n in range(2)])
     (other,) = (run.id for run in api.store.find_runs() if run.id != trace_id)

@@ -138,6 +138,7 @@ export function transcript(run, signal, onChoose) {
     outside("input", "user"),
     holders,
     outside("output", "response"),
+    findings("plain reasons", "info", "Where these values come from", reasons(run.why), false),
   );
   return { element, select, markDecisive, pictures: source.pictures, selected: () => selected };
 }
@@ -161,6 +162,12 @@ function folded({ first, end, summary, is_open }) {
   }
   show(is_open);
   return { heading, show, add, holds: (place) => first <= place && place < end };
+}
+
+function reasons(why) {
+  return Object.entries(why).map(
+    ([name, { rule, span_id: span }]) => `${name}: ${rule.replaceAll("_", " ")}${span ? `, from the span ${span}` : ""}`,
+  );
 }
 
 function findings(look, iconName, title, lines, open) {

@@ -1,0 +1,60 @@
+"""Calls that a sender reports again: a durable workflow's replay, or the polls of one response."""
+
+from collections.abc import Hashable
+
+from ..content.agreement import fingerprint
+from ..observation import Observation, by_start
+from .folding import absorb
+from .prompts import last_words, prompt_of
+
+
+def fold_repeats(nodes: list[Observation]) -> None:
+    """An id alone is not enough, since mocks and gateways reuse theirs."""
+    requests = [seen for seen in nodes if seen.kind == "model" and not seen.failed]
+    keys = [*filter(None, map(_request_key, requests))]
+    if len(set(keys)) == len(keys):
+        return
+    first: dict[Hashable, Observation] = {}
+    replayed: set[str | None] = set()
+    for seen in sorted(requests, key=by_start):
+        kept = first.setdefault(key, seen) if (key := _request_key(seen)) else seen
+        if kept is not seen and _is_same_request(kept, seen):
+            replayed.update(draft.tool_call_id for draft in seen.reply)
+            if len(last_words(seen) or "") > len(last_words(kept) or ""):
+                kept.reply, kept.finish_reason = seen.reply, seen.finish_reason
+            absorb(kept, seen)
+            if (around := seen.parent) and around is not kept.parent and around.kind in ("agent", "workflow"):
+                around.tokens = around.billed_usd = None  # Its total holds the call again.
+    _fold_replayed_tools(nodes, replayed - {None})
+
+
+def _request_key(seen: Observation) -> Hashable:
+    return seen.response_id or (seen.reply[-1].tool_call_id if seen.reply else None)
+
+
+def _is_same_request(kept: Observation, later: Observation) -> bool:
+    if kept.reply and later.reply and _calls(kept) != _calls(later):
+        return False
+    if not (last_words(later) or "").startswith(last_words(kept) or "") and last_words(later):
+        return False
+    one, other = prompt_of(kept), prompt_of(later)
+    if one.drafts and other.drafts:
+        # Without the response's id, a model that numbers its calls may just have been asked twice.
+        is_replay = bool(later.response_id) or later.parent is not kept.parent
+        return is_replay and (len(one.drafts), one[1:]) == (len(other.drafts), other[1:])
+    counts = {seen.tokens[:2] for seen in (kept, later) if seen.tokens and seen.tokens.input}
+    return bool(later.response_id) and len(counts) < 2
+
+
+def _calls(seen: Observation) -> list[object]:
+    return [(d.tool_call_id, d.tool_name, fingerprint(d.arguments)) for d in seen.reply if d.type == "action"]
+
+
+def _fold_replayed_tools(nodes: list[Observation], replayed: set[str | None]) -> None:
+    """Only those of a replayed request. Another call with a used id may really have run twice."""
+    first: dict[Hashable, Observation] = {}
+    for seen in sorted(nodes, key=by_start):
+        if seen.kind == "tool" and seen.call_id in replayed and not seen.stop:
+            said = (seen.tool_name, fingerprint(seen.arguments), fingerprint(seen.result), seen.failed)
+            if (kept := first.setdefault((seen.call_id, *said), seen)) is not seen:
+                absorb(kept, seen)
