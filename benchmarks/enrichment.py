@@ -1,12 +1,21 @@
-"""What it costs to build a run: `python benchmarks/enrichment.py`.
+"""What it costs to build a run: `python benchmarks/enrichment.py [COMMIT]`.
 
-Prints CPU time, the least of several tries, and ratios measured within this one run.
+Prints CPU time, the least of several tries, and ratios measured within this one run. With a commit, it only
+compares `build_run` with that commit's, on the collector's load.
 """
 
+import importlib
 import json
+import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+
+from load import LoadMaker
 
 from spanjudge.enrich.build import build_run
 from spanjudge.enrich.settings import EnrichSettings
@@ -113,6 +122,37 @@ def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
     return min(tries)
 
 
+def builder(package: str, bodies: list[bytes]) -> Callable[[], object]:
+    """Builds the load's runs with one version's own records and code."""
+    build, settings, otlp, evidence = (
+        importlib.import_module(f"{package}.{name}")
+        for name in ("enrich.build", "enrich.settings", "formats.otlp", "model.evidence")
+    )
+    traces: dict[str, Evidence] = {}
+    for body in bodies:
+        for one in otlp.decode_traces(body).evidence.spans:
+            traces.setdefault(one.trace_id, evidence.Evidence()).add(one)
+    defaults = settings.EnrichSettings()
+    return lambda: sum(build.build_run(*trace, defaults).span_count for trace in traces.items())
+
+
+def compare(commit: str) -> None:
+    load = LoadMaker().load(2000)
+    with tempfile.TemporaryDirectory() as folder:
+        archive = ["git", "archive", "--prefix=earlier/", commit, "enrich", "formats", "model"]
+        packed = subprocess.run(archive, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, check=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=packed.stdout, check=True)
+        sys.path.append(folder)
+        builders = [builder(package, load.bodies) for package in ("earlier", "spanjudge")]
+        rounds = [[cpu_seconds(work, 1) for work in builders] for _ in range(7)]
+    before, now = (statistics.median(times) / load.traces * 1e6 for times in zip(*rounds, strict=True))
+    low, *_, high = ratios = sorted(new / old for old, new in rounds)
+    print(f"build_run takes {now:.0f} µs a trace, and {before:.0f} µs at {commit}")
+    print(
+        f"Ratio: {statistics.median(ratios):.2f} ({low:.2f} to {high:.2f} in {len(rounds)} rounds, in turn)"
+    )
+
+
 def main() -> None:
     print(f"{'Trace':<38}{'10,000 spans':>14}{'Cost a span, against 1,000':>29}")
     for name, shape in SHAPES.items():
@@ -130,4 +170,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    compare(sys.argv[1]) if sys.argv[1:] else main()

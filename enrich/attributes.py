@@ -4,21 +4,25 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from ..model.lookup import first as first
 from ..model.lookup import label as label
-from ..model.unspoken import is_hidden
+from ..model.unspoken import LONGEST_MARK, is_hidden
 from ..model.values import parse_json
 
 # Above any real count, and low enough that sums fit the stores' 64 bits.
 _MAX_COUNT = 10**12
+_decode = msgspec.json.Decoder().decode
 
 
 def content(attributes: Mapping[str, Any], *keys: str) -> Any:
     for key in keys:
-        value = attributes.get(key)
+        if (value := attributes.get(key)) is None:
+            continue
         if type(value) is bytes:
             value = value.decode(errors="replace")
-        if value is not None and not is_hidden(value):
+        if type(value) is not str or len(value) > LONGEST_MARK or not is_hidden(value):
             return value
     return None
 
@@ -58,7 +62,12 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def structure(value: Any) -> Any:
     """The data in JSON text. Text that merely looks like a number or `true` stays text."""
-    return parse_json(value) if type(value) is str and value.lstrip()[:1] in ("{", "[", '"') else value
+    if type(value) is not str or value.lstrip()[:1] not in ("{", "[", '"'):
+        return value
+    try:
+        return _decode(value)
+    except (ValueError, RecursionError):
+        return parse_json(value)  # It takes more, and is slower.
 
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[Any]:

@@ -63,7 +63,7 @@ def build_run(
     metering = meter(tree.nodes, settings.prices, tree.unclear)
     if any(seen.is_loop for seen in nodes):
         metering.llm_calls = None
-    doubts = find_doubts(tree.nodes, trajectory, metering)
+    doubts = find_doubts(tree.nodes, logs, trajectory, metering)
     withhold(doubts, trajectory, metering)
     fields = run_identity(nodes, logs, settings.attributes) | _timing(tree.nodes)
     fields |= {"input": trajectory.input, "output": trajectory.output, "stop_reason": ending.stop}

@@ -60,7 +60,7 @@ def answers_command(drafts: Sequence[Draft], place: int) -> bool:
 
 
 _FIELDS = set(Draft.__struct_fields__)
-_NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
+_set = object.__setattr__
 _TEXTS = ("content", "tool_name", "tool_call_id", "error", "agent", "name")
 _texts_of = attrgetter(*_TEXTS)
 _fields_of = attrgetter(*Draft.__struct_fields__)
@@ -88,8 +88,11 @@ def finished_step(draft: Draft) -> Step:
         fields["arguments"] = plain_json(draft.arguments)
     if draft.result is not None:
         fields["result"] = plain_json(draft.result)
-    step = Step.__new__(Step)
-    step.__setstate__({"__dict__": fields, "__pydantic_fields_set__": _FIELDS.copy(), **_NO_EXTRAS})
+    step = object.__new__(Step)
+    _set(step, "__dict__", fields)
+    _set(step, "__pydantic_fields_set__", _FIELDS)  # It is full, so no assignment changes it.
+    _set(step, "__pydantic_extra__", None)
+    _set(step, "__pydantic_private__", None)
     return step
 
 

@@ -7,7 +7,7 @@ from .approvals import decisions
 from .draft import Draft, DraftType, Unread, UnreadCode
 from .lookup import first, label
 from .media import media_mark, read_media
-from .unspoken import is_hidden
+from .unspoken import LONGEST_MARK, is_hidden
 from .values import as_text, parse_json
 from .wording import brief
 
@@ -37,7 +37,7 @@ _PRINTED_MESSAGE = re.compile(
 
 def spoken(text: str | None, role: str) -> Draft:
     """Text as its speaker's step, unless it is only a redaction's mark, or a printed message or call."""
-    if is_hidden(text):
+    if text and len(text) <= LONGEST_MARK and is_hidden(text):
         return unread(f"the mark of a redaction, {brief(text, 60)}", role, "hidden")
     if text and "=" in text[:80] and (_PRINTED_CALL.match(text) or _PRINTED_MESSAGE.match(text)):
         return unread(f"a printed Python object, {brief(text, 60)}", role)
@@ -57,7 +57,7 @@ def part_text(part: Any) -> str | None:
 def read_part(part: dict[str, Any], role: str) -> list[Draft]:
     kind = kind if type(kind := part.get("type")) is str else label(part, "block_type")
     if kind in _TEXTS:
-        return [spoken(part_text(part), role)]
+        return [spoken(text if type(text := part.get("content")) is str else part_text(part), role)]
     if kind in _CALLS:
         return [read_call(part)]
     if is_result(part):

@@ -123,11 +123,21 @@ def _collect(value: Any, role: str, drafts: list[Draft], nesting: int) -> None:
     if not nesting:
         return
     if isinstance(value, list):
-        if len(value) == 2 and (speaker := known_role(value[0])):  # ("user", "Hello")
+        if (
+            len(value) == 2 and type(value[0]) is str and (speaker := known_role(value[0]))
+        ):  # ("user", "Hello")
             _message(speaker, {"content": value[1]}, drafts)
             return
         for item in value:
-            _collect(item, role, drafts, nesting - 1)
+            if (
+                nesting > 1
+                and type(item) is dict
+                and type(item.get("role")) is str
+                and item["role"] in _ROLES
+            ):
+                _message(_ROLES[item["role"]], item, drafts)
+            else:
+                _collect(item, role, drafts, nesting - 1)
     elif message := as_message(value):
         _message(*message, drafts)
     elif isinstance(value, dict):
@@ -162,7 +172,7 @@ def _collect_held(holder: dict[str, Any], role: str, drafts: list[Draft], nestin
 
 
 def _message(role: str, message: dict[str, Any], drafts: list[Draft]) -> None:
-    if (body := first(message, *_BODIES)) is None:
+    if (body := message.get("parts")) is None and (body := first(message, *_BODIES)) is None:
         body = label(message, *_OTHER_BODIES)
     if role == "tool" and message.get("requestor") == "user":  # A simulated user may have tools too.
         return
@@ -249,18 +259,15 @@ def _add_calls(calls: Any, drafts: list[Draft], start: int) -> None:
 
 def _parts(parts: list[Any], role: str, drafts: list[Draft]) -> None:
     """Neighbouring pieces of text are one step."""
-    start = len(drafts)
+    start, kind, goes_on = len(drafts), None, False
     for part in parts:
         for draft in read_part(part, role) if isinstance(part, dict) else [spoken(part_text(part), role)]:
             if draft.content != "":
                 drafts.append(draft)
-    if len(drafts) > start + 1 and any(map(_goes_on, drafts[start:], drafts[start + 1 :])):
+                goes_on, kind = goes_on or (draft.type == kind and kind in _WORDS), draft.type
+    if goes_on:
         runs = groupby(drafts[start:], lambda draft: draft.type if draft.type in _WORDS else id(draft))
         drafts[start:] = [_as_one([*pieces]) for _, pieces in runs]
-
-
-def _goes_on(draft: Draft, following: Draft) -> bool:
-    return draft.type == following.type and draft.type in _WORDS
 
 
 def _as_one(pieces: list[Draft]) -> Draft:

@@ -2,7 +2,7 @@
 
 import re
 
-_LONGEST_MARK = 120
+LONGEST_MARK = 120
 _MARK = re.compile(
     # In brackets, as in [Scrubbed due to 'session'] or <fully masked>.
     r"(?:[\[<(]{1,2}|\*{2,}|_{2,}) ?(?:[a-z]+[ _-]){0,3}"
@@ -31,7 +31,7 @@ def is_hidden(value: object) -> bool:
     """Whether another tool's redaction wrote this in place of a whole value. Ours still tell values apart."""
     return (
         type(value) is str
-        and len(value) <= _LONGEST_MARK
+        and len(value) <= LONGEST_MARK
         and value[:1] in _MARK_STARTS
         and _MARK.fullmatch(value) is not None
     )

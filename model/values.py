@@ -33,7 +33,7 @@ def plain_json(value: Any, depth: int = 0) -> Any:
     """`value` as strict JSON data. What JSON has no form for becomes text."""
     kind = type(value)
     if kind is str:
-        return clean_text(value)
+        return value if value.isascii() else clean_text(value)
     if value is None or kind is bool or kind is int:
         return value
     if kind is float:

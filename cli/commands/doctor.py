@@ -16,7 +16,7 @@ def doctor(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Check the store, recent gaps, the ports, the agents and the judge. Each agent is sent one test prompt."""
+    """Check the store, recent gaps, the ports, the agents and the judge. Each agent gets one test prompt."""
     from rich.table import Table
     from rich.text import Text
 

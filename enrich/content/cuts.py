@@ -22,16 +22,14 @@ def is_cut_json(text: str) -> bool:
 
 def length_limit(spans: list[Span]) -> int | None:
     """The length at which an SDK cut every value. It shows where the longest value of a trace is cut JSON."""
-    texts = [
-        v for span in spans for v in span.attributes.values() if type(v) is str and len(v) >= _SHORTEST_LIMIT
-    ]
-    for event in [event for span in spans for event in span.events if event.name != "exception"]:
-        texts += [value for value in event.attributes.values() if type(value) is str]
-    # JSON that is cut just after a bracket is missed here, and is still left unread when it is parsed.
-    unclosed = [text for text in texts if text[:1] in "{[" and text[-1:] not in "}]"]
-    if not unclosed or (longest := max(map(len, texts))) < _SHORTEST_LIMIT:
+    holders = [span.attributes.values() for span in spans]
+    holders += [e.attributes.values() for span in spans for e in span.events if e.name != "exception"]
+    texts = [value for values in holders for value in values if type(value) is str]
+    if (longest := max(map(len, texts), default=0)) < _SHORTEST_LIMIT:
         return None
-    is_cut = (len(text) == longest and is_cut_json(text) and parse_json(text) is text for text in unclosed)
+    # JSON that is cut just after a bracket is missed here, and is still left unread when it is parsed.
+    unclosed = [text for text in texts if len(text) == longest and text[-1] not in "}]"]
+    is_cut = (is_cut_json(text) and parse_json(text) is text for text in unclosed)
     return longest if any(is_cut) else None
 
 

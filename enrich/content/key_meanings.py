@@ -13,6 +13,7 @@ _WORD_BREAKS = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _FOREIGN = re.compile(r"(?:https?|url|db|rpc|net|graphql|messaging|code|exception|process|faas|auth|jwt)\.")
 _NO_AMOUNT = r"(?!.*\b(?:max\w*|limit|budget|remaining|per|rate|time|first|ms|seconds|window|threshold|id)\b)"
 _TEXT = r"(?: (?:text|value|content|messages?|json))?$"
+_ASKED = "input|question|query|prompt|user (?:message|text)"
 # The first that fits counts.
 _MEANINGS = {
     "cost_usd": rf"{_NO_AMOUNT}.*\b(?:cost|usd|spend)\b",
@@ -27,7 +28,7 @@ _MEANINGS = {
     "tool_name": r".*\btool(?: call)?(?: name)?$",
     "arguments": r".*\b(?:arguments|args|params|parameters)$",
     "failure": r".*\b(?:success|succeeded|ok|error|failed|status|outcome)$",
-    "input": rf"(?!.*\b(?:system|template)\b).*\b(?:input|question|query|prompt|user (?:message|text)){_TEXT}",
+    "input": rf"(?!.*\b(?:system|template)\b).*\b(?:{_ASKED}){_TEXT}",
     "output": rf".*\b(?:output|answer|response|reply|completion|result){_TEXT}",
 }
 _PATTERNS = {meaning: re.compile(pattern) for meaning, pattern in _MEANINGS.items()}

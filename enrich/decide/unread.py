@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ...model.telemetry import Log
 from ...model.values import as_text
 from ...model.wording import brief
 from ..attributes import amount, content, count, label, structure
 from ..content.exchange import answer_in, asked_in
 from ..content.key_meanings import Meanings, meanings_of
-from ..observation import Observation, fetched
+from ..observation import Observation, fetched, log_name
 from ..structure.agents import scope_of
 from ..structure.prompts import is_prose, quotes
 from .metering import Metering
@@ -20,9 +21,11 @@ from .trajectory import Trajectory
 _COUNTS = ("input_tokens", "output_tokens", "tokens")
 _CACHES = ("cache_read_tokens", "cache_write_tokens")
 _CALL_FIELDS = ("model", "input", "output", "input_tokens", "output_tokens", "cost_usd")
+_USUAL = {"model", "input", "output", *_COUNTS}
 _USAGE = ("llm_calls", "tokens", "cost")
 _TOOL_SPAN = re.compile(r"(?:execute|call|run|invoke)[ ._]?tool|tool[ .:_/]", re.IGNORECASE)
 _COUNT_IN_JSON = re.compile(r"""[tT]oken\w*["']: ?[1-9]""")
+_CUT_MARK = re.compile(r"(?:[\[(<][^\[(<]*truncated[^\])>]*[\])>]|(?:\.\.\.|…) ?truncated)[. ]*$")
 _FAILURES = ("error", "failed", "failure", "errored", "timeout")
 _SAME_COST = 0.02
 
@@ -30,7 +33,7 @@ _SAME_COST = 0.02
 class Doubt(NamedTuple):
     gaps: Sequence[str]  # The names of the values that could change.
     reason: str
-    fields: dict[str, str] = {}  # For the settings: the attribute that seems to hold each.
+    fields: dict[str, str] | None = None  # For the settings: the attribute that seems to hold each.
 
 
 def is_unread_request(seen: Observation) -> bool:
@@ -39,16 +42,27 @@ def is_unread_request(seen: Observation) -> bool:
     return "model" in meanings and bool(_counts(seen, meanings))
 
 
-def find_doubts(nodes: list[Observation], trajectory: Trajectory, metering: Metering) -> list[Doubt]:
-    doubts: list[Doubt] = []
+def find_doubts(
+    nodes: list[Observation], logs: list[Log], trajectory: Trajectory, metering: Metering
+) -> list[Doubt]:
+    doubts = [
+        Doubt([name], "the sender cut it short, and marked that")
+        for name, text in (("input", trajectory.input), ("output", trajectory.output))
+        if text and "trunc" in (end := text[-80:].lower()) and _CUT_MARK.search(end)
+    ]
+    doubts += _in_logs(logs, trajectory, metering) if logs else ()
     unknown = []
+    is_told = trajectory.input is not None and trajectory.output is not None
     for seen in nodes:
         if seen.is_repeat or not (meanings := meanings_of(seen.span.attributes)):
             continue
         if seen.kind == "model":
+            if is_told and seen.tokens and meanings.keys() <= _USUAL:
+                continue
             doubts += _in_request(seen, meanings, trajectory, metering)
         elif seen.kind in (None, "workflow", "agent"):
-            unknown.append((seen, meanings))
+            if seen.input is None or seen.output is None or meanings.keys() - {"input", "output"}:
+                unknown.append((seen, meanings))
         elif seen.kind == "tool" and "failure" in meanings and (key := _failure(seen, meanings)):
             doubts.append(Doubt(["tool_failures"], _unread(seen, key)))
     if unknown:
@@ -287,6 +301,26 @@ def _as_a_call(
             own |= {"result": meanings["output"][0]} if own and "output" in meanings else {}
             reason = f"the span {brief(seen.span.name, 60)} looks like a tool call, and was not read"
             yield Doubt(["tool_calls"], reason, own)
+
+
+def _in_logs(logs: list[Log], trajectory: Trajectory, metering: Metering) -> Iterator[Doubt]:
+    """A log may tell of a call that the run does not have."""
+    called = {call.action.tool_name or "" for call in trajectory.calls}
+    written = {call.get("output_tokens") for call in metering.calls} | {
+        metering.tokens and metering.tokens.output
+    }
+    written |= {
+        (call.get("output_tokens") or 0) - (call.get("reasoning_tokens") or 0) for call in metering.calls
+    }
+    for log in logs:
+        meanings, name = meanings_of(log.attributes), brief(log_name(log), 60)
+        tools = [tool for key in meanings.get("tool_name", ()) if (tool := label(log.attributes, key))]
+        if tools and "arguments" in meanings and not any(tool in own for tool in tools for own in called):
+            yield Doubt(["tool_calls"], f"the log {name} looks like a tool call, and was not read")
+        # Some senders count reasoning apart from the output.
+        counts = {count(log.attributes, key) for key in meanings.get("output_tokens", ())} - {None, 0}
+        if counts and "model" in meanings and metering.tokens and counts.isdisjoint(written):
+            yield Doubt(_USAGE, f"the log {name} looks like a model call, and was not read")
 
 
 def _is_other_request(seen: Observation, meanings: Meanings, metering: Metering) -> bool:

@@ -1,5 +1,7 @@
 """The ways in which frameworks write telemetry. A new dialect is one file and one line here."""
 
+from functools import lru_cache
+
 from ...model.telemetry import Attributes
 from . import (
     agno,
@@ -20,6 +22,7 @@ from . import (
     openinference,
     openllmetry,
     pydantic_ai,
+    session_logs,
     smolagents,
     spring_ai,
     strands,
@@ -54,14 +57,22 @@ DIALECTS = (
     smolagents.DIALECT,
     haystack.DIALECT,
     strands.DIALECT,
+    session_logs.DIALECT,
     agno.DIALECT,
 )
 
 MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
 # A mark that ends with a dot stands for every key that begins so, since users choose the rest of some.
 _BEGINNINGS = [(mark, f"\n{mark}") for mark in MARKS if mark.endswith(".")]
+_LONGEST_REMEMBERED = 4000
 
 
 def marks_among(attributes: Attributes) -> frozenset[str]:
-    keys = "\n" + "\n".join(attributes)
-    return MARKS.intersection(attributes).union([mark for mark, line in _BEGINNINGS if line in keys])
+    lines = "\n".join(attributes)
+    return _marks_among(lines) if len(lines) < _LONGEST_REMEMBERED else _marks_among.__wrapped__(lines)
+
+
+@lru_cache(maxsize=256)  # A sender's spans have few sets of keys.
+def _marks_among(lines: str) -> frozenset[str]:
+    keys = "\n" + lines
+    return MARKS.intersection(lines.split("\n")).union([mark for mark, line in _BEGINNINGS if line in keys])

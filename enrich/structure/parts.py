@@ -191,7 +191,7 @@ def _are_apart(earlier: _Unit, later: _Unit) -> bool:
 
 
 def _builds_on(earlier: _Unit, later: _Unit) -> bool:
-    """Whether the later one may go on with the earlier one's work, as when a gateway serves an agent's loop."""
+    """Whether the later one may go on with the earlier one's work, as an agent's loop does at a gateway."""
     first, second = earlier.prompt, later.prompt
     if not (first and first.turn and second and second.turn):
         return True
@@ -202,7 +202,7 @@ def _builds_on(earlier: _Unit, later: _Unit) -> bool:
 
 def _shared_out(evidence: Evidence, nodes: list[Observation], units: list[_Unit]) -> dict[str, Evidence]:
     in_units = {seen: unit.leader for unit in units for seen in unit.nodes}
-    run_of: dict[Observation | None, _Unit | None] = {seen: run for seen, run in in_units.items()}
+    run_of: dict[Observation | None, _Unit | None] = dict(in_units.items())
     for seen in reversed(nodes):  # A span around one run is that run's.
         if seen in run_of and seen.parent not in in_units:
             is_alone = run_of.get(seen.parent, run_of[seen]) is run_of[seen]

@@ -21,6 +21,7 @@ _WRITTEN_CALL = re.compile(
     r"<tool_call>|<function[=_]|\[TOOL_CALLS\]"
     r'|^\W{0,12}(?:json\W{1,9})?"name": ?"[\w.-]+",\s*"(?:argument|parameter)s"'
 )
+_THOUGHT = re.compile(r"\s*<(think|thinking)>(.*?)</\1>\s*", re.DOTALL)
 _SEARCHED = "signs of a search by the model's vendor, and no call"
 
 
@@ -30,6 +31,9 @@ def read_reply(seen: Observation) -> None:
     reply = read_messages(data, "assistant")
     if reply and (text := reply[-1].content) and text[0] in "[{" and reply[-1].type == "assistant":
         reply[-1:] = _calls_in_json(text) or reply[-1:]
+    if reply and reply[-1].type == "assistant" and (thought := _THOUGHT.match(reply[-1].content or "")):
+        said = thought.string[thought.end() :]
+        reply = [*reply[:-1], Draft("thinking", thought[2].strip()), *[Draft("assistant", said)] * bool(said)]
     response = data if seen.response is None else read_data(seen.response)
     if not seen.finish_reason:
         seen.finish_reason = next(filter(None, (label(level, *_FINISH) for level in _levels(response))), None)
@@ -45,7 +49,7 @@ def read_reply(seen: Observation) -> None:
 
 def looks_like_a_call(words: str | None) -> bool:
     """Whether a model wrote a call as text. Its application may have parsed and run it."""
-    return bool(words and _WRITTEN_CALL.search(words))
+    return bool(words and ("<" in words or "[" in words or '"' in words) and _WRITTEN_CALL.search(words))
 
 
 def vendor_tokens(reported: Any) -> TokenCounts | None:

@@ -1,6 +1,6 @@
 """Model calls that serve the application and not its user: a chat's title, a summary of the history.
 
-A call is set aside only where the flow of text shows that. `decide/rivals.py` finds those that it leaves open.
+A call is set aside only where the flow of text shows that. `decide/rivals.py` finds the doubtful ones.
 """
 
 from itertools import pairwise
@@ -117,7 +117,7 @@ def _is_summary(prompt: Prompt, words: str, later: Prompt) -> bool:
 
 
 def _after(exchanges: list[Exchange]) -> list[Observation]:
-    """Those that follow the answer: the user was watching that stream, or the call is only about the question."""
+    """Those that follow the answer: the user watched that stream, or the call only labels the question."""
     found = []
     for place in reversed(range(max(1, len(exchanges) - _MOST_SIDE_TASKS), len(exchanges))):
         call = exchanges[place][0]

@@ -191,3 +191,12 @@ def test_each_value_names_its_rule_and_span():
         "status": "outermost_failed",
         "agent": "service_name",
     }
+
+
+@pytest.mark.parametrize(
+    ("reply", "output"),
+    [(f"<think>Look it up.</think>\n{ANSWER}", ANSWER), ("Yes, we ha... [truncated 31 chars]", None)],
+)
+def test_thoughts_and_half_an_answer_are_not_the_answer(reply, output):
+    run = built(chat(None, 0, reply, more=told(QUESTION)))
+    assert (run.output, gap_names(run)) == (output, [] if output else ["output"])

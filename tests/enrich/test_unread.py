@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from building import built, chat, said, span, tool
+from building import built, chat, log, said, span, tool
 
 from spanjudge.formats.otlp_writer import write_traces
 from spanjudge.model.run import gap_names
@@ -62,6 +62,8 @@ def test_a_span_that_looks_like_a_tool_call_is_a_gap():
         (trace(call={"acme.tool_calls": '[{"name": "refund"}]'}), "tool_calls"),
         ([span(None, attributes=tool(None, 0, "pay").attributes | {"acme.success": False})], "tool_failures"),
         ([span(None, attributes=REQUEST)], "llm_calls"),
+        ([*trace(), log(None, 3, "acme.request", attributes=REQUEST)], "tokens"),
+        ([*trace(), log(None, 3, "acme.ran", attributes={"tool": "pay", "args": "{}"})], "tool_calls"),
     ],
 )
 def test_other_unread_evidence_is_named(spans, gap):
