@@ -1,17 +1,17 @@
 """A change in one figure: whether something innocent explains it, how it reads, and what it causes."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
 from ...model.wording import brief, cost, duration
-from .measures import FEWEST_UNITS, TOTALS, Figure, Measure, Unit, readings_in, values
+from .measures import FEWEST_UNITS, STILL_LARGE, TOTALS, Figure, Measure, Unit, readings_in, size, values
 from .requests import Pair, Requests
 from .samples import Sampled
 
-_FEWEST_PEOPLE = 3
+_FEW_PEOPLE = 2
 
 # A change in one of these brings changes in the others with it.
 _CAUSES: dict[Figure, tuple[Figure, ...]] = {
@@ -79,18 +79,27 @@ def real_effect(
     is_of_release: bool,
 ) -> Effect | None:
     """None if a few users, or a change in what users ask, may be all that there is to it."""
-    if _is_from_few(before, after):
+    if _is_from_few(measure.figure, before, after):
         return None
     pairs = requests.pairs_if_real(measure.figure, before, after, is_of_release=is_of_release)
     return None if pairs is None else _effect(measure, before, after, pairs)
 
 
-def _is_from_few(before: Sequence[Unit], after: Sequence[Unit]) -> bool:
-    def people(units: Sequence[Unit]) -> int:
-        return len({(run := unit.readings[0].run).user_id or run.conversation_id or run.id for unit in units})
+def _is_from_few(figure: Figure, before: Sequence[Unit], after: Sequence[Unit]) -> bool:
+    """Whether the change goes with the two users who add most to it. An agent may have no more than that."""
 
-    bar = (fmean(values(before)) + fmean(values(after))) / 2
-    return people(before) >= FEWEST_UNITS and people([u for u in after if u.value > bar]) < _FEWEST_PEOPLE
+    def person(unit: Unit) -> str:
+        run = unit.readings[0].run
+        return run.user_id or run.conversation_id or run.id
+
+    usual, added = fmean(values(before)), defaultdict[str, float](float)
+    for unit in after:
+        added[person(unit)] += unit.value - usual
+    few = sorted(added, key=added.__getitem__)[-_FEW_PEOPLE:]
+    others = [unit.value for unit in after if person(unit) not in few]
+    if len({*map(person, before)}) < FEWEST_UNITS:
+        return False
+    return not others or size(figure, values(before), others) < STILL_LARGE
 
 
 def _effect(measure: Measure, before: Sequence[Unit], after: Sequence[Unit], pairs: list[Pair]) -> Effect:

@@ -28,6 +28,7 @@ OF_CALLS: tuple[Figure, ...] = ("tool_errors", "tool_empty", "tool_latency")
 TOTALS: tuple[Figure, ...] = ("steps", "input_tokens", "output_tokens", "cost")
 
 FEWEST_UNITS = 6
+STILL_LARGE = 0.7  # The `size` that a part of the runs must show, as it does so less exactly than all.
 
 # By what factor a typical value must grow, and by how much the mean.
 _LEAST_GROWTH: dict[Figure, tuple[float, float]] = {
@@ -148,3 +149,13 @@ def size(figure: Figure, before: Sequence[float], after: Sequence[float]) -> flo
     factor, least = _LEAST_GROWTH[figure]
     added = fmean(map(math.exp, after)) - fmean(map(math.exp, before))
     return min((new - old) / math.log(factor), added / least)
+
+
+def remains(figure: Figure, whole: float, expected: Sequence[float], found: Sequence[float]) -> bool:
+    """Whether a rise by `whole` is still there when like is set against like: half of it, or a large one."""
+    left = size(figure, expected, found) if found else 0
+    return left >= 2 or (left >= STILL_LARGE and fmean(found) - fmean(expected) >= whole / 2)
+
+
+def rise(before: Sequence[Unit], after: Sequence[Unit]) -> float:
+    return fmean(values(after)) - fmean(values(before))

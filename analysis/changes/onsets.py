@@ -1,6 +1,7 @@
 """Where a figure became worse: from some time on, or with a version."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations
 from operator import sub
@@ -8,8 +9,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from .chance import FALSE_ALARMS, chance_of
-from .measures import FEWEST_UNITS, Figure, Unit, size, values
-from .samples import DAY_MS
+from .measures import FEWEST_UNITS, Figure, Unit, remains, rise, size, values
+from .samples import DAY_MS, HOUR_MS
 
 FEWEST_BEFORE = 10
 
@@ -27,7 +28,7 @@ class Onset(NamedTuple):
     before: list[Unit]
     after: list[Unit]
     versions: Sequence[str] = ()
-    until: int | None = None
+    since: Sequence[Unit] = ()  # Those after a stretch that has ended.
 
 
 def onsets(figure: Figure, units: list[Unit], releases: Sequence[str | None], tests: int) -> Iterator[Onset]:
@@ -60,7 +61,11 @@ def _strongest(
         return size(figure, before, after) >= 1 and chance_of(before, after) * tries < allowed / 2
 
     found = []
-    if (timed := _by_time(units, scores)) and is_real(timed[1], len(units)):
+    if (
+        (timed := _by_time(units, scores))
+        and is_real(timed[1], len(units))
+        and not _is_daily(figure, timed[1])
+    ):
         found.append(timed)
     if (released := _by_version(units, scores, releases)) and is_real(released[1], len(releases) ** 2):
         fit, onset = released
@@ -83,8 +88,7 @@ def holds_side_by_side(before: Sequence[Unit], after: Sequence[Unit]) -> bool:
             latest = unit
         else:
             beside.append(latest.value)
-    whole = fmean(values(after)) - fmean(values(before))
-    return fmean(values(new)) - fmean(beside) >= whole / 2
+    return fmean(values(new)) - fmean(beside) >= rise(before, after) / 2
 
 
 def _standardized(given: list[float]) -> list[float]:
@@ -125,14 +129,30 @@ def _by_time(units: list[Unit], scores: list[float]) -> tuple[float, Onset] | No
     if not (stretch := _worst_stretch(scores)):
         return None
     start, end = stretch
-    if not is_over(fmean(scores[:start]), scores[start:end], scores[end:]):
+    if not _is_over(fmean(scores[:start]), scores[start:end], scores[end:]):
         end = len(units)
-    until = units[end].time if end < len(units) else None
     fit = _fit(sum(scores[start:end]), end - start, len(scores))
-    return fit, Onset(units[:start], units[start:end], until=until)
+    return fit, Onset(units[:start], units[start:end], since=units[end:])
 
 
-def is_over(usual: float, during: Sequence[float], since: Sequence[float]) -> bool:
+def _is_daily(figure: Figure, onset: Onset) -> bool:
+    """Whether those hours are as bad on other days, as when a service is slow at every peak."""
+    hours = defaultdict(list)
+    first, last = onset.after[0].time, onset.after[-1].time
+    # In the hours in which a short stretch begins and ends, only its own minutes count.
+    for unit in (one for one in (*onset.before, *onset.since) if (one.time - first) % DAY_MS <= last - first):
+        hours[unit.time % DAY_MS // HOUR_MS].append(unit.value)
+    usual = {hour: fmean(own) for hour, own in hours.items()}
+    pairs = [
+        (usual[hour], unit.value) for unit in onset.after if (hour := unit.time % DAY_MS // HOUR_MS) in usual
+    ]
+    if len(pairs) < max(FEWEST_UNITS, len(onset.after) / 2):
+        return False
+    expected, found = zip(*pairs, strict=True)
+    return not remains(figure, rise(onset.before, onset.after), expected, found)
+
+
+def _is_over(usual: float, during: Sequence[float], since: Sequence[float]) -> bool:
     """Whether the figure has clearly come most of the way back."""
     return (
         len(since) >= FEWEST_UNITS

@@ -12,10 +12,8 @@ from ...store.base import Store
 from ...store.conditions import AllOf, AnyOf, Condition, Equals
 from ...store.fields import RUN_FIELDS
 from ...store.words import words
-from .measures import OF_CALLS, TOTALS, Figure, Reading, Unit, readings_in, size
+from .measures import OF_CALLS, TOTALS, Figure, Reading, Unit, readings_in, remains, rise
 from .samples import Sampled, evenly
-
-STILL_LARGE = 0.7  # A part of the runs shows a change less exactly than all.
 
 _MOST_BEFORE, _MOST_AFTER, _NEIGHBOURS = 500, 200, 10
 _FEWEST_PAIRS = 5
@@ -82,7 +80,7 @@ class Requests:
 
         def is_large(pairs: list[Pair]) -> bool:
             expected, found = [pair.expected for pair in pairs], [pair.reading.value for pair in pairs]
-            return len(pairs) >= _FEWEST_PAIRS and size(figure, expected, found) >= STILL_LARGE
+            return len(pairs) >= _FEWEST_PAIRS and remains(figure, rise(before, after), expected, found)
 
         has_words = all(any(requests[one.run.id].words for one in side) for side in (old, new))
         pairs = list(_by_words(old, new, requests, kind)) if has_words else []
@@ -144,6 +142,18 @@ def _by_words(
 
     among_themselves = sorted(near[0][0] for one in evenly(before, 80) if (near := nearest(one.run)))
     least = min([_SURELY_ALIKE, *among_themselves[len(among_themselves) // 4 :][:1]])
+    new_topic = _new_words(*([requests[one.run.id].words for one in side] for side in (before, after)))
     for one in after:
-        if (near := nearest(one.run)) and near[0][0] >= least:
+        if (
+            new_topic.isdisjoint(requests[one.run.id].words)
+            and (near := nearest(one.run))
+            and near[0][0] >= least
+        ):
             yield Pair(fmean(before[at].value for alike, at in near if alike >= 0.8 * near[0][0]), one)
+
+
+def _new_words(before: list[frozenset[str]], after: list[frozenset[str]]) -> set[str]:
+    """Those that the earlier requests would hardly lack by chance. One that most have is no topic."""
+    old, counts = set[str]().union(*before), Counter(word for own in after for word in own)
+    least = max(3, 4 * len(after) / len(before))
+    return {word for word, count in counts.items() if word not in old and least <= count < 0.7 * len(after)}

@@ -9,6 +9,7 @@ from ...analysis.changes.effects import Effect, explains, real_effect, successor
 from ...analysis.changes.measures import (
     FEWEST_UNITS,
     OF_CALLS,
+    STILL_LARGE,
     Figure,
     Measure,
     Unit,
@@ -19,8 +20,8 @@ from ...analysis.changes.measures import (
     values,
 )
 from ...analysis.changes.onsets import FEWEST_BEFORE, Onset, onsets
-from ...analysis.changes.requests import STILL_LARGE, Requests
-from ...analysis.changes.samples import DAY_MS, HOUR_MS, Sampled, evenly, sample
+from ...analysis.changes.requests import Requests
+from ...analysis.changes.samples import HOUR_MS, Sampled, evenly, sample
 from ...analysis.stats.groups import moment
 from ...model.values import as_text, digest
 from ...model.wording import brief
@@ -74,7 +75,7 @@ class Search:
     def _add(self, measure: Measure, onset: Onset, known: Sequence[Shift], found: list[_Found]) -> None:
         shift = self._draft(measure, onset)
         runs = self._covered(shift)
-        if _is_explained(measure, runs, found) or (not onset.versions and _is_daily(measure.figure, onset)):
+        if _is_explained(measure, runs, found):
             return
         before, after = onset.before, onset.after
         effect = real_effect(measure, before, after, self._requests, is_of_release=bool(onset.versions))
@@ -117,7 +118,7 @@ class Search:
             is_retrieval=measure.tool in retrievers,
             versions=list(onset.versions),
             since_ms=since,
-            until_ms=onset.until,
+            until_ms=onset.since[0].time if onset.since else None,
             usual=0,
             now=0,
             bar=0,
@@ -198,17 +199,6 @@ def _is_same(shift: Shift, known: Shift, runs: frozenset[Sampled], its_runs: fro
 def _is_explained(measure: Measure, runs: frozenset[Sampled], found: list[_Found]) -> bool:
     causes = (one for one in found if explains(Measure(one.shift.measure, one.shift.tool), measure))
     return any(_overlap(runs, one.runs) >= 0.6 for one in causes)
-
-
-def _is_daily(figure: Figure, onset: Onset) -> bool:
-    """Whether those hours were as bad on earlier days, as when a service is slow at every peak."""
-    first, length = onset.after[0].time, onset.after[-1].time - onset.after[0].time
-    usual = [unit.value for unit in onset.before if (unit.time - first) % DAY_MS <= length]
-    return (
-        length < DAY_MS
-        and len(usual) >= FEWEST_UNITS
-        and size(figure, usual, values(onset.after)) < STILL_LARGE
-    )
 
 
 def _telling(tool: str, marked: Iterable[tuple[Sampled, frozenset[str]]]) -> list[str]:
