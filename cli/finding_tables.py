@@ -7,12 +7,13 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from ..analysis.experiments.phrases import percent
+from ..analysis.tables.changes import changed_blocks
 from ..findings.concentration import Concentration
 from ..findings.views import Finding
 from ..model.wording import counted
 from . import figures
-from .output import one_line
-from .report_tables import table
+from .output import console, one_line
+from .report_tables import show, table
 
 _BARS = "·▁▂▃▄▅▆▇█"
 
@@ -34,7 +35,7 @@ def findings_table(findings: Sequence[Finding]) -> RenderableType:
     return made
 
 
-def finding_parts(finding: Finding) -> Iterator[RenderableType]:
+def _parts(finding: Finding) -> Iterator[RenderableType]:
     yield Text(one_line(finding.title), "bold")
     cost = figures.cost(finding.cost_usd)
     cost += f" (unknown for {counted(finding.unknown_cost, 'run')})" if finding.unknown_cost else ""
@@ -58,6 +59,15 @@ def finding_parts(finding: Finding) -> Iterator[RenderableType]:
             for name, text in (("asked:", example.input), ("shows:", example.said))
             if text
         )
+        yield from (
+            f"  step {one.step}, {one_line(one.what, 80)}: {one_line(one.text, 300)}" for one in example.steps
+        )
+
+
+def show_finding(finding: Finding) -> None:
+    console().print(*_parts(finding), sep="\n")
+    if changed := finding.changed:
+        show(changed_blocks(changed), continuing=True)
 
 
 def _concentration(one: Concentration) -> str:

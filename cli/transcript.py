@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..analysis.views.outline import Ties, outline
-from ..model.annotation import Annotation
+from ..model.annotation import SIGNAL, Annotation, RunSignal
 from ..model.conversation import simulation_of
 from ..model.diagnosis import Diagnosis
 from ..model.divergence import divergence_of
@@ -42,7 +42,8 @@ def transcript(run: Run, *, full: bool = False) -> Group:
         ("Diff", _text(run.diff, limit) if run.diff else None),
         ("Scores", _scores(run, limit) if run.scores else None),
         ("Diagnosis", _diagnosis(run.diagnosis, limit) if run.diagnosis else None),
-        ("Annotations", _lines([*map(_annotation, run.annotations)])),
+        ("Signals", _lines([*map(_signal, run.signals)])),
+        ("Annotations", _lines([_annotation(one) for one in run.annotations if one.kind != SIGNAL])),
         ("Disagreements", _lines(run.disagreements)),
         ("Gaps", _lines(run.gaps)),
     ]
@@ -51,6 +52,10 @@ def transcript(run: Run, *, full: bool = False) -> Group:
         if body is not None:
             parts += (Text(f"\n{title}", "bold"), body)
     return Group(*parts)
+
+
+def _signal(one: RunSignal) -> str:
+    return f"{one.name}{'' if one.step is None else f' at step {one.step}'}: {one.detail}"
 
 
 def _annotation(one: Annotation) -> str:

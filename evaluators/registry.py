@@ -18,6 +18,7 @@ _BUILT_IN = {
     "contains": "contains:Contains",
     "equals": "equals:Equals",
     "forbidden_tools": "forbidden_tools:ForbiddenTools",
+    "habit": "habit:KeptHabit",
     "json_schema": "json_schema:JsonSchema",
     "judge": "judge.evaluator:Judge",
     "loops": "loops:Loops",

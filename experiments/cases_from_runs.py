@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.fuzz import token_sort_ratio
 
 from ..findings.templates import template
-from ..findings.views import example, runs_asked_about
+from ..findings.views import examples, runs_asked_about
 from ..model.case import Case, case_content, case_summary
 from ..model.errors import BadInput
 from ..model.run import Run
@@ -122,7 +122,7 @@ def made_from_finding(
     def make(run: Run) -> Case:
         nonlocal looked_at
         looked_at += 1
-        reason = example(record, run).said or record.title
+        reason = examples(project.store, record, [run])[0].said or record.title
         return case_from_run(project, run, record_tools=record_tools, from_step=from_step, reason=reason)
 
     own = both(runs_asked_about(project.store, record.id, where), clause("finding", record.id))

@@ -19,8 +19,8 @@ from ..model.errors import BadInput
 from ..model.run import Run, failed_scores, stored_scores
 from ..model.step import Step, counted_calls, tool_calls
 from ..model.wording import brief
-from ..project.conversations import MAX_TURNS, earlier_turns
 from ..project.project import Project
+from ..store.conversations import MAX_TURNS, earlier_turns
 from .recording import Made, only_reports_failure
 from .recording import record_tools as add_recordings
 from .run_history import asked_at, decision_of, messages_of, reply_to_pause, unrecorded, whole_steps

@@ -10,6 +10,7 @@ from ..model.run import Run
 from ..model.values import digest
 from ..project.findings import (
     FINDING_FIELD,
+    SILENT,
     FindingRecord,
     Kind,
     Reopening,
@@ -17,6 +18,7 @@ from ..project.findings import (
     change_record,
     delete_record,
     read_records,
+    was_ignored,
 )
 from ..project.project import Project
 from ..store.conditions import PRODUCTION, AllOf, Exists, is_production
@@ -28,13 +30,16 @@ FREELY, AT_MOST, RECURRING = 100, 300, 3
 # So many messages that differ in one and the same word show that word to be a name.
 FAMILY = 8
 
-_MOST_WAITING = 10_000
+_MOST_WAITING, _ID_LENGTH = 10_000, 10
 _OTHERS: dict[Kind, str] = {
     "crash": "other crashes",
     "tool_error": "other tool errors",
     "score": "other failed scores",
     "feedback": "other bad feedback",
     "diagnosis": "other diagnoses",
+    "signal": "other signals",
+    "habit": "other broken habits",
+    "shift": "other shifts",
 }
 
 
@@ -81,6 +86,7 @@ class Catalog:
             keys=keys,
             words=forms[1].words if forms else (),
             is_free_text=symptom.is_free_text,
+            harm=symptom.harm,
         )
         if is_production(run):
             self._made_for_production.add(made)
@@ -95,7 +101,11 @@ class Catalog:
         self._looked_at.add(finding_id)
 
     def add(self, seed: str, kind: Kind, title: str, **more: Any) -> str:
-        record = FindingRecord(id=seed[:10], kind=kind, title=title, created_at=self._clock.now(), **more)
+        record = FindingRecord(
+            id=seed[:_ID_LENGTH], kind=kind, title=title, created_at=self._clock.now(), **more
+        )
+        if kind in SILENT and was_ignored(self._store, record.id):
+            record.state = "ignored"
         add_record(self._store, record)
         self.records[record.id] = record
         self._ids |= dict.fromkeys(record.keys, record.id)
@@ -184,12 +194,18 @@ class Catalog:
         return new.id
 
 
+def finding_id_of(symptom: Symptom) -> str:
+    """For a symptom that has no template."""
+    return _key(symptom, ())[:_ID_LENGTH]
+
+
 def leads_to(symptom: Symptom, record: FindingRecord) -> bool:
     return any(key in record.keys for key in chain(_own_keys(symptom), _family_keys(symptom)))
 
 
 def _key(symptom: Symptom, words: tuple[str, ...]) -> str:
-    return digest([symptom.kind, symptom.scope, words])
+    """A signal and a habit can see the same false claim."""
+    return digest(["signal" if symptom.kind == "habit" else symptom.kind, symptom.scope, words])
 
 
 def _own_keys(symptom: Symptom) -> list[str]:

@@ -4,18 +4,32 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..model.annotation import SIGNAL, signal_part
 from ..model.run import Run, failed_scores, is_for_crash
 from ..model.score import Score
 from ..model.step import pair_results
 from ..model.values import as_text
 from ..model.wording import brief
-from ..project.findings import Kind
+from ..project.findings import USUAL_HARM, Kind
+from ..signals.claims import FALSE_CLAIM
+from ..signals.talk import Signal
 from .templates import Form, Template, is_generic, telling_part, template
 
 _MOST_SYMPTOMS, _MOST_VALUES, _SAID = 20, 200, 500
 _FREE_TEXT = ("judge", "python", "transcript")  # The other checks word their explanations alike.
 _ABOUT_A_CALL = ("forbidden_tools", "loops", "order", "sourced_arguments", "trajectory")
 _ABOUT_AN_ERROR = ("agent_crash", "agent_timeout", "model_service", "tool_error")
+# Each signal's title, in which {} is its subject, and its harm.
+_SIGNALS = {
+    FALSE_CLAIM: ("it claims what it did not do: {} was refused or never called", 1.0),
+    "unsourced_value": ("its answer has {} with no source", 0.8),
+    "empty_answer": ("its answer is empty", 0.7),
+    "cut_off": ("its answer is cut off at the token limit", 0.6),
+    "corrected": ("the user corrects it", 0.6),
+    "asked_again": ("the user has to ask again", 0.5),
+    "repeated_call": ("it repeats a call of {} to no effect", 0.4),
+}
+_VALUES = {"id": "an id", "number": "an amount or a figure"}
 
 
 class Symptom(NamedTuple):
@@ -31,6 +45,8 @@ class Symptom(NamedTuple):
     step: int | None
     template: Template | None = None
     is_free_text: bool = False
+    harm: float = USUAL_HARM
+    against: int | None = None  # The step that shows `step` to be wrong.
 
 
 def symptoms(run: Run) -> list[Symptom]:
@@ -47,7 +63,22 @@ def symptoms(run: Run) -> list[Symptom]:
     if (diagnosis := run.diagnosis) and not (has_error and diagnosis.category in _ABOUT_AN_ERROR):
         heading, reason = diagnosis.category.replace("_", " "), brief(diagnosis.reason, _SAID)
         found.append(Symptom("diagnosis", (diagnosis.category,), heading, reason, diagnosis.step, None, True))
-    return found[:_MOST_SYMPTOMS]
+    return [*found[:_MOST_SYMPTOMS], *_signals(run)]
+
+
+def _signals(run: Run) -> Iterator[Symptom]:
+    for one in (one for one in run.annotations if one.kind == SIGNAL and one.name in _SIGNALS):
+        step, against, *_ = (*(at if at < len(run.steps) else None for at in one.steps), None, None)
+        yield of_a_signal(
+            Signal(one.name, step, signal_part(one, "detail"), signal_part(one, "subject"), against)
+        )
+
+
+def of_a_signal(signal: Signal) -> Symptom:
+    (title, harm), subject = _SIGNALS[signal.name], brief(signal.subject or "", 80)
+    heading = title.format(_VALUES.get(subject, subject) if signal.name == "unsourced_value" else subject)
+    scope, said = (signal.name, subject), brief(signal.detail, _SAID)
+    return Symptom("signal", scope, heading, said, signal.step, harm=harm, against=signal.against)
 
 
 def _identity(symptom: Symptom) -> object:

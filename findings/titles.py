@@ -24,7 +24,7 @@ from ..project.project import Project
 from ..scoring.reevaluation.budget import Budget
 from ..scoring.scorer import Scorer
 from ..store.conditions import PRODUCTION, AllOf, Exists
-from .views import example
+from .views import examples
 
 _LEAST_RUNS, _SHOWN, _TITLE, _REPLY_TOKENS = 3, 8, 100, 200
 _SYSTEM = (
@@ -84,7 +84,7 @@ async def _write(
         async with aclosing(client):
             for record, earlier in untitled:
                 runs = list(project.store.find_runs(has_finding(record.id), limit=_SHOWN, steps=True))
-                if not (remarks := [said for run in runs if (said := example(record, run).said)]):
+                if not (remarks := [one.said for one in examples(project.store, record, runs) if one.said]):
                     continue
                 question = Question(
                     _SYSTEM, [Message("user", json.dumps(remarks, ensure_ascii=False))], _SCHEMA

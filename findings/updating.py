@@ -1,4 +1,4 @@
-"""Puts the runs that have changed into their findings. A healthy run is neither read nor written."""
+"""Puts the runs that have changed into their findings. A healthy run is not written."""
 
 import logging
 import time
@@ -20,12 +20,13 @@ from ..project.findings import (
     with_former_runs,
 )
 from ..project.project import Project
-from ..store.conditions import AnyOf, Equals, Exists, Range, is_production
-from ..store.fields import RUN_FIELDS
+from ..store.conditions import AnyOf, Equals, Exists, Pattern, Range, Wildcard, is_production
+from ..store.fields import INNER_FIELDS, RUN_FIELDS, SIGNAL_FIELD
 from ..store.queues import FINDINGS
 from ..store.records import Build
 from .catalog import Catalog
-from .symptoms import symptoms
+from .learning import Learner
+from .lessons import Lessons, read_lessons
 
 if TYPE_CHECKING:
     from .by_meaning import MeaningGroups
@@ -37,6 +38,7 @@ _TROUBLED = AnyOf(
         Range(RUN_FIELDS["failed_tool_count"], (("gt", 0),)),
         Equals(RUN_FIELDS["verdict"], "fail"),
         Exists(FINDING_FIELD),
+        Pattern(INNER_FIELDS["annotations"], (SIGNAL_FIELD.prefix, Wildcard.ANY)),
     )
 )
 
@@ -62,6 +64,7 @@ class Updater:
         self._project, self._store = project, project.store
         self._lease, self._catalog = grouping_lease(project.store), Catalog(project)
         self._meanings: MeaningGroups | None = None
+        self._lessons, self._lessons_ns = Lessons([], []), 0
         self._has_warned = self._has_lost_runs = self._has_queue = False
 
     def catch_up(self) -> None:
@@ -69,6 +72,7 @@ class Updater:
         self._store.refresh_runs()
         self._prepare()
         try:
+            Learner(self._store).catch_up()
             with self._lease.waited_for():
                 self._work(float("inf"))
         except DiskFull as error:
@@ -100,6 +104,7 @@ class Updater:
         self._catalog.load()
         if self._meanings:
             self._meanings.load()
+        self._read_lessons()
         self._regroup()
         if not self._has_queue:
             self._store.open_queue(FINDINGS, [], _TROUBLED)
@@ -113,6 +118,9 @@ class Updater:
             self._has_lost_runs = False
         return is_done
 
+    def _read_lessons(self) -> None:
+        self._lessons_ns, self._lessons = time.time_ns(), read_lessons(self._store)
+
     def _group(self, run_ids: Iterable[str], deadline: float | None = None) -> bool:
         """With a deadline, it also regroups between batches, while few runs are concerned."""
         remaining, size = iter(run_ids), _FIRST_BATCH
@@ -120,6 +128,10 @@ class Updater:
             if not self._lease.take():
                 raise Unreachable("another process took over the grouping of findings; try again")
             markers = self._store.markers(ids, FINDINGS)  # Before the runs, as a builder reads its markers.
+            if any(
+                self._lessons_ns < one.marked_ns < time.time_ns() for one in markers
+            ):  # Perhaps for a new one.
+                self._read_lessons()
             found = self._store.read_builds(ids, content=True).values()
             self._place(builds := [build for build in found if build.run and build.run.complete])
             self._store.clear([one for one in markers if one.marked_ns < time.time_ns()], FINDINGS)
@@ -133,7 +145,8 @@ class Updater:
 
     def _place(self, builds: list[Build]) -> None:
         catalog = self._catalog
-        found = [(build, build.run, symptoms(build.run)) for build in builds if build.run]
+        seen = self._lessons.symptoms(self._store, [build.run for build in builds if build.run])
+        found = [(build, build.run, seen[build.id]) for build in builds if build.run]
         pairs = [(run, one) for _, run, own in found for one in own]
         by_meaning = self._meanings.place(pairs) if self._meanings else {}
         leavers: defaultdict[str, list[str]] = defaultdict(list)

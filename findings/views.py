@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ..analysis.changes.samples import having
+from ..analysis.changes.versions import VersionChanges, version_changes
 from ..analysis.stats.groups import moment
 from ..analysis.stats.overview import period_starts, time_range
 from ..analysis.stats.versions import outdated_scores
@@ -16,6 +18,7 @@ from ..model.run import Run
 from ..model.wording import brief
 from ..project.findings import (
     FINDING_FIELD,
+    SILENT,
     FindingRecord,
     Kind,
     Reopening,
@@ -24,6 +27,7 @@ from ..project.findings import (
     change_record,
     find_record,
     has_finding,
+    note_ignored,
     read_records,
     read_wordings,
 )
@@ -31,16 +35,17 @@ from ..project.project import Project
 from ..store import fields
 from ..store.aggregates import Count, Group, Periods, Statistic
 from ..store.base import Store
-from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Not
+from ..store.conditions import PRODUCTION, AllOf, AnyOf, Condition, Equals, Exists, Not
 from ..store.fields import RUN_FIELDS
 from ..store.query import both, clause, of_production
 from .catalog import leads_to
 from .concentration import Concentration, Seen, Share, concentrations, evidence
-from .symptoms import symptoms
+from .lessons import Lessons, read_lessons
+from .symptoms import Symptom
 
 Direction = Literal["rising", "falling", "steady"]
 
-_TIME, _COST = RUN_FIELDS["time"], RUN_FIELDS["usage.cost_usd"]
+_TIME, _COST, _AGENT = (RUN_FIELDS[name] for name in ("time", "usage.cost_usd", "agent"))
 _MEASURES = (
     Statistic("min", _TIME),
     Statistic("max", _TIME),
@@ -61,11 +66,20 @@ class Trend(BaseModel):
     runs: list[int]
 
 
+class ShownStep(BaseModel):
+    step: int
+    what: str  # Who spoke, or which tool was called or answered.
+    text: str
+
+
 class Example(BaseModel):
     run_id: str
     step: int | None
     input: str | None
     said: str  # The error, the reason or the comment.
+    steps: list[ShownStep] = Field(
+        default_factory=list
+    )  # Of a silent failure: what it did, and the evidence.
     version: str | None
     started_at: datetime | None
 
@@ -86,13 +100,14 @@ class Finding(BaseModel):
     resolved_at: datetime | None = None
     reopened: Reopening | None = None
     examples: list[Example] = Field(default_factory=list)
+    changed: VersionChanges | None = None  # With the version that it is concentrated in.
     where: str  # The query for its runs.
 
 
 def list_findings(
     store: Store, where: str | None = None, *, state: State | None = None, limit: int | None = None
 ) -> list[Finding]:
-    """Of the matching runs, as far as they are grouped. Open ones first, and then by their number of runs.
+    """Of the matching runs, as far as they are grouped. Open ones first, and then by harm and reach.
 
     Launches and quick runs are left out, unless the query asks for them.
     """
@@ -101,7 +116,7 @@ def list_findings(
 
 
 def get_finding(store: Store, finding_id: str, where: str | None = None) -> Finding:
-    """With examples."""
+    """With examples, and with what changed in the version that it is concentrated in."""
     record = find_record(store, finding_id)
     if not (found := _views(store, runs_asked_about(store, record.id, where), [record], None)):
         raise BadInput(
@@ -109,9 +124,13 @@ def get_finding(store: Store, finding_id: str, where: str | None = None) -> Find
         )
     runs = store.find_runs(store.parse(found[0].where), limit=_EXAMPLES_FROM, steps=True)
     varied: dict[str, Example] = {}
-    for one in (example(record, run) for run in runs):
+    for one in examples(store, record, list(runs)):
         varied.setdefault(f"{one.said}\n{one.input}", one)
     found[0].examples = list(varied.values())[:_EXAMPLES]
+    if version := next((one.value for one in found[0].concentrated_in if one.field == "version"), None):
+        agents = store.aggregate(store.parse(found[0].where), [_AGENT], ())
+        own = having(_AGENT, max(agents, key=lambda group: group.runs).key[0])
+        found[0].changed = version_changes(store, AllOf((PRODUCTION, own)), version)
     return found[0]
 
 
@@ -125,24 +144,43 @@ def runs_asked_about(store: Store, finding_id: str, where: str | None) -> str:
 def set_state(project: Project, finding_id: str, state: State) -> FindingRecord:
     change: dict[str, Any] = {"state": state, "reopened": None}
     change["resolved_at"] = project.clock.now() if state == "resolved" else None
-    return change_record(project.store, find_record(project.store, finding_id).id, lambda _: change)
+    record = change_record(project.store, find_record(project.store, finding_id).id, lambda _: change)
+    note_ignored(project.store, record)
+    return record
 
 
 def title_of(record: FindingRecord, wording: Wording | None) -> str:
     return f"{record.title}: {wording.title}" if wording and wording.title else record.title
 
 
-def example(record: FindingRecord, run: Run) -> Example:
-    own = [one for one in symptoms(run) if one.kind == record.kind]
+def examples(store: Store, record: FindingRecord, runs: Sequence[Run]) -> list[Example]:
+    seen = (read_lessons(store) if record.kind in SILENT else Lessons([], [])).symptoms(store, runs)
+    return [_example(record, run, seen[run.id]) for run in runs]
+
+
+def _example(record: FindingRecord, run: Run, symptoms: Sequence[Symptom]) -> Example:
+    own = [one for one in symptoms if one.kind == record.kind or leads_to(one, record)]
     shown = max(own, key=lambda one: (leads_to(one, record), one.scope == record.scope), default=None)
+    places = (shown.step, shown.against) if shown and shown.against is not None else ()
     return Example(
         run_id=run.id,
         step=shown.step if shown else None,
         input=run.input and brief(run.input, 300),
         said=shown.said if shown else "",
+        steps=[_shown_step(run, place) for place in sorted({at for at in places if at is not None})],
         version=run.version,
         started_at=run.started_at,
     )
+
+
+def _shown_step(run: Run, place: int) -> ShownStep:
+    if (step := run.steps[place]).type == "action":
+        what, text = f"call of {step.tool_name}", step.arguments
+    elif step.type == "tool_result":
+        what, text = f"result of {step.tool_name}", step.error or step.result
+    else:
+        what, text = {"user": "user", "retrieval": "search"}.get(step.type, "agent"), step.content
+    return ShownStep(step=place, what=what, text=brief("" if text is None else text, 400))
 
 
 def _views(
@@ -157,7 +195,9 @@ def _views(
             groups.pop(finding_id, None)
             groups |= {finding_id: recounted[finding_id]} if finding_id in recounted else {}
     present = [record for record in records if record.id in groups]
-    shown = sorted(present, key=lambda one: (_STATE_ORDER.index(one.state), -groups[one.id].runs))[:limit]
+    shown = sorted(
+        present, key=lambda one: (_STATE_ORDER.index(one.state), -one.harm * math.cbrt(groups[one.id].runs))
+    )[:limit]
     if not shown or not (times := time_range(store, condition)):
         return []
     # Every finding counts as tried, so that a list, a part of it and one finding's page agree.

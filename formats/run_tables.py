@@ -57,7 +57,8 @@ _AFTER_SCORES = _columns(
     ("text", "verdict stop_reason experiment_id"),
     ("words", "failed_tools"),
     ("lines", "comments tags"),
-    ("text", "diagnosis.category diagnosis.reason metadata"),
+    ("text", "diagnosis.category diagnosis.reason metadata environment prompt_id"),
+    ("words", "signals"),
 )
 
 
@@ -65,6 +66,8 @@ def _run(run: Run) -> Iterator[Row]:
     row = dict(run) | dict(run.usage) | _tool_use(run)
     row["verdict"] = worst_verdict(map(standing, run.scores.values()))
     row["metadata"] = run.metadata or None
+    row["prompt_id"] = run.prompt_id
+    row["signals"] = [one.name for one in run.signals]
     row["comments"] = comments(run)
     nested = {f"scores.{name}": dict(score) for name, score in run.scores.items()}
     nested |= {"attributes": run.attributes, "diagnosis": dict(run.diagnosis or {})}

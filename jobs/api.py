@@ -28,6 +28,7 @@ from ..experiments.experiment import Options, run_experiment
 from ..experiments.runner import Runner
 from ..findings import views
 from ..findings.alerts.watching import AlertStatus, Delivery, Watcher
+from ..findings.habits.views import LearntHabit, dismiss_habit, keep_habit, list_habits
 from ..findings.updating import update_findings
 from ..findings.views import Finding
 from ..formats.case_files import read_cases
@@ -60,6 +61,7 @@ __all__ = [
     "Finding",
     "GateResult",
     "GroupStats",
+    "LearntHabit",
     "Project",
     "Report",
     "ScoringResult",
@@ -71,6 +73,7 @@ __all__ = [
     "compare",
     "compare_runs",
     "diagnose",
+    "dismiss_habit",
     "export_runs",
     "finding_cases",
     "findings",
@@ -78,6 +81,8 @@ __all__ = [
     "gate",
     "get_finding",
     "get_run",
+    "habits",
+    "keep_habit",
     "label_run",
     "open_project",
     "read_cases",
@@ -232,7 +237,7 @@ def stats(
 
 
 def findings(project: Project, *, where: str | None = None) -> list[Finding]:
-    """Brings them up to date. Open ones come first, and then the largest."""
+    """Brings them up to date. Open ones come first, and then by harm and reach."""
     finish(asyncio.to_thread(update_findings, project))  # Writing titles needs an event loop of its own.
     return ResultList(views.list_findings(project.store, where))
 
@@ -247,6 +252,11 @@ def set_finding_state(project: Project, finding_id: str, state: State) -> None:
     if state not in get_args(State):
         raise BadInput(f"no state {state!r}; {choices(state, get_args(State))}")
     views.set_state(project, finding_id, state)
+
+
+def habits(project: Project) -> list[LearntHabit]:
+    """What each agent always does, as its production runs show. Those that guard a change come first."""
+    return ResultList(list_habits(project))
 
 
 def alerts(project: Project) -> list[AlertStatus]:

@@ -12,10 +12,12 @@ from ..analysis.stats.calls import CallStats
 from ..analysis.stats.groups import GroupStats
 from ..analysis.stats.unpaired import UnpairedComparison
 from ..analysis.tables.blocks import Block, Table
+from ..analysis.tables.changes import changed_blocks
 from ..analysis.tables.experiments import comparison_blocks, gate_blocks, report_blocks
 from ..analysis.tables.judges import calibration_blocks, tuning_blocks
 from ..analysis.tables.stats import call_blocks, stats_blocks, unpaired_blocks
 from ..findings.alerts.watching import AlertStatus, Delivery
+from ..findings.habits.views import LearntHabit
 from ..findings.views import Finding
 from ..model.run import Run
 from ..model.score import standing
@@ -103,6 +105,13 @@ def _findings(findings: Sequence[Finding]) -> Iterator[Block]:
     yield Table(["finding", "title", "state", "runs", "share", "trend", "mostly in"], rows)
     if examples := [[e.run_id, e.step, e.input, e.said] for one in findings for e in one.examples]:
         yield Table(["example run", "step", "input", "what went wrong"], examples)
+    for changed in filter(None, (one.changed for one in findings)):
+        yield from changed_blocks(changed)
+
+
+@shows(LearntHabit, in_lists=True)
+def _habits(habits: Sequence[LearntHabit]) -> Iterator[Block]:
+    yield Table(["habit", "agent", "text"], [[one.id, one.agent, one.text] for one in habits])
 
 
 @shows(Tuning)

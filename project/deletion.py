@@ -16,7 +16,7 @@ from ..store.base import Store
 from ..store.conditions import OPEN, Condition
 from ..store.records import StoredDocument
 from .erasures import note_deleted, note_erased
-from .findings import WORDING, forget_empty_findings
+from .findings import HABIT, SHIFT, WORDING, forget_empty_findings
 from .job_queries import forget_unmatched_queries
 from .launches import KIND as LAUNCH
 from .project import Project
@@ -145,7 +145,7 @@ def _forget_cases(store: Store, cases: Collection[tuple[str, str]]) -> None:
 
 def erase_leftovers(project: Project) -> None:
     """Removes what only deleted runs had a reason to keep, whichever version deleted them."""
-    project.store.delete_orphans([REPLY, WORDING])
+    project.store.delete_orphans([REPLY, WORDING, HABIT, SHIFT])
     forget_empty_findings(project.store)
     forget_unmatched_queries(project)
     project.store.scrub()

@@ -1,6 +1,6 @@
 """Findings as they are stored. Which runs a finding has is kept on the runs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -16,13 +16,15 @@ from ..store.lease import Lease
 from ..store.queues import FINDINGS
 from ..store.records import StoredDocument
 
-Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis"]
+Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis", "signal", "habit", "shift"]
 State = Literal["open", "resolved", "ignored"]
 
 FINDING_FIELD = RUN_FIELDS["finding"]
-WORDING = "finding-wording"
+WORDING, HABIT, SHIFT = "finding-wording", "habit", "shift"  # Kinds of documents that go with their runs.
+SILENT: tuple[Kind, ...] = ("signal", "habit", "shift")  # Nothing raised an error, and nobody wrote a check.
+USUAL_HARM = 0.5
 
-_RECORD = "finding"
+_RECORD, _IGNORED = "finding", "finding-ignored"
 _MOST = 10_000
 _MOST_FORMER_RUNS = 50
 
@@ -42,6 +44,7 @@ class FindingRecord(BaseModel):
     title: str
     created_at: datetime
     scope: tuple[str, ...] = ()
+    harm: float = USUAL_HARM  # From 0 to 1, for ranking.
     is_free_text: bool = False
     keys: list[str] = Field(default_factory=list)  # Hashes of the symptoms that lead here. Empty: by meaning.
     words: tuple[str, ...] = ()  # Of its template.
@@ -126,6 +129,18 @@ def add_record(store: Store, record: FindingRecord) -> None:
     )
 
 
+def note_ignored(store: Store, record: FindingRecord) -> None:
+    """That a silent failure is no problem outlasts its runs. Only its id is kept, which is a hash."""
+    if record.kind in SILENT and record.state == "ignored":
+        store.put_document(StoredDocument(_IGNORED, record.id, {}))
+    elif record.kind in SILENT:
+        store.delete_document(_IGNORED, record.id)
+
+
+def was_ignored(store: Store, finding_id: str) -> bool:
+    return store.get_document(_IGNORED, finding_id) is not None
+
+
 def change_record(
     store: Store, finding_id: str, change: Callable[[FindingRecord], dict[str, Any]]
 ) -> FindingRecord:
@@ -187,3 +202,19 @@ def delete_empty_findings(store: Store) -> None:
 
 def _keep_former_runs(store: Store, record: FindingRecord, run_ids: Collection[str]) -> None:
     change_record(store, record.id, lambda now: {"former_runs": [r for r in now.former_runs if r in run_ids]})
+
+
+def read_learnt(store: Store, kind: str) -> list[dict[str, Any]]:
+    return [document.body for document in store.find_documents(kind, limit=_MOST)]
+
+
+def replace_learnt(store: Store, kind: str, learnt: Mapping[str, tuple[BaseModel, list[str]]]) -> None:
+    """The habits or the shifts by their ids, each with the runs that it is erased with."""
+    for lost in {old.id for old in store.find_documents(kind, limit=_MOST)} - learnt.keys():
+        store.delete_document(kind, lost)
+    store.put_derived(
+        [
+            StoredDocument(kind, name, one.model_dump(mode="json"), runs)
+            for name, (one, runs) in learnt.items()
+        ]
+    )

@@ -60,6 +60,7 @@ class Project:
     def assembler(self) -> "Assembler":
         from ..enrich.annotators import annotations_of, find_annotators
         from ..pipeline.assembler import Assembler
+        from ..pipeline.signalling import add_signals
 
         annotators = find_annotators()
 
@@ -68,7 +69,7 @@ class Project:
                 run.annotations = [*map(self.redactor.record, annotations_of(run, annotators))]
 
         assembler = Assembler(self.store, self.stored_settings, self.settings.limits, self.intake.memory)
-        assembler.finishers.append(annotate)
+        assembler.finishers += (annotate, partial(add_signals, self.store, self.redactor))
         return assembler
 
     def mask_secrets_of(self, *entries: Any) -> None:

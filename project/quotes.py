@@ -8,7 +8,7 @@ from ..model.run import Run
 from ..model.score import ScoreRecord
 from ..pipeline.stored_settings import stored_sections
 from ..store.base import Store
-from .conversations import later_turns
+from ..store.conversations import later_turns
 from .findings import forget_wordings
 
 _RUNS_AT_ONCE = 50

@@ -2,8 +2,8 @@
 
 from ..evaluators.judge.stored_prompt import recipe_of, with_whole_prompt
 from ..model.run import Run
-from ..project.conversations import earlier_turns
 from ..store.base import Store
+from ..store.conversations import earlier_turns
 
 
 def with_whole_prompts(store: Store, run: Run) -> Run:

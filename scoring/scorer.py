@@ -19,9 +19,9 @@ from ..model.run import Run, failed_scores, score_record
 from ..model.score import Score, ScoreRecord
 from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
-from ..store.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
 from ..project.deletion import REPLY
 from ..project.project import Project
+from ..store.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
 from .pricing import model_cost
 from .reply_cache import ReplyCache
 

@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 
 from ..collector.receiver import Receiver
+from ..findings.learning import Learner
 from ..findings.updating import Updater
 from ..project.project import Project
 from .builders import Builders
 
 _SLICE_SECONDS, _LEAST_REST_SECONDS, _TITLES_SECONDS = 0.5, 2.0, 300
+_LEARNING_SECONDS, _MOST_LEARNING_REST = 10, 600
 # While spans arrive, a step rests this many times as long as it worked. So it takes little from ingestion.
 _RESTS = 30
 
@@ -17,7 +19,7 @@ def watching_steps(
     project: Project, receiver: Receiver, builders: Builders
 ) -> dict[str, Callable[[], float]]:
     """Raises BadInput for faulty settings."""
-    updater, accepted = Updater(project), 0
+    updater, learner, accepted = Updater(project), Learner(project.store), 0
 
     def group() -> float:
         nonlocal accepted
@@ -28,7 +30,13 @@ def watching_steps(
             return _rest_after(started)
         return 0.1 if has_more else min(_rest_after(started), 2 * _LEAST_REST_SECONDS)
 
-    steps = {"findings": group}
+    def learn() -> float:
+        started = time.monotonic()
+        if not builders.has_backlog:
+            learner.work()
+        return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
+
+    steps = {"findings": group, "learning": learn}
     if project.settings.findings.embedding_model:
         from ..findings import meaning  # noqa: F401  A missing extra is told at the start.
     if project.settings.findings.daily_title_budget_usd:

@@ -35,6 +35,13 @@ def is_about_the_same(one: ToolCall, other: ToolCall) -> bool:
     return all(_is_same(key, before[key], after[key]) for key in before.keys() & after.keys())
 
 
+def shared_subject(one: ToolCall, other: ToolCall) -> str | None:
+    """An argument that says what both calls are about, by the name that the first call has for it."""
+    shared, arguments = _subjects(one).keys() & _subjects(other).keys(), parse_json(one.arguments)
+    given = arguments if shared and isinstance(arguments, dict) else {}
+    return next((key for key in given if not shared.isdisjoint(dict(_named({key: given[key]}, "")))), None)
+
+
 def is_retry(failure: ToolCall, later: ToolCall, turns: Sequence[Run]) -> bool:
     """Whether `later` is about the same things, or corrects a value that the tool rejected.
 

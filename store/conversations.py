@@ -110,7 +110,10 @@ def neighbours(store: Store, runs: Sequence[Run], unstored: Sequence[Run] = ()) 
     conversations = {one.key: list(one.turns) for one in conversations_of(everyone)} if wanted else {}
     for run in wanted:
         turns = conversations[conversation_of(run)]
-        place, is_stored = [turn.id for turn in turns].index(run.id), run.id in known and known[run.id].complete
+        place, is_stored = (
+            [turn.id for turn in turns].index(run.id),
+            run.id in known and known[run.id].complete,
+        )
         if _same_id(run) in crowded or len(turns) > _MOST_NEIGHBOURS:
             found[run.id] = Neighbours(None)
         else:

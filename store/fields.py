@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..model.prompts import toolset_id
 from ..model.annotation import SIGNAL
+from ..model.prompts import toolset_id
 from ..model.run import Run, comments, gap_names
 from ..model.score import Score, standing, worst_verdict
 from ..model.step import pair_results

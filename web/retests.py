@@ -8,8 +8,8 @@ from ..model.case import EXPECTATIONS, Case, stated_values
 from ..model.conversation import ends_conversation
 from ..model.run import Run
 from ..model.score import Score, standing
-from ..project.conversations import turns_of
 from ..store.base import Store
+from ..store.conversations import turns_of
 
 
 @dataclass(frozen=True)

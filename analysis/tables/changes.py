@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..changes.change import Change
+from ..changes.versions import VersionChanges
 from .blocks import Block, Heading, Table, Words
 from .experiments import TONES
 
@@ -18,3 +19,7 @@ def change_blocks(changes: Sequence[Change], heading: str = "What changed") -> I
         rows.append([kind, change.text])
         rows += (["", line] for line in (change.diff or "").split("\n") if line)
     yield Table((), rows)
+
+
+def changed_blocks(changed: VersionChanges) -> Iterator[Block]:
+    return change_blocks(changed.changes, f"What changed from {changed.previous} to {changed.version}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from ...model.annotation import RunSignal
 from ...model.diagnosis import Diagnosis
 from ...model.run import Reason, Run, RunStatus, StopReason
 from ...model.score import Score, standing, verdict_rank
@@ -83,6 +84,7 @@ class RunSummary(BaseModel):
     why: dict[str, Reason] = Field(description="The rule and the span that gave each value.")
     scores: dict[str, Score] = Field(description="Worst first.")
     diagnosis: Diagnosis | None
+    signals: list[RunSignal]
     error: Shown | None
     input: Shown | None = Field(description="Only if no step holds it.")
     output: Shown | None = Field(description="Only if no step holds it.")
@@ -128,6 +130,7 @@ def run_summary(run: Run, revision: str, whole: bool = False) -> RunSummary:
     return RunSummary(
         **dict(run) | {name: shown(text, whole) for name, text in texts.items()} | {"scores": scores},
         revision=revision,
+        signals=run.signals,
         ending=ending(run),
         verdict=verdict_values(run.scores)["verdict"],
         step_count=len(run.steps),

@@ -35,7 +35,7 @@ def list_(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Group what has gone wrong into findings, and list them: the open ones first, largest first."""
+    """Group what has gone wrong into findings, and list them: the open ones first, by harm and reach."""
     from ...findings.updating import update_findings
     from ...findings.views import list_findings
     from ...project.project import open_project
@@ -48,7 +48,7 @@ def list_(
         findings = list_findings(project.store, where, limit=limit and limit + 1)
     if as_json:
         for finding in findings[:limit]:
-            print_json(finding.model_dump(mode="json", exclude={"examples"}))
+            print_json(finding.model_dump(mode="json", exclude={"examples", "changed"}))
     elif findings:
         console().print(findings_table(findings[:limit]))
         more = "There are more: raise --limit. " if limit and len(findings) > limit else ""
@@ -69,7 +69,7 @@ def show(
     from ...findings.updating import Updater
     from ...findings.views import get_finding
     from ...project.project import open_project
-    from ..finding_tables import finding_parts
+    from ..finding_tables import show_finding
 
     with open_project(store, config) as project:
         Updater(project).catch_up()
@@ -77,7 +77,7 @@ def show(
     if as_json:
         print_json(finding.model_dump(mode="json"))
     else:
-        console().print(*finding_parts(finding), sep="\n")
+        show_finding(finding)
 
 
 def resolve(
@@ -90,7 +90,7 @@ def resolve(
 def ignore(
     finding_id: FindingId, as_json: JsonOption = False, store: StoreOption = None, config: ConfigOption = None
 ) -> None:
-    """List a finding last, and never alert on it."""
+    """Say that a finding is no problem: it is listed last, and never alerts."""
     _set(finding_id, "ignored", as_json, store, config)
 
 

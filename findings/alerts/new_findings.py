@@ -11,10 +11,13 @@ from datetime import datetime
 from ...model.run import Run
 from ...model.values import to_nanos
 from ...model.wording import brief, counted
-from ...project.findings import FINDING_FIELD, FindingRecord, among_former_runs, has_finding
+from ...project.findings import FINDING_FIELD, SILENT, FindingRecord, among_former_runs, has_finding
+from ...signals.claims import FALSE_CLAIM
+from ...signals.figures import UNSOURCED
 from ...store.base import Store
 from ...store.conditions import AllOf, AnyOf, Exists, Not
-from ..views import example
+from ..lessons import read_shifts
+from ..views import examples
 from .delivery import inert
 from .readings import Reading, ended_lately, rule_query, window_query, window_start_ms
 from .rules import AlertRule
@@ -53,26 +56,42 @@ def described(store: Store, rule: AlertRule, record: FindingRecord) -> str:
         _listed("agent", (run.agent for run in runs)),
         _listed("version", (run.version for run in runs)),
     ]
-    return ", ".join(filter(None, [_problem(record, runs), *places]))
+    return ", ".join(filter(None, [_problem(store, record, runs), *places]))
 
 
 def named(name: str) -> str:
     return inert(brief(name, _NAME_LENGTH))
 
 
-def _problem(record: FindingRecord, runs: list[Run]) -> str:
+def _problem(store: Store, record: FindingRecord, runs: list[Run]) -> str:
     """Past its first part, a scope may hold a judge's words."""
     if record.kind == "crash":
         return "the agent times out" if record.scope else "the agent crashes"
     if record.kind == "tool_error":
-        steps = ((run, example(record, run).step) for run in runs)
+        steps = zip(runs, (one.step for one in examples(store, record, runs)), strict=True)
         tools = (run.steps[step].tool_name or "" for run, step in steps if step is not None)
         listed = _listed("tool", (tool for tool in tools if _TOOL_NAME.fullmatch(tool)))
         return f"a call of {listed or 'a tool'} fails"
+    if record.kind in SILENT:
+        return _silent_problem(store, record)
     if record.kind == "diagnosis":
         return "a diagnosis names a cause of failure"
     score = _listed("score", record.scope[:1]) or "a score"
     return f"{score} is rated bad" if record.kind == "feedback" else f"{score} fails"
+
+
+def _silent_problem(store: Store, record: FindingRecord) -> str:
+    name, tool, *_ = (*record.scope, "", "")
+    if record.kind == "shift":
+        shift = next((one for one in read_shifts(store) if one.key == name), None)
+        what, tool = (
+            (f"a shift in {shift.measure.replace('_', ' ')}", shift.tool or "") if shift else ("a shift", "")
+        )
+    elif record.kind == "habit" and name != FALSE_CLAIM:
+        what = "a habit is broken"
+    else:
+        what, tool = f"the signal {name}", tool if name != UNSOURCED else ""
+    return f"{what}, about {_listed('tool', [tool])}" if _TOOL_NAME.fullmatch(tool) else what
 
 
 def _listed(noun: str, names: Iterable[str | None]) -> str:

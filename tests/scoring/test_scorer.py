@@ -11,7 +11,7 @@ from traces import put_runs
 
 from spanjudge.evaluators.registry import create_evaluators
 from spanjudge.model.staleness import Basis, stamp
-from spanjudge.project.conversations import earlier_turns
+from spanjudge.store.conversations import earlier_turns
 from spanjudge.project.project import open_project
 from spanjudge.scoring.scorer import Scorer
 

@@ -14,9 +14,9 @@ from ...model.run import Run
 from ...model.score import Score
 from ...model.step import Step
 from ...model.values import Text
-from ...project.conversations import turns_of
 from ...scoring.labels import DEFAULT_NAME, label_run
 from ...store.base import of_trace
+from ...store.conversations import turns_of
 from ..access import Refused
 from ..markdown import Node, markdown_tree
 from .parameters import Limit, Start, ThisRun, ThisSite, Whole

@@ -11,6 +11,7 @@ from ...analysis.experiments.results import load_results
 from ...analysis.stats import calls, unpaired
 from ...analysis.stats import groups as grouping
 from ...findings import views
+from ...findings.habits.views import list_habits
 from ...findings.updating import Updater
 from ...model.errors import BadInput
 from ...project.findings import State
@@ -52,7 +53,7 @@ class FigureTools:
     def findings(
         self, where: Where = "", state: State | None = None, start: Start = 0, limit: Limit = 15
     ) -> str:
-        """What goes wrong, in groups: open ones first, largest first. Start here to learn why runs fail."""
+        """What goes wrong, in groups: silent failures too, the worst first. Start here to learn why runs fail."""
         store, limit = self._project.store, min(limit, _MOST_FINDINGS)
         store.parse(where)
         Updater(self._project).catch_up()
@@ -62,9 +63,13 @@ class FigureTools:
     def get_finding(
         self, id: Annotated[str, Field(description="A finding's id, or the start of it.")], where: Where = ""
     ) -> str:
-        """A finding with example runs, each with the step that went wrong."""
+        """A finding with example runs, each with the step that went wrong, and what changed before it."""
         Updater(self._project).catch_up()
         return reply(_finding(views.get_finding(self._project.store, id, where)))
+
+    def habits(self, start: Start = 0, limit: Limit = 15) -> str:
+        """What each agent always does, learnt from its traffic. A run that breaks one is in a finding."""
+        return _page({}, "habits", list_habits(self._project), start, limit)
 
     def report(self, experiment: _Experiment, start: Start = 0) -> str:
         """An experiment's latest launch: each agent's pass rates, flaky cases, latency and cost."""

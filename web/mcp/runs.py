@@ -48,7 +48,7 @@ _FACTS = {
     ),
     "complete",
     *("status", "stop_reason", "error", "input", "output", "diff", "started_at", "duration_ms", "usage"),
-    *("diagnosis", "findings", "gaps", "disagreements", "tags", "attributes", "metadata"),
+    *("diagnosis", "signals", "findings", "gaps", "disagreements", "tags", "attributes", "metadata"),
 }
 _MOST_RUNS = 100  # More would not fit in a reply.
 _OF_A_STEP = {"type", "tool_name", "name", "kind", "outcome", "content", "error", "duration_ms", "documents"}

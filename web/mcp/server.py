@@ -65,6 +65,7 @@ def mcp_server(
     runs, figures = RunTools(project), FigureTools(project)
     offer(_READS, runs.search_runs, runs.get_run, runs.read_text)
     offer(_READS, figures.stats, figures.findings, figures.get_finding, figures.report, figures.compare)
+    offer(_READS, figures.habits)
     if allow_writes:
         changes = ChangeTools(project, variables or {})
         offer(_ADDS, changes.label_run, changes.save_cases)

@@ -2,6 +2,7 @@
 
 import { session } from "../account.js";
 import { get, path, send, withQuery } from "../api.js";
+import { changeList } from "../changes.js";
 import { h } from "../dom.js";
 import { count, counted, fullTime, percent, when } from "../format.js";
 import { go, redraw } from "../navigation.js";
@@ -13,7 +14,7 @@ import { chart } from "../runs/charts.js";
 const CHANGES = {
   open: [
     ["Resolve", "check", "resolved"],
-    ["Ignore", "dash", "ignored"],
+    ["Not a problem", "dash", "ignored"],
   ],
   resolved: [["Reopen", null, "open"]],
   ignored: [["Reopen", null, "open"]],
@@ -66,6 +67,11 @@ export default async function findingPage({ id, query, signal }) {
       !finding.concentrated_in.length && h("p.hint", "No version, model, agent, tag or user stands out beyond chance."),
     ),
     card("Examples", finding.examples.map(example)),
+    finding.changed &&
+      card(
+        `What changed from ${finding.changed.previous} to ${finding.changed.version}`,
+        changeList(finding.changed.changes),
+      ),
     card(
       "Make regression cases of it",
       h(
@@ -110,7 +116,13 @@ function concentration(one) {
   );
 }
 
-function example({ run_id: id, step, input, said, version, started_at: started }) {
+function example({ run_id: id, step, input, said, steps, version, started_at: started }) {
+  const shown = (one) =>
+    h(
+      "div",
+      h("a.sub", { href: withQuery(path`/runs/${id}`, { step: one.step }) }, `Step ${one.step}, ${one.what}`),
+      h("p.code.mono", one.text),
+    );
   return h(
     ".entry",
     h(
@@ -125,5 +137,6 @@ function example({ run_id: id, step, input, said, version, started_at: started }
     ),
     input && h("p.muted.clamp", input),
     said && h("p.code.mono", said),
+    steps.length > 0 && h(".beside", steps.map(shown)),
   );
 }

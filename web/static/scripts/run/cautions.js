@@ -1,6 +1,6 @@
 // Why a run's own verdict may not be the whole story.
 
-import { get, path } from "../api.js";
+import { get, path, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { callout } from "../parts.js";
 
@@ -10,6 +10,7 @@ export async function cautions(run, turns, signal) {
   const failed = run.verdict === "fail" ? -1 : turns.findIndex((turn) => turn.verdict === "fail" && turn.id !== run.id);
   return [
     retest && earlierFailure(retest),
+    run.signals.map((one) => silentFailure(run, one)),
     run.case_id &&
       failed >= 0 &&
       callout(
@@ -20,6 +21,11 @@ export async function cautions(run, turns, signal) {
         ".",
       ),
   ];
+}
+
+function silentFailure(run, { name, step, detail }) {
+  const place = step != null && h("a", { href: withQuery(path`/runs/${run.id}`, { step }) }, `step ${step}`);
+  return callout("warn", "warning", h("p", h("strong", name.replace("_", " ")), place && [" at ", place], `: ${detail}`));
 }
 
 function earlierFailure({ run_id: id, reason, unchecked, is_checked: isChecked }) {

@@ -1,0 +1,1 @@
+"""What an agent always does, learnt from its own traffic."""
