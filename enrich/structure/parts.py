@@ -71,8 +71,10 @@ def _may_hold_several(spans: list[Span]) -> bool:
 
 
 def _own_ids(seen: Observation) -> Ids:
-    found = {kind: value for kind, value in reversed([*identities([seen.span.attributes])]) if kind != "run"}
-    return {**found, "request": seen.span.span_id} if seen.span.kind in _ENTRIES else {**found}
+    found: Ids = {"request": seen.span.span_id} if seen.span.kind in _ENTRIES else {}
+    for kind, value in identities([seen.span.attributes]):
+        found.setdefault(kind, value)
+    return found
 
 
 def _differ(one: Ids, other: Ids, kind: str) -> bool:

@@ -4,19 +4,18 @@ from playwright.sync_api import expect
 from sites import visit
 from traces import NOW, SECOND, chat, new_id, stored
 
-from spanjudge.enrich.structure import parts
-from spanjudge.model.evidence import Evidence
 
-
-def test_a_run_links_to_the_other_runs_of_its_trace(serve, page, monkeypatch):
-    monkeypatch.setattr(
-        parts, "trace_parts", lambda trace, _: {s.span_id: Evidence([s]) for s in trace.spans}
-    )
+def test_a_run_tells_its_rules_and_links_to_the_other_runs_of_its_trace(serve, page):
     api, trace_id = serve(), new_id()
-    stored(api.project, [chat(trace_id, "", start=NOW + n * SECOND) for n in range(2)])
+    stored(
+        api.project,
+        [chat(trace_id, "", attributes={"user.id": f"u{n}"}, start=NOW + n * SECOND) for n in range(2)],
+    )
     (other,) = (run.id for run in api.store.find_runs() if run.id != trace_id)
 
     visit(page, api, f"/runs/{trace_id}")
+    page.get_by_text("Where these values come from").click()
+    expect(page.get_by_text("status: no lasting failure, from the span")).to_be_visible()
     page.get_by_role("tab", name="Same trace").click()
 
     expect(page.locator(f"a.turn[href='/runs/{other}']")).to_be_visible()

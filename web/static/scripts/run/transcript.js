@@ -138,7 +138,7 @@ export function transcript(run, signal, onChoose) {
     outside("input", "user"),
     holders,
     outside("output", "response"),
-    findings("plain reasons", "info", "Where these values come from", reasons(run.why), false),
+    findings("plain", "info", "Where these values come from", reasons(run.why), false),
   );
   return { element, select, markDecisive, pictures: source.pictures, selected: () => selected };
 }
@@ -165,9 +165,10 @@ function folded({ first, end, summary, is_open }) {
 }
 
 function reasons(why) {
-  return Object.entries(why).map(
-    ([name, { rule, span_id: span }]) => `${name}: ${rule.replaceAll("_", " ")}${span ? `, from the span ${span}` : ""}`,
-  );
+  return Object.entries(why).map(([name, { rule, span_id: span }]) => {
+    const source = span ? `, from the span ${span}` : "";
+    return `${name}: ${rule.replaceAll("_", " ")}${source}`;
+  });
 }
 
 function findings(look, iconName, title, lines, open) {
