@@ -80,6 +80,7 @@ def build_run(
         disagreements += add_capture(metering, capture, settings.prices)
         disagreements += _apply_capture(fields, capture, steps)
     _finish_steps(steps, fields, metering)
+    fields["why"] |= metering.why
 
     stopped = fields.get("status", "ok") != "ok" or fields["stop_reason"]
     unknown = [

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...model.telemetry import Log
+from ...model.telemetry import Attributes, Log
 from ...model.values import as_text
 from ...model.wording import brief
 from ..attributes import amount, content, count, label, structure
@@ -21,7 +22,9 @@ from .trajectory import Trajectory
 _COUNTS = ("input_tokens", "output_tokens", "tokens")
 _CACHES = ("cache_read_tokens", "cache_write_tokens")
 _CALL_FIELDS = ("model", "input", "output", "input_tokens", "output_tokens", "cost_usd")
-_USUAL = {"model", "input", "output", *_COUNTS}
+_NO_CALLS = (None, "workflow", "agent")
+_CONTENT = {"input", "output"}
+_USUAL = {"model", *_CONTENT, *_COUNTS}
 _USAGE = ("llm_calls", "tokens", "cost")
 _TOOL_SPAN = re.compile(r"(?:execute|call|run|invoke)[ ._]?tool|tool[ .:_/]", re.IGNORECASE)
 _COUNT_IN_JSON = re.compile(r"""[tT]oken\w*["']: ?[1-9]""")
@@ -50,28 +53,23 @@ def find_doubts(
         for name, text in (("input", trajectory.input), ("output", trajectory.output))
         if text and "trunc" in (end := text[-80:].lower()) and _CUT_MARK.search(end)
     ]
-    doubts += _in_logs(logs, trajectory, metering) if logs else ()
-    unknown = []
+    read = _Read(nodes, trajectory, metering)
+    doubts += _in_logs(logs, read) if logs else ()
     is_told = trajectory.input is not None and trajectory.output is not None
     for seen in nodes:
         if seen.is_repeat or not (meanings := meanings_of(seen.span.attributes)):
             continue
         if seen.kind == "model":
-            if is_told and seen.tokens and meanings.keys() <= _USUAL:
-                continue
-            doubts += _in_request(seen, meanings, trajectory, metering)
-        elif seen.kind in (None, "workflow", "agent"):
-            if seen.input is None or seen.output is None or meanings.keys() - {"input", "output"}:
-                unknown.append((seen, meanings))
+            if not (is_told and seen.tokens and meanings.keys() <= _USUAL):
+                doubts += _in_usage(seen, meanings, read)
+                doubts += _in_reply(seen, meanings, read)
         elif seen.kind == "tool" and "failure" in meanings and (key := _failure(seen, meanings)):
             doubts.append(Doubt(["tool_failures"], _unread(seen, key)))
-    if unknown:
-        kin = _Kin(nodes)
-        for seen, meanings in unknown:
-            if seen in kin.around_models or seen.kind == "agent":
-                doubts += _around_the_work(seen, meanings, trajectory, metering)
-            if seen not in kin.around_models:
-                doubts += _as_a_call(seen, meanings, trajectory, metering, kin)
+        elif seen.kind in _NO_CALLS and (None in (seen.input, seen.output) or meanings.keys() - _CONTENT):
+            if seen.kind == "agent" or seen in read.around_models:
+                doubts += _around_the_work(seen, meanings, read)
+            if seen not in read.around_models:
+                doubts += _as_model_call(seen, meanings, read) or _as_tool_call(seen, meanings, read)
     return doubts
 
 
@@ -91,30 +89,63 @@ def withhold(doubts: list[Doubt], trajectory: Trajectory, metering: Metering) ->
         metering.tokens = None
     if "cost" in names:
         metering.cost_usd = None
+    metering.why = {name: reason for name, reason in metering.why.items() if name not in names}
     trajectory.why = {name: reason for name, reason in trajectory.why.items() if name not in names}
 
 
-class _Kin:
-    """Which spans are around the calls that were read, and which within them."""
+class _Read:
+    """What was read, as the unread is compared with it. Most runs need none of this worked out."""
 
-    def __init__(self, nodes: list[Observation]) -> None:
-        self.around_models: set[Observation | None] = set()
-        self.around_tools: set[Observation | None] = set()
-        self._within: dict[Observation | None, str | None] = {None: None}
-        self._nodes = nodes
-        for seen in reversed(nodes):
-            if seen.kind in ("model", "embedding") or seen in self.around_models:
-                self.around_models.add(seen.parent)
-            if seen.kind == "tool" or seen in self.around_tools:
-                self.around_tools.add(seen.parent)
+    def __init__(self, nodes: list[Observation], trajectory: Trajectory, metering: Metering) -> None:
+        self._nodes, self.trajectory, self.metering = nodes, trajectory, metering
 
-    def within(self, seen: Observation) -> str | None:
-        """The kind of the nearest call around it."""
-        if len(self._within) == 1:
-            for node in self._nodes:
-                is_call = node.kind not in (None, "workflow", "agent")
-                self._within[node] = node.kind if is_call else self._within[node.parent]
-        return self._within[seen.parent]
+    @cached_property
+    def rules(self) -> list[str]:
+        return [reason.rule for reason in (self.trajectory.why | self.metering.why).values()]
+
+    @cached_property
+    def tools(self) -> set[str]:
+        return {name for call in self.trajectory.calls if (name := call.action.tool_name)}
+
+    @cached_property
+    def costs(self) -> dict[str | None, float | None]:
+        return {call["span_id"]: call["cost_usd"] for call in self.metering.calls}
+
+    @cached_property
+    def output_counts(self) -> set[int]:
+        """Of each call and of all, with and without reasoning, which some senders count apart."""
+        pairs = [(call.get("output_tokens"), call.get("reasoning_tokens")) for call in self.metering.calls]
+        pairs += [(total.output, total.reasoning)] if (total := self.metering.tokens) else []
+        return {whole - part for whole, thought in pairs if whole for part in (0, thought or 0)}
+
+    @cached_property
+    def first_request_ns(self) -> int:
+        return min(
+            (seen.start_ns for seen in self._nodes if seen.kind == "model" and not seen.aside), default=0
+        )
+
+    @cached_property
+    def around_models(self) -> set[Observation | None]:
+        return self._around("model", "embedding")
+
+    @cached_property
+    def around_tools(self) -> set[Observation | None]:
+        return self._around("tool")
+
+    @cached_property
+    def call_kinds(self) -> dict[Observation | None, str | None]:
+        """For each span, the kind of the call that it is, or else is within."""
+        kinds: dict[Observation | None, str | None] = {None: None}
+        for seen in self._nodes:
+            kinds[seen] = kinds[seen.parent] if seen.kind in _NO_CALLS else seen.kind
+        return kinds
+
+    def _around(self, *kinds: str) -> set[Observation | None]:
+        found: set[Observation | None] = set()
+        for seen in reversed(self._nodes):
+            if seen.kind in kinds or seen in found:
+                found.add(seen.parent)
+        return found
 
 
 def _unread(seen: Observation, *keys: str) -> str:
@@ -134,36 +165,39 @@ def _counts(seen: Observation, meanings: Meanings) -> list[str]:
     ]
 
 
-def _in_request(
-    seen: Observation, meanings: Meanings, trajectory: Trajectory, metering: Metering
-) -> list[Doubt]:
-    attributes, tokens, doubts = seen.span.attributes, seen.tokens, []
-    if tokens is None and not seen.failed and metering.tokens is None and (keys := _counts(seen, meanings)):
-        doubts.append(Doubt(["tokens"], _unread(seen, *keys), _fields(meanings, _COUNTS[:2])))
-    for meaning in _CACHES if tokens and not (tokens.cache_read or tokens.cache_write) else ():
-        if meaning in meanings and seen.billed_usd is None:
-            keys = [key for key in meanings[meaning] if count(attributes, key)]
-            doubts += [Doubt(["cost"], _unread(seen, key), {meaning: key}) for key in keys[:1]]
-    if tokens and tokens.output and not tokens.reasoning and "reasoning_tokens" in meanings:
-        keys = [key for key in meanings["reasoning_tokens"] if (count(attributes, key) or 0) > tokens.output]
-        doubts += [Doubt(["tokens", "cost"], _unread(seen, key)) for key in keys[:1]]
-    if "cost_usd" in meanings and seen.billed_usd is None:
-        known = [call["cost_usd"] for call in metering.calls if call["span_id"] == seen.span.span_id]
-        doubts += _other_cost(seen, meanings, known[0] if known else None)
-    if "tool_calls" in meanings and seen not in trajectory.followed_by_tools and not seen.answers:
-        keys = [key for key in meanings["tool_calls"] if _is_list_of_some(attributes[key])]
-        if keys and all(draft.type != "action" for draft in seen.reply):
-            is_last = seen is trajectory.last_call and "last_reply" in _rules(trajectory)
-            doubts.append(Doubt(["tool_calls", *["output"] * is_last], _unread(seen, *keys)))
-    if "failure" in meanings and seen is trajectory.last_call and (key := _failure(seen, meanings)):
-        doubts.append(Doubt(["status"], _unread(seen, key)))
-    if not seen.aside and (trajectory.input is None or trajectory.output is None):
-        doubts += _missing_content(seen, meanings, trajectory)
-    return doubts
+def _in_usage(seen: Observation, meanings: Meanings, read: _Read) -> Iterator[Doubt]:
+    attributes, tokens = seen.span.attributes, seen.tokens
+    if (
+        tokens is None
+        and not seen.failed
+        and read.metering.tokens is None
+        and (keys := _counts(seen, meanings))
+    ):
+        yield Doubt(["tokens"], _unread(seen, *keys), _fields(meanings, _COUNTS[:2]))
+    if tokens and not (tokens.cache_read or tokens.cache_write) and seen.billed_usd is None:
+        for name, key in ((name, key) for name in _CACHES for key in meanings.get(name, ())):
+            if count(attributes, key):
+                yield Doubt(["cost"], _unread(seen, key), {name: key})
+    if tokens and tokens.output and not tokens.reasoning:
+        for key in meanings.get("reasoning_tokens", ()):
+            if (count(attributes, key) or 0) > tokens.output:
+                yield Doubt(["tokens", "cost"], _unread(seen, key))
+    if "cost_usd" in meanings and seen.billed_usd is None and "own_price" not in read.rules:
+        yield from _other_cost(seen, meanings, read.costs.get(seen.span.span_id))
 
 
-def _rules(trajectory: Trajectory) -> list[str]:
-    return [reason.rule for reason in trajectory.why.values()]
+def _in_reply(seen: Observation, meanings: Meanings, read: _Read) -> Iterator[Doubt]:
+    trajectory = read.trajectory
+    is_last = seen is trajectory.last_call
+    keys = [key for key in meanings.get("tool_calls", ()) if _is_list_of_some(seen.span.attributes[key])]
+    is_known = seen in trajectory.followed_by_tools or seen.answers
+    if keys and not is_known and all(draft.type != "action" for draft in seen.reply):
+        is_answer = is_last and "last_reply" in read.rules
+        yield Doubt(["tool_calls", *["output"] * is_answer], _unread(seen, *keys))
+    if "failure" in meanings and is_last and (key := _failure(seen, meanings)):
+        yield Doubt(["status"], _unread(seen, key))
+    if not seen.aside:
+        yield from _missing_content(seen, meanings, trajectory)
 
 
 def _is_list_of_some(value: Any) -> bool:
@@ -213,43 +247,29 @@ def _text(seen: Observation, key: str, name: str) -> str | None:
     )
 
 
-def _around_the_work(
-    seen: Observation, meanings: Meanings, trajectory: Trajectory, metering: Metering
-) -> Iterator[Doubt]:
+def _around_the_work(seen: Observation, meanings: Meanings, read: _Read) -> Iterator[Doubt]:
     """The application's own span knows best what it was asked and what it gave back."""
+    trajectory = read.trajectory
     last = trajectory.last_call
     is_step = seen.kind == "workflow" and seen.parent is not None and seen.parent.kind is not None
     if is_step or seen.aside or scope_of(seen).depth or (last and seen.end_ns < last.start_ns):
         return
     if "failure" in meanings and not (seen.parent and seen.parent.kind) and (key := _failure(seen, meanings)):
         yield Doubt(["status"], _unread(seen, key))
-    if (
-        "cost_usd" in meanings
-        and seen.billed_usd is None
-        and seen.parent is None
-        and _is_about_models(meanings)
-    ):
-        yield from _other_cost(seen, meanings, metering.cost_usd)
-    rules = _rules(trajectory)
+    has_cost = "cost_usd" in meanings and seen.billed_usd is None and seen.parent is None
+    if has_cost and _is_about_models(meanings) and "own_price" not in read.rules:
+        yield from _other_cost(seen, meanings, read.metering.cost_usd)
     for name in ("input", "output"):
-        if name not in meanings or f"stated_{name}" in rules or getattr(seen, name) is not None:
+        if name not in meanings or f"stated_{name}" in read.rules or getattr(seen, name) is not None:
             continue
         known = getattr(trajectory, name)
         if known is None:
             yield from _missing_content(seen, {name: meanings[name]}, trajectory)
-        elif not _begins_late(seen, trajectory, name):
+        elif name == "output" or seen.start_ns <= read.first_request_ns:  # A later step's input is its own.
             texts = {key: text for key in meanings[name] if (text := _text(seen, key, name))}
             if not any(_agrees(text, known, name) for text in texts.values()):
                 keys = [key for key, text in texts.items() if _is_speech(key, text)]
                 yield from (Doubt([name], _unread(seen, key), {name: key}) for key in keys[:1])
-
-
-def _begins_late(seen: Observation, trajectory: Trajectory, name: str) -> bool:
-    """The input of a later step is not the run's."""
-    first = next((call.asked_by for call in trajectory.calls if call.asked_by), None)
-    return (
-        name == "input" and seen.parent is not None and first is not None and first.start_ns < seen.start_ns
-    )
 
 
 def _is_about_models(meanings: Meanings) -> bool:
@@ -272,66 +292,61 @@ def _is_speech(key: str, text: str) -> bool:
     return is_prose(text) or key.lower().endswith(("question", "answer", "reply"))
 
 
-def _as_a_call(
-    seen: Observation, meanings: Meanings, trajectory: Trajectory, metering: Metering, kin: _Kin
-) -> Iterator[Doubt]:
-    within = kin.within(seen)
+def _as_model_call(seen: Observation, meanings: Meanings, read: _Read) -> list[Doubt]:
+    within = read.call_kinds[seen]
+    if seen.tokens or within in ("model", "embedding"):
+        return []
+    if not _counts(seen, meanings):
+        is_call = seen.kind is None and {"model", *_CONTENT} <= meanings.keys()
+    else:  # It may also just report the counts of a call that was read, or their sum.
+        is_call = "model" in meanings or {*_COUNTS[:2]} <= meanings.keys()
+        is_call = is_call and read.output_counts.isdisjoint(_output_counts(seen.span.attributes, meanings))
+    if not is_call:
+        return []
+    gaps, last = [*_USAGE], read.trajectory.last_call
+    if within is None and not seen.aside:
+        is_later = last is None or last.start_ns < seen.start_ns
+        gaps += ["output"] * (is_later and "stated_output" not in read.rules)
+        gaps += ["input"] * (read.trajectory.input is None)
+    return [Doubt(gaps, _looks_like(f"span {seen.span.name}", "model"), _fields(meanings, _CALL_FIELDS))]
+
+
+def _as_tool_call(seen: Observation, meanings: Meanings, read: _Read) -> list[Doubt]:
+    names = _tool_names(seen.span.attributes, meanings)
+    has_data = not meanings.keys().isdisjoint(("arguments", *_CONTENT))
+    if seen.kind == "agent" or not (names or (has_data and _TOOL_SPAN.match(seen.span.name))):
+        return []
+    told = " ".join((seen.span.name, *names))
     if (
-        seen.tokens is None
-        and within not in ("model", "embedding")
-        and _is_other_request(seen, meanings, metering)
+        read.call_kinds[seen] == "tool"
+        or seen in read.around_tools
+        or any(name in told for name in read.tools)
     ):
-        fields = _fields(meanings, _CALL_FIELDS)
-        gaps, rules, last = [*_USAGE], _rules(trajectory), trajectory.last_call
-        if within is None and not seen.aside:
-            is_later = last is None or last.start_ns < seen.start_ns
-            gaps += ["output"] * (is_later and "stated_output" not in rules)
-            gaps += ["input"] * (trajectory.input is None)
-        yield Doubt(
-            gaps, f"the span {brief(seen.span.name, 60)} looks like a model call, and was not read", fields
-        )
-    elif seen.kind != "agent" and within != "tool" and seen not in kin.around_tools:
-        names = [label(seen.span.attributes, key) for key in meanings.get("tool_name", ())]
-        has_data = not meanings.keys().isdisjoint(("arguments", "input", "output"))
-        if not (any(names) or (has_data and _TOOL_SPAN.match(seen.span.name))):
-            return
-        told = " ".join(filter(None, (seen.span.name, *names)))
-        if not any(name in told for name in {call.action.tool_name for call in trajectory.calls} if name):
-            own = _fields(meanings, ("tool_name", "arguments")) if any(names) else {}
-            own |= {"result": meanings["output"][0]} if own and "output" in meanings else {}
-            reason = f"the span {brief(seen.span.name, 60)} looks like a tool call, and was not read"
-            yield Doubt(["tool_calls"], reason, own)
+        return []
+    fields = _fields(meanings, ("tool_name", "arguments")) if names else {}
+    fields |= {"result": meanings["output"][0]} if names and "output" in meanings else {}
+    return [Doubt(["tool_calls"], _looks_like(f"span {seen.span.name}", "tool"), fields)]
 
 
-def _in_logs(logs: list[Log], trajectory: Trajectory, metering: Metering) -> Iterator[Doubt]:
+def _in_logs(logs: list[Log], read: _Read) -> Iterator[Doubt]:
     """A log may tell of a call that the run does not have."""
-    called = {call.action.tool_name or "" for call in trajectory.calls}
-    written = {call.get("output_tokens") for call in metering.calls} | {
-        metering.tokens and metering.tokens.output
-    }
-    written |= {
-        (call.get("output_tokens") or 0) - (call.get("reasoning_tokens") or 0) for call in metering.calls
-    }
     for log in logs:
-        meanings, name = meanings_of(log.attributes), brief(log_name(log), 60)
-        tools = [tool for key in meanings.get("tool_name", ()) if (tool := label(log.attributes, key))]
-        if tools and "arguments" in meanings and not any(tool in own for tool in tools for own in called):
-            yield Doubt(["tool_calls"], f"the log {name} looks like a tool call, and was not read")
-        # Some senders count reasoning apart from the output.
-        counts = {count(log.attributes, key) for key in meanings.get("output_tokens", ())} - {None, 0}
-        if counts and "model" in meanings and metering.tokens and counts.isdisjoint(written):
-            yield Doubt(_USAGE, f"the log {name} looks like a model call, and was not read")
+        meanings = meanings_of(log.attributes)
+        names = _tool_names(log.attributes, meanings) if "arguments" in meanings else []
+        if names and not any(name in tool for name in names for tool in read.tools):
+            yield Doubt(["tool_calls"], _looks_like(f"log {log_name(log)}", "tool"))
+        counts = _output_counts(log.attributes, meanings) if "model" in meanings else []
+        if counts and read.metering.tokens and read.output_counts.isdisjoint(counts):
+            yield Doubt(_USAGE, _looks_like(f"log {log_name(log)}", "model"))
 
 
-def _is_other_request(seen: Observation, meanings: Meanings, metering: Metering) -> bool:
-    """A span may also just report the counts of a call that was read, or their sum."""
-    keys = _counts(seen, meanings)
-    if not keys:
-        return seen.kind is None and {"model", "input", "output"} <= meanings.keys()
-    if "model" not in meanings and not {"input_tokens", "output_tokens"} <= meanings.keys():
-        return False
-    counts = {count(seen.span.attributes, key) for key in meanings.get("output_tokens", ())}
-    known = {call.get("output_tokens") for call in metering.calls} | {
-        metering.tokens and metering.tokens.output
-    }
-    return (counts - {None}).isdisjoint(known)
+def _tool_names(attributes: Attributes, meanings: Meanings) -> list[str]:
+    return [name for key in meanings.get("tool_name", ()) if (name := label(attributes, key))]
+
+
+def _output_counts(attributes: Attributes, meanings: Meanings) -> list[int]:
+    return [tokens for key in meanings.get("output_tokens", ()) if (tokens := count(attributes, key))]
+
+
+def _looks_like(record: str, kind: str) -> str:
+    return f"the {record[:80]} looks like a {kind} call, and was not read"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ...model.capture import is_only_feedback
 from ...model.evidence import Evidence
-from ...model.telemetry import SPAN_KINDS, Span
+from ...model.telemetry import SENT_TRACE_ID, SPAN_KINDS, Span
 from ..decide.identity import identities
 from ..observation import Observation, by_start
 from .prompts import Prompt, last_words, prompt_of
@@ -61,6 +61,8 @@ def trace_parts(evidence: Evidence, senders: Senders) -> dict[str, Evidence]:
 
 def _may_hold_several(spans: list[Span]) -> bool:
     """A quick look, which spares nearly all traces the rest."""
+    if spans and SENT_TRACE_ID in spans[0].attributes:  # Its spans were gathered because they are one turn.
+        return False
     if sum([span.kind in _ENTRIES or not span.parent_span_id for span in spans]) > 1:
         return True
     ends = [span.end_ns for span in spans if not span.parent_span_id]

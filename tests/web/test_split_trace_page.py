@@ -15,7 +15,7 @@ def test_a_run_tells_its_rules_and_links_to_the_other_runs_of_its_trace(serve, p
 
     visit(page, api, f"/runs/{trace_id}")
     page.get_by_text("Where these values come from").click()
-    expect(page.get_by_text("status: no lasting failure, from the span")).to_be_visible()
+    expect(page.get_by_text("no lasting failure, from the span")).to_be_visible()
     page.get_by_role("tab", name="Same trace").click()
 
     expect(page.locator(f"a.turn[href='/runs/{other}']")).to_be_visible()
