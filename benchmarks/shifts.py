@@ -118,6 +118,7 @@ FAULTS: dict[str, tuple[Scenario, tuple[str, str | None, list[str]]]] = {
         later(version="2", calls={"get_booking": []}),
         ("tool_use", "get_booking", ["2"]),
     ),
+    "a tool is lost with no release": (later(calls={"search_help": []}), ("tool_use", "search_help", [])),
     "a model costs 3 times as much": (later(price=6e-6), ("cost", None, [])),
 }
 

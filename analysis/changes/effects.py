@@ -34,6 +34,7 @@ class Effect(NamedTuple):
     now: float
     bar: float
     share: float = 1  # Of the calls, where only some became slow.
+    is_unreported: bool = False  # The runs no longer tell their cached tokens.
 
     def sentence(self, *, backwards: bool = False) -> str:
         """`backwards` tells of the change from `now` to `usual`."""
@@ -45,6 +46,8 @@ class Effect(NamedTuple):
             return f"{tool} {takes} {slow} instead of {fast} in {self.share:.0%} of its calls"
         if figure == "tool_use" and not self.now and not backwards:
             return f"{tool}, which {old} of runs called, is no longer called"
+        if self.is_unreported:
+            return f"{new} of input tokens are reported as cached instead of {old}"
         return {
             "tool_errors": f"{tool} fails in {new} of its calls instead of {old}",
             "tool_empty": f"{tool} returns nothing in {new} of its calls instead of {old}",
@@ -90,7 +93,7 @@ def _is_from_few(figure: Figure, before: Sequence[Unit], after: Sequence[Unit]) 
 
     def person(unit: Unit) -> str:
         run = unit.readings[0].run
-        return run.user_id or run.conversation_id or run.id
+        return run.user_id or run.cluster
 
     usual, added = fmean(values(before)), defaultdict[str, float](float)
     for unit in after:
@@ -119,7 +122,8 @@ def _effect(measure: Measure, before: Sequence[Unit], after: Sequence[Unit], pai
         return Effect(measure, math.exp(usual), math.exp(now), bar)
     usual, now = fmean(old), fmean(new)
     bar = (usual + now) / 2 if figure in ("cache", *TOTALS) else 0.5
-    return Effect(measure, natural(figure, usual), natural(figure, now), bar)
+    is_unreported = figure == "cache" and any(one.run.cache_read_tokens is None for one in readings_in(after))
+    return Effect(measure, natural(figure, usual), natural(figure, now), bar, is_unreported=is_unreported)
 
 
 def explains(cause: Measure, other: Measure) -> bool:

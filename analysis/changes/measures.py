@@ -72,8 +72,8 @@ def values_of(run: Sampled) -> Iterator[tuple[Figure, str | None, float, int | N
                 yield "tool_latency", call.name, math.log(min(call.duration_ms, _LARGEST)), call.step
     if run.status != "ok":
         return
-    if run.input_tokens and run.cache_read_tokens is not None:
-        yield "cache", None, max(0, 1 - run.cache_read_tokens / run.input_tokens), None
+    if run.input_tokens:  # Many senders leave the cached tokens out when there are none.
+        yield "cache", None, max(0, 1 - (run.cache_read_tokens or 0) / run.input_tokens), None
     steps = run.step_count if run.calls.has_all_tools else None
     for figure, total in zip(TOTALS, (steps, run.input_tokens, run.output_tokens, run.cost_usd), strict=True):
         if total:
@@ -108,8 +108,8 @@ def _sittings(runs: Sequence[Sampled]) -> dict[Sampled, Sampled]:
     firsts: dict[tuple[str | None, str | None], Sampled] = {}
     found = {}
     for run in runs:
-        key = (run.conversation_id, run.version)
-        if not run.conversation_id or key not in firsts or run.time - firsts[key].time > HOUR_MS:
+        key = (run.cluster, run.version)
+        if key not in firsts or run.time - firsts[key].time > HOUR_MS:
             firsts[key] = run
         found[run] = firsts[key]
     return found

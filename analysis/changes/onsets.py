@@ -20,6 +20,8 @@ _ONE_SLIDE_MS = 7 * DAY_MS  # A figure that gets still worse within this time ha
 # A time can be chosen freely, so it always fits a little better than a version that is the true cause.
 _VERSIONS_HEAD_START = 8
 _HAS_ENDED = 0.001
+# With no release, a tool that is still called now and then is more likely out of demand than lost.
+_LOST_WITHOUT_RELEASE = 1.5
 
 
 class Onset(NamedTuple):
@@ -58,11 +60,12 @@ def _strongest(
 
     def is_real(onset: Onset, tries: int) -> bool:
         before, after = values(onset.before), values(onset.after)
-        return size(figure, before, after) >= 1 and chance_of(before, after) * tries < allowed / 2
+        least = _LOST_WITHOUT_RELEASE if figure == "tool_use" and not onset.versions else 1
+        return size(figure, before, after) >= least and chance_of(before, after) * tries < allowed / 2
 
     found = []
     if (
-        (timed := _by_time(units, scores))
+        (timed := _by_time(figure, units, scores))
         and is_real(timed[1], len(units))
         and not _is_daily(figure, timed[1])
     ):
@@ -111,7 +114,7 @@ def _highest_stretch(scores: list[float], bar: float) -> tuple[int, int]:
     return FEWEST_BEFORE + start, FEWEST_BEFORE + end
 
 
-def _worst_stretch(scores: list[float]) -> tuple[int, int] | None:
+def _worst_stretch(figure: Figure, scores: list[float]) -> tuple[int, int] | None:
     """A low bar finds a long and mild stretch, and a high one a short and sharp one."""
     stretches = [_highest_stretch(scores, bar) for bar in (0, 0.3, 0.8)]
     stretches = [(start, end) for start, end in stretches if end - start >= FEWEST_UNITS]
@@ -121,18 +124,23 @@ def _worst_stretch(scores: list[float]) -> tuple[int, int] | None:
     low, high = fmean(scores[:start]), fmean(scores[start:end])
     if high <= low:
         return None
-    start, end = _highest_stretch(scores, low + 0.45 * (high - low))
+    # Many runs lack a tool anyway, so one call of it tells more than several runs without.
+    start, end = _highest_stretch(scores, low + (0.8 if figure == "tool_use" else 0.45) * (high - low))
     return (start, end) if end - start >= FEWEST_UNITS else None
 
 
-def _by_time(units: list[Unit], scores: list[float]) -> tuple[float, Onset] | None:
-    if not (stretch := _worst_stretch(scores)):
+def _by_time(figure: Figure, units: list[Unit], scores: list[float]) -> tuple[float, Onset] | None:
+    if not (stretch := _worst_stretch(figure, scores)):
         return None
     start, end = stretch
     if not _is_over(fmean(scores[:start]), scores[start:end], scores[end:]):
         end = len(units)
     fit = _fit(sum(scores[start:end]), end - start, len(scores))
-    return fit, Onset(units[:start], units[start:end], since=units[end:])
+    # A conversation that went on past the onset is on neither side.
+    before = [unit for unit in units[:start] if unit.readings[-1].run.time <= units[start].time]
+    return fit, Onset(
+        before if len(before) >= FEWEST_BEFORE else units[:start], units[start:end], since=units[end:]
+    )
 
 
 def _is_daily(figure: Figure, onset: Onset) -> bool:
@@ -187,7 +195,7 @@ def _by_version(
 
 def _since_mended(figure: Figure, units: list[Unit]) -> list[Unit]:
     """The units since the figure became much better. Older ones would hide that it is bad again."""
-    if stretch := _worst_stretch([-score for score in _standardized(values(units))]):
+    if stretch := _worst_stretch(figure, [-score for score in _standardized(values(units))]):
         start, end = stretch
         better, earlier = values(units[start:end]), values(units[:start])
         if size(figure, better, earlier) >= 1 and chance_of(better, earlier) * len(units) < FALSE_ALARMS:

@@ -129,14 +129,14 @@ def _by_words(
 
     def nearest(run: Sampled) -> list[tuple[float, int]]:
         shared: defaultdict[int, float] = defaultdict(float)
-        own_kind, own_length, conversation = kind(run), length(run), run.conversation_id or run.id
+        own_kind, own_length = kind(run), length(run)
         for word in sorted(requests[run.id].words):
             for place in index[own_kind, word]:
                 shared[place] += weights[word]
         others = (
             (weight / lengths[place] / own_length, place)
             for place, weight in shared.items()
-            if (before[place].run.conversation_id or before[place].run.id) != conversation
+            if before[place].run.cluster != run.cluster
         )
         return heapq.nlargest(_NEIGHBOURS, others)
 

@@ -41,6 +41,12 @@ class Sampled(msgspec.Struct, eq=False):
     prompt_id: str | None = None
     toolset_id: str | None = None
     models: Sequence[str] = ()
+    case_id: str | None = None
+
+    @property
+    def cluster(self) -> str:
+        """The same for runs that resemble each other: a case's trials, or a conversation's turns."""
+        return self.case_id or self.conversation_id or self.id
 
     def tool_names(self) -> frozenset[str]:
         return frozenset(call.name for call in (*self.calls.tools, *self.calls.retrievals) if call.name)

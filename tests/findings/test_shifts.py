@@ -134,6 +134,15 @@ def test_a_fault_that_later_versions_inherit_or_bring_back_is_found(local):
     assert found == {"cache": ["2", "3"], "tool_latency": ["5"]}
 
 
+def test_a_cache_is_lost_also_where_the_sender_leaves_out_a_count_of_zero(local):
+    runs = list(simulation.traffic(simulation.later(version="2", cached=0), 0, 200))
+    for run in runs:
+        run.usage.cache_read_tokens = run.usage.cache_read_tokens or None
+    simulation.write(local.store, iter(runs))
+    (shift,) = find_shifts(local.store, [])
+    assert shift.title.startswith("0% of input tokens are reported as cached instead of 7")
+
+
 def test_a_new_error_is_left_to_its_own_finding(local):
     stored(local.store, lambda at, _: {"failing": {"find_flights": 0.8 * (at > 0.6)}}, runs=400)
     assert find_shifts(local.store, []) == []
