@@ -175,9 +175,9 @@ def _in_usage(seen: Observation, meanings: Meanings, read: _Read) -> Iterator[Do
     ):
         yield Doubt(["tokens"], _unread(seen, *keys), _fields(meanings, _COUNTS[:2]))
     if tokens and not (tokens.cache_read or tokens.cache_write) and seen.billed_usd is None:
-        for name, key in ((name, key) for name in _CACHES for key in meanings.get(name, ())):
-            if count(attributes, key):
-                yield Doubt(["cost"], _unread(seen, key), {name: key})
+        for name in _CACHES:
+            keys = [key for key in meanings.get(name, ()) if count(attributes, key)]
+            yield from (Doubt(["cost"], _unread(seen, key), {name: key}) for key in keys)
     if tokens and tokens.output and not tokens.reasoning:
         for key in meanings.get("reasoning_tokens", ()):
             if (count(attributes, key) or 0) > tokens.output:
