@@ -39,6 +39,14 @@ class TokenCounts(NamedTuple):
     unexplained: int = 0  # By how much the reported total differs from these.
 
 
+class Extras(NamedTuple):
+    """What a call is billed for beside its plain tokens."""
+
+    tier: str | None = None  # A service tier other than the usual one.
+    units: Mapping[str, int] = {}  # By the names of genai-prices, such as `input_audio_tokens`.
+    unknown: str | None = None  # What makes its cost unknown at any price of tokens.
+
+
 class Approval(NamedTuple):
     """A question to a person, whose outcome is `pending`, or their decision."""
 
@@ -80,7 +88,10 @@ class Observation(msgspec.Struct, eq=False):
     response_id: str | None = None
     finish_reason: Any = None
     tokens: TokenCounts | None = None
+    vendors_tokens: TokenCounts | None = None  # Those in the vendor's own response.
+    extras: Extras | None = None
     billed_usd: float | None = None
+    zero_may_be_unpriced: bool = False  # Its sender looks prices up, and writes 0 where it finds none.
     streamed: bool = False
 
     tool_name: str | None = None

@@ -9,7 +9,7 @@ from ..model.usage import Amount
 
 
 class Price(BaseModel):
-    """US dollars per million tokens. Cache tokens cost as much as other input unless priced here."""
+    """US dollars per million tokens. A kind of token that is not priced here costs as much as the others."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -17,6 +17,10 @@ class Price(BaseModel):
     output: Amount
     cache_read: Amount | None = None
     cache_write: Amount | None = None
+    cache_write_1h: Amount | None = None
+    input_audio: Amount | None = None
+    output_audio: Amount | None = None
+    hosted_call: Amount | None = None  # US dollars for each call of a tool that the vendor runs.
 
 
 SenderField = Literal[

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -13,12 +15,14 @@ from . import otlp_file
 from .evidence_records import FORMATS, Piece, read_pieces
 from .json_stream import Record, read_records
 from .otlp import DEFAULT_MAX_DEPTH, Decoded
+from .results import harbor, inspect_logs
 
 MAX_RECORD_BYTES = 256 * 2**20
 
 _HEAD = 512
 _BAD_LINES_TO_GIVE_UP = 10_000
 _GZIP = b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
 _GZIP_LAYERS = 2  # A browser may compress a compressed download again.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".eval", ".traj")
 _LONG_LISTS = frozenset(
@@ -60,13 +64,18 @@ class _Peeked(io.RawIOBase):
 
 def files_in(folder: Path) -> list[Path]:
     """The files at any depth that may hold evidence, by their names. Hidden ones are left out."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
+    if harbor.is_trial_folder(folder):  # Its other files tell the same run again.
+        return [folder / harbor.RESULT]
+    paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    if folder / harbor.TRAJECTORY in paths:  # It refers to its parts, such as trajectory.cont-1.json.
+        paths = [path for path in paths if not path.match("trajectory.*.json")]
+    found = []
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            found += files_in(path)
+        elif path.is_file() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
+            found.append(path)
+    return found
 
 
 def read_evidence_file(
@@ -83,11 +92,28 @@ def read_evidence_file(
     while layers[-1].head.startswith(_GZIP) and len(layers) <= _GZIP_LAYERS:
         layers.append(_Peeked(gzip.GzipFile(fileobj=io.BufferedReader(layers[-1]))))  # type: ignore[arg-type]
     source = layers[-1]
+    if source.head.startswith(_ZIP):
+        yield from _zipped(stream if stream.seekable() and len(layers) == 1 else source, limit)
+        return
     for piece in _pieces(source, path, max_depth, limit):
         piece.size = source.bytes_read
         yield piece
     if damage := next((layer.damage for layer in layers if layer.damage), None):
         yield Piece(problems=[damage], size=source.bytes_read)
+
+
+def _zipped(stream: IO[bytes] | _Peeked, limit: int) -> Iterator[Piece]:
+    """A zip file is read from its end, so what comes through a pipe is first kept in a file."""
+    with tempfile.TemporaryFile() as kept:
+        if isinstance(stream, _Peeked):
+            shutil.copyfileobj(stream, kept)
+        samples = inspect_logs.read_archive(kept if isinstance(stream, _Peeked) else stream, limit)
+        if samples is None:
+            yield Piece(problems=["this zip file is not a whole log of Inspect; unpack any other first"])
+        size = 0
+        for name, decoded in samples or ():
+            size += sum(len(capture.model_dump_json()) for capture in decoded.evidence.captures)
+            yield Piece(name, decoded.evidence, problems=decoded.rejected, size=size)
 
 
 def _pieces(source: _Peeked, path: Path | None, max_depth: int, limit: int) -> Iterator[Piece]:
@@ -98,7 +124,7 @@ def _pieces(source: _Peeked, path: Path | None, max_depth: int, limit: int) -> I
             decoded = Decoded(rejected=[read]) if isinstance(read, str) else read
             yield Piece(f"message {number}", decoded.evidence, problems=decoded.rejected)
     elif not encoding and otlp_file.is_binary(head) and not head.lstrip(b"\0").startswith((b"{", b"[")):
-        yield Piece(problems=[f"this is not {FORMATS}. If it is a tar, zstd or zip file, unpack it first"])
+        yield Piece(problems=[f"this is not {FORMATS}. If it is a tar or zstd file, unpack it first"])
     else:
         text = io.TextIOWrapper(buffered, encoding or "utf-8", "replace" if encoding else "surrogateescape")
         yield from read_pieces(_unless_foreign(read_records(text, _LONG_LISTS, limit)), path, max_depth)

@@ -12,6 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from ..model.errors import BadInput
 from ..model.evidence import Evidence
 from ..model.telemetry import Attributes, Event, Link, Log, Resource, Scope, Span
+from .scattered_turns import gather_turns
 
 DEFAULT_MAX_DEPTH = 30
 
@@ -67,6 +68,7 @@ def decode_traces(body: bytes, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
                     spans.append(_span(span, *origin, max_depth))
                 except InvalidRecord as problem:
                     decoded.reject("span", span.name, problem)
+    gather_turns(decoded.evidence.spans)
     return decoded
 
 
@@ -81,6 +83,7 @@ def decode_logs(body: bytes, max_depth: int = DEFAULT_MAX_DEPTH) -> Decoded:
                     decoded.evidence.logs.append(_log(log, *origin, max_depth))
                 except InvalidRecord as problem:
                     decoded.reject("log", log.event_name, problem)
+    gather_turns(decoded.evidence.logs)
     return decoded
 
 

@@ -19,6 +19,7 @@ from ..model.evidence import Evidence
 from ..model.telemetry import Attributes, Event, Link, Log, Resource, Scope, Span
 from ..model.values import clean_text, decode_json
 from .otlp import DEFAULT_MAX_DEPTH, Decoded, InvalidRecord, checked_id, checked_time, too_deep
+from .scattered_turns import gather_turns
 
 Object = dict[str, Any]
 
@@ -91,6 +92,7 @@ def _read(
                 decoded.evidence.add(convert(record, *origin, depth))
             except InvalidRecord as problem:
                 decoded.reject(kind, record.get("name") or record.get("eventName", ""), problem)
+    gather_turns(decoded.evidence.spans or decoded.evidence.logs)
     return decoded
 
 

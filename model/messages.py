@@ -38,7 +38,9 @@ _BODIES = ("parts", "content", "contents", "blocks")
 _OTHER_BODIES = ("text", "message")
 _SAID = frozenset({*_BODIES, *_CALL_LISTS})
 _SPEAKERS = ("name", "agent_name", "sender")
-_DETAILS = frozenset({*_CALL_LISTS, *_SPEAKERS, "additional_kwargs", "reasoning_content", "reasoning"})
+_DETAILS = frozenset(
+    {*_CALL_LISTS, *_SPEAKERS, "additional_kwargs", "reasoning_content", "reasoning", "audio"}
+)
 # Keys under which requests, replies and graph states hold their messages.
 _HOLDERS = ("messages", "generations", "choices", "candidates", "contents", "message", "replies")
 _CHOICE_KEYS = frozenset({"finish_reason", "finishReason", "logprobs"})
@@ -208,7 +210,7 @@ def _detailed_message(role: str, message: dict[str, Any], body: Any, drafts: lis
     thought = message.get("reasoning_content") or message.get("reasoning")
     if thought and isinstance(thought, (str, list)):
         drafts.append(Draft("thinking", message_text(thought)))
-    if body := body or message.get("refusal"):
+    if body := body or message.get("refusal") or _transcript(message.get("audio")):
         _parts(body if isinstance(body, list) else [_as_part(body)], role, drafts)
     for key in _CALL_LISTS if role != "user" else ():
         if calls := message.get(key):
@@ -216,6 +218,10 @@ def _detailed_message(role: str, message: dict[str, Any], body: Any, drafts: lis
     if name := label(message, *_SPEAKERS):
         for draft in drafts[start:]:
             draft.agent = None if draft.type == "tool_result" else name
+
+
+def _transcript(audio: Any) -> str | None:
+    return label(audio, "transcript") if isinstance(audio, dict) else None
 
 
 def _as_part(body: Any) -> Any:

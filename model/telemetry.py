@@ -21,6 +21,8 @@ SPAN_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer"
 RUNNER_SCOPE = "spanjudge.runner"
 # The name of a log that spanjudge writes to keep a run's id, where its trace gives several runs.
 PIN_EVENT = "spanjudge.part"
+# The attribute with the trace id that a record came with, where its turn's records were given one id.
+SENT_TRACE_ID = "spanjudge.sent_trace_id"
 
 
 class _Record(msgspec.Struct, omit_defaults=True, gc=False):

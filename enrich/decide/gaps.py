@@ -6,6 +6,7 @@ from ...model.capture import Capture
 from ...model.draft import Draft, answers_command, is_unread, result_places
 from ...model.values import is_too_large_to_parse
 from ...model.wording import counted
+from ..dialects.session_logs import SUB_AGENT
 from ..observation import Observation
 from ..structure.replies import looks_like_a_call
 from ..structure.tree import Tree
@@ -90,8 +91,8 @@ def _advice(tree: Tree, trajectory: Trajectory) -> str:
     has_content = trajectory.unread or any(
         step.content or step.arguments or step.result for step in trajectory.steps if step.source != "capture"
     )
-    # Claude Code has a setting for each kind of content.
-    if not setting or (has_content and "OTEL_LOG_" not in setting):
+    # Claude Code and Codex have a setting for each kind of content.
+    if not setting or (has_content and "log_" not in setting.lower()):
         return ""
     return f"; {setting}, or {_CAPTURE}"
 
@@ -117,6 +118,8 @@ def tool_call_gaps(trajectory: Trajectory, tree: Tree) -> list[str]:
     reason = trajectory.unread.get("tool_calls") or _doubt_about_calls(trajectory, tree.nodes)
     if tree.unclear:
         reason = f"nothing says whether {counted(tree.unclear, 'span')} of the agent's called a tool"
+        if any(seen.is_unclear and SUB_AGENT in seen.span.attributes for seen in tree.nodes):
+            reason = "a sub-agent's calls are in a log of their own; import the session's whole folder"
     gaps = [f"tool_calls: {reason}"] if reason else []
     unflagged = (call for call in trajectory.calls if call.result and call.result.failed is None)
     if any(not call.executed_by and not call.action.kind for call in unflagged):
@@ -184,6 +187,8 @@ def usage_gaps(metering: Metering) -> list[str]:
         return gaps
     if reason:
         return [*gaps, "cost: the tokens are unknown"]
+    if metering.lacking:
+        return [*gaps, f"cost: {metering.lacking}"]
     if not all(metering.unpriced):
         return [*gaps, "cost: the model is not named"]
     models = ", ".join(metering.unpriced[:5])[:200]
@@ -192,7 +197,7 @@ def usage_gaps(metering: Metering) -> list[str]:
 
 def _token_gap(metering: Metering) -> str | None:
     if metering.unexplained:
-        return f"the reported totals differ from their parts by {abs(metering.unexplained):,}"
+        return f"the reported counts differ from each other by {abs(metering.unexplained):,}"
     if metering.uncounted and any("input_tokens" in call for call in metering.calls):
         return f"unknown for {counted(metering.uncounted, 'model call')}"
     if metering.tokens is None:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...model.capture import Capture
+from ...model.run import Reason
 from ...model.values import from_nanos, to_nanos
-from ..observation import Observation, TokenCounts, by_start, error_text
+from ..observation import Observation, TokenCounts, by_start, error_text, reason
 from ..settings import Price
 from ..structure.agents import agent_of, scope_of
+from .costs import Cost, call_cost, stated_cost
 from .prices import listed_cost, own_cost
 
 _TOKEN_FIELDS = (
@@ -19,6 +21,12 @@ _TOKEN_FIELDS = (
     "reasoning_tokens",
 )
 _NO_TOKENS = TokenCounts(0, 0)
+_NOT_SERVED = Cost(0.0, "not_served")
+# These senders report what was read from the cache, and leave the count out where it is 0.
+_REPORT_CACHE = (
+    *(f"openinference.instrumentation.{name}" for name in ("openai", "anthropic", "langchain")),
+    *("pydantic-ai", "langsmith", "strands", "genkit"),
+)
 
 Charge = tuple[Observation, TokenCounts]
 
@@ -32,7 +40,9 @@ class Metering:
     uncounted: int = 0  # Model calls whose tokens are unknown.
     unexplained: int = 0  # Tokens by which reported totals differ from their parts.
     unpriced: list[str] = field(default_factory=list)
+    lacking: str | None = None  # Why the cost is unknown, though the models have prices.
     model: str | None = None
+    why: dict[str, Reason] = field(default_factory=dict)
 
     def usage(self) -> dict[str, Any]:
         """The fields of `Usage`."""
@@ -56,35 +66,49 @@ class _Subtotal:
 def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> Metering:
     """`unclear` spans may be further calls, so they leave the totals unknown."""
     metering = Metering()
+    paid_apart = None
     for seen in nodes:
-        if seen.tokens and not (seen.tokens.input or seen.tokens.output) and not seen.failed:
-            seen.tokens = None  # No answer is free of tokens. A stream that was not asked for them says 0.
-        elif seen.tokens and seen.reply and not seen.failed and 0 in seen.tokens[:2]:
-            seen.tokens = seen.tokens._replace(
-                input=seen.tokens.input or None, output=seen.tokens.output or None
-            )
+        if seen.tokens:
+            seen.tokens = _believed(seen, seen.tokens)
+        elif seen.extras and seen.kind == "workflow":
+            paid_apart = seen.extras.unknown
     calls = [seen for seen in nodes if seen.kind == "model" or (seen.kind == "embedding" and seen.tokens)]
     calls.sort(key=by_start)
     # A request that failed and reports no usage was not served.
     charges = [(seen, seen.tokens or _NO_TOKENS) for seen in calls if seen.tokens or seen.failed]
     metering.uncounted = len(calls) - len(charges)
     totals = [
-        seen for seen in nodes if seen.kind in ("agent", "workflow") and (seen.tokens or seen.billed_usd)
+        seen
+        for seen in nodes
+        if seen.kind in ("agent", "workflow") and (seen.tokens or seen.billed_usd is not None)
     ]
+    remainders: list[Charge] = []
     if totals:
         remainders, metering.uncounted = _remainders(nodes)
         charges += remainders
     metering.uncounted += unclear
     metering.unexplained = sum(abs(tokens.unexplained) for _, tokens in charges)
     cost_of = {seen: _cost(seen, tokens, prices) for seen, tokens in charges}
-    if not metering.uncounted and not metering.unexplained:
+    if charges and not metering.uncounted and not metering.unexplained:
         metering.tokens = _total(charges)
-    metering.unpriced = sorted({seen.model or "" for seen, cost in cost_of.items() if cost is None})
-    if charges and not metering.unpriced and not metering.uncounted:
-        metering.cost_usd = round(sum(cost or 0.0 for cost in cost_of.values()), 12)
-    if any(seen.billed_usd for seen in totals):
-        metering.cost_usd = _stated_cost(nodes, charges, metering, prices)
-    metering.calls = [_call_fields(seen, cost_of.get(seen)) for seen in calls]
+        source = (remainders or charges)[0][0]
+        metering.why["tokens"] = reason("agents_total" if remainders else "sum_of_calls", source)
+    is_counted = not metering.uncounted
+    if not is_counted and not unclear and all(seen in cost_of or seen.billed_usd for seen in calls):
+        cost_of |= {seen: Cost(seen.billed_usd, "stated_by_sender") for seen in calls if seen not in cost_of}
+        is_counted = True
+    if unknown := [(seen, cost) for seen, cost in cost_of.items() if cost.usd is None]:
+        metering.unpriced = sorted({seen.model or "" for seen, _ in unknown})
+        metering.lacking = next((cost.lacking for _, cost in unknown if cost.lacking), None)
+    elif paid_apart:
+        metering.lacking = paid_apart
+    elif cost_of and is_counted:
+        metering.cost_usd = round(sum(cost.usd or 0.0 for cost in cost_of.values()), 12)
+        dearest = max(cost_of, key=lambda seen: cost_of[seen].usd or 0.0)
+        metering.why["cost"] = reason(cost_of[dearest].rule, dearest)
+    if any(stated_cost(seen) is not None for seen in totals):
+        _take_agents_cost(nodes, cost_of, metering)
+    metering.calls = [_call_fields(seen, cost_of[seen].usd if seen in cost_of else None) for seen in calls]
     metering.llm_calls = None if unclear else sum(seen.kind == "model" for seen in calls) or None
     metering.model = _main_model(
         [seen for seen in nodes if seen.model and seen.kind not in (None, "embedding")]
@@ -92,32 +116,39 @@ def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> M
     return metering
 
 
-def _stated_cost(
-    nodes: list[Observation], charges: list[Charge], metering: Metering, prices: dict[str, Price]
-) -> float | None:
+def _believed(seen: Observation, tokens: TokenCounts) -> TokenCounts | None:
+    if not seen.failed and not (tokens.input or tokens.output):
+        return None  # No answer is free of tokens. A stream that was not asked for them says 0.
+    if not seen.failed and seen.reply and 0 in tokens[:2]:
+        tokens = tokens._replace(input=tokens.input or None, output=tokens.output or None)
+    if tokens.cache_read is None and seen.kind == "model" and seen.span.scope.name.startswith(_REPORT_CACHE):
+        return TokenCounts(tokens.input, tokens.output, 0, *tokens[3:])
+    return tokens
+
+
+def _take_agents_cost(nodes: list[Observation], cost_of: dict[Observation, Cost], metering: Metering) -> None:
     """The cost on the outermost agents' spans, where they hold all the calls and no better figure is known.
 
     A total that counts other tokens than the run's is one that keeps growing from run to run.
     """
     billed: dict[Observation | None, Observation | None] = {None: None}
     for seen in nodes:
-        states = seen.kind in ("agent", "workflow") and seen.billed_usd
+        states = seen.kind in ("agent", "workflow") and stated_cost(seen) is not None
         billed[seen] = billed[seen.parent] or (seen if states else None)
-    agents = {agent for agent in billed.values() if agent}
+    agents = [agent for agent in dict.fromkeys(billed.values()) if agent]
     outside = any(seen.kind == "model" and billed[seen] is None for seen in nodes)
-    known = [
-        own_cost(prices, (seen.model, seen.requested_model), tokens) is not None
-        or (seen.kind == "model" and seen.billed_usd is not None)
-        for seen, tokens in charges
-    ]
-    counted = sum(tokens.output or 0 for seen, tokens in charges if billed[seen])
-    grows = sum(agent.tokens.output or 0 for agent in agents if agent.tokens) > counted
-    if outside or grows or (metering.cost_usd is not None and all(known)):
-        return metering.cost_usd
-    beside = [_cost(seen, tokens, prices) for seen, tokens in charges if billed[seen] is None]
-    if None in beside:
-        return None
-    return round(math.fsum([*(agent.billed_usd or 0.0 for agent in agents), *filter(None, beside)]), 12)
+    is_known = metering.cost_usd is not None and all(cost.rule != "listed_price" for cost in cost_of.values())
+    within = [seen for seen in nodes if billed[seen] and seen.kind in ("model", "embedding")]
+    counted = sum(seen.tokens.output or 0 for seen in within if seen.tokens)
+    is_all_counted = bool(within) and all(seen.tokens or seen.failed for seen in within)
+    grows = is_all_counted and sum(agent.tokens.output or 0 for agent in agents if agent.tokens) > counted
+    if outside or grows or is_known:
+        return
+    beside = [cost.usd for seen, cost in cost_of.items() if billed[seen] is None]
+    if None not in beside:
+        stated = (agent.billed_usd or 0.0 for agent in agents)
+        metering.cost_usd = round(math.fsum([*stated, *filter(None, beside)]), 12)
+        metering.why["cost"] = reason("stated_by_agent", agents[0])
 
 
 def add_capture(metering: Metering, capture: Capture, prices: dict[str, Price]) -> list[str]:
@@ -136,18 +167,20 @@ def add_capture(metering: Metering, capture: Capture, prices: dict[str, Price]) 
             capture.model or metering.model,
             to_nanos(capture.started_at) if capture.started_at else 0,
         )
-        costs = (own_cost(prices, (model,), tokens), usage.cost_usd)
-        cost = next((cost for cost in costs if cost is not None), None)
-        cost = listed_cost(model, None, max(0, at_ns), tokens) if cost is None else cost
-        metering.cost_usd, metering.unpriced = (
-            (None, [model or ""]) if cost is None else (round(cost, 12), [])
-        )
+        costs = {"own_price": own_cost(prices, (model,), tokens), "capture": usage.cost_usd}
+        costs["listed_price"] = listed_cost(model, None, max(0, at_ns), tokens)
+        rule = next((rule for rule, cost in costs.items() if cost is not None), None)
+        metering.cost_usd = round(costs[rule] or 0.0, 12) if rule else None
+        metering.unpriced = [] if rule else [model or ""]
+        metering.why = {"tokens": reason("capture")} | ({"cost": reason(rule)} if rule else {})
     else:
         for name, ours, theirs in zip(("input", "output"), tokens, counted, strict=False):
             if ours is not None and theirs is not None and ours != theirs:
                 disagreements.append(f"{name} tokens: the capture has {ours}, the spans have {theirs}")
-    if metering.cost_usd is None:
-        metering.cost_usd = usage.cost_usd
+    is_estimate = metering.cost_usd is None or metering.why["cost"].rule == "listed_price"
+    # Where the two count other tokens, the capture's cost may be that of a whole session.
+    if usage.cost_usd is not None and (metering.cost_usd is None or (is_estimate and not disagreements)):
+        metering.cost_usd, metering.why["cost"] = usage.cost_usd, reason("capture")
     return disagreements
 
 
@@ -215,19 +248,11 @@ def _is_partial(seen: Observation, tokens: TokenCounts, place: int) -> bool:
     return tokens[place] is None and not (seen.kind == "embedding" and place) and not seen.failed
 
 
-def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> float | None:
+def _cost(seen: Observation, tokens: TokenCounts, prices: dict[str, Price]) -> Cost:
     if tokens is _NO_TOKENS:
-        return 0.0
-    if tokens.unexplained or (None in tokens[:2] and any(_is_partial(seen, tokens, at) for at in (0, 1))):
-        return seen.billed_usd if tokens is seen.tokens else None
-    cost = own_cost(prices, (seen.model, seen.requested_model), tokens) if prices else None
-    if cost is None and tokens is seen.tokens:
-        cost = seen.billed_usd
-    if cost is None:
-        cost = listed_cost(seen.model, seen.provider, seen.span.start_ns, tokens)
-    if cost is None and seen.requested_model != seen.model:
-        cost = listed_cost(seen.requested_model, seen.provider, seen.span.start_ns, tokens)
-    return cost
+        return _NOT_SERVED
+    is_partial = None in tokens[:2] and any(_is_partial(seen, tokens, at) for at in (0, 1))
+    return call_cost(seen, tokens, prices, is_whole=not (tokens.unexplained or is_partial))
 
 
 def _call_fields(seen: Observation, cost: float | None) -> dict[str, Any]:

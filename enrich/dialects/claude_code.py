@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections import defaultdict, deque
 
-from ...model.telemetry import Attributes, Log, Span
+from ...model.telemetry import Attributes, Log
 from ..attributes import amount, content, count, label, mapping
-from ..observation import Dialect, Kind, Observation, TokenCounts, log_name
+from ..observation import Dialect, Observation, TokenCounts, log_name
+from .logged import logged, said
 
 _PREFIX = "claude_code."
 _CONTENT_SETTING = (
@@ -20,7 +21,7 @@ def _read(seen: Observation) -> None:
     attributes, kind = seen.span.attributes, seen.span.attributes["span.type"]
     seen.content_setting = _CONTENT_SETTING
     if kind == "interaction":
-        seen.kind, seen.input = "agent", _said("user", content(attributes, "user_prompt"))
+        seen.kind, seen.input = "agent", said("user", content(attributes, "user_prompt"))
         seen.from_user = True
     elif kind == "llm_request":
         seen.kind = "model"
@@ -35,14 +36,11 @@ def _read(seen: Observation) -> None:
         seen.kind = None
 
 
-def _said(role: str, text: object) -> list[Attributes] | None:
-    return [{"role": role, "content": text}] if text else None
-
-
 def _read_request(seen: Observation, attributes: Attributes) -> None:
     seen.model, seen.provider = seen.model or label(attributes, "model"), "anthropic"
     seen.finish_reason = seen.finish_reason or attributes.get("stop_reason")
     seen.aside = _is_side_call(attributes)
+    seen.billed_usd = amount(attributes, "cost_usd")
     if (fresh := count(attributes, "input_tokens")) is not None:  # Anthropic's figure leaves the cache out.
         read, written = count(attributes, "cache_read_tokens"), count(attributes, "cache_creation_tokens")
         total = fresh + (read or 0) + (written or 0)
@@ -92,14 +90,6 @@ def _read_logs(logs: list[Log], observed: list[Observation]) -> list[Observation
     return added
 
 
-def _logged(log: Log, kind: Kind) -> Observation:
-    """A log is written when the thing that it reports has ended."""
-    end = log.timestamp_ns
-    start = max(0, end - int((amount(log.attributes, "duration_ms") or 0) * 1e6))
-    span = Span(log.trace_id, "", log.span_id, "", 0, start, end, resource=log.resource, scope=log.scope)
-    return Observation(span, kind=kind, content_setting=_CONTENT_SETTING)
-
-
 def _tools(events: dict[str, list[Log]], own: list[Observation]) -> list[Observation]:
     spans = {seen.span.span_id: seen for seen in own if seen.kind == "tool"}
     for part in own:
@@ -122,7 +112,7 @@ def _tools(events: dict[str, list[Log]], own: list[Observation]) -> list[Observa
         if twins := waiting[call_id] or waiting[label(log.attributes, "tool_name")]:
             tool = twins.popleft()
         else:
-            added.append(tool := _logged(log, "tool"))
+            added.append(tool := logged(log, "tool", _CONTENT_SETTING))
             if call_id in decided and call_id:  # Decisions come in the order of the calls. Results do not.
                 tool.span.start_ns = min(decided[call_id].timestamp_ns, tool.span.end_ns)
         _read_tool(tool, log.attributes)
@@ -131,18 +121,19 @@ def _tools(events: dict[str, list[Log]], own: list[Observation]) -> list[Observa
 
 def _requests(events: dict[str, list[Log]], own: list[Observation]) -> list[Observation]:
     """A request's span and log share no id, so they are told to be one by their tokens."""
-    spans: defaultdict[int | None, int] = defaultdict(int)
-    for seen in own:
-        spans[seen.tokens.input if seen.tokens else None] += seen.kind == "model"
+    spans: defaultdict[int | None, deque[Observation]] = defaultdict(deque)
+    for seen in sorted((seen for seen in own if seen.kind == "model"), key=lambda seen: seen.span.end_ns):
+        spans[seen.tokens.input if seen.tokens else None].append(seen)
     added = []
     for log in events["api_request"] + events["api_error"]:
-        call = _logged(log, "model")
+        call = logged(log, "model", _CONTENT_SETTING)
         _read_request(call, log.attributes)
         if log_name(log).endswith("api_error"):
             call.failed, call.error = True, label(log.attributes, "error")
         read = call.tokens.input if call.tokens else None
-        if spans[read] or spans[None]:
-            spans[read if spans[read] else None] -= 1
+        if twins := spans[read] or spans[None]:
+            twin = twins.popleft()
+            twin.billed_usd = call.billed_usd if twin.billed_usd is None else twin.billed_usd
         else:
             added.append(call)
     return added
@@ -153,9 +144,9 @@ def _prompts(events: dict[str, list[Log]], own: list[Observation]) -> list[Obser
     added = []
     for log in events["user_prompt"]:
         if (interaction := interactions.get(log.span_id)) is None:
-            added.append(interaction := _logged(log, "agent"))
+            added.append(interaction := logged(log, "agent", _CONTENT_SETTING))
         interaction.from_user = True
-        interaction.input = interaction.input or _said("user", content(log.attributes, "prompt"))
+        interaction.input = interaction.input or said("user", content(log.attributes, "prompt"))
     return added
 
 
@@ -166,11 +157,11 @@ def _add_replies(replies: list[Log], calls: list[Observation]) -> None:
     for log in replies:
         place = bisect_right(ends, log.timestamp_ns)
         near = calls[max(0, place - 1) : place + 1]
-        if near and (said := _said("assistant", content(log.attributes, "response"))):
+        if near and (words := said("assistant", content(log.attributes, "response"))):
             begun = [call for call in near if call.span.start_ns < log.timestamp_ns] or near
             call = min(begun, key=lambda call: abs(call.span.end_ns - log.timestamp_ns))
             call.aside = call.aside or _is_side_call(log.attributes)
-            call.output = (call.output if isinstance(call.output, list) else []) + said
+            call.output = (call.output if isinstance(call.output, list) else []) + words
 
 
 DIALECT = Dialect(

@@ -1,11 +1,13 @@
 """OpenTelemetry's GenAI conventions: the attributes of a span."""
 
+import re
 from typing import Any
 
 from ...model.telemetry import Attributes
+from ...model.wording import brief
 from ..attributes import amount, content, count, label, mapping, structure
 from ..content.chat import read_messages, returned, tool_arguments
-from ..observation import Dialect, Kind, Observation, token_counts
+from ..observation import Dialect, Extras, Kind, Observation, token_counts
 from .genai_events import CHOICE, DETAILS, read_events
 
 _KINDS: dict[str | None, Kind | None] = {
@@ -24,6 +26,11 @@ _KINDS: dict[str | None, Kind | None] = {
     "evaluation": "evaluation",
     "create_agent": None,  # Setting an agent up is no run of it.
 }
+_MEDIA_OPERATIONS = {
+    *("stt", "tts", "speech", "transcription", "speech_to_text", "text_to_speech", "audio"),
+    *("image", "image_generation", "generate_image"),
+}
+_COUNTS_TOKENS = re.compile(r"count[_ .]?tokens|input_tokens\W+count|\btokenize\b", re.IGNORECASE)
 _NO_REQUESTS = ("agent", "workflow", "invoke", "execute", "task", "chain", "memory")
 _CONTENT_SETTING = "turn on content capture, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _CACHE_READ = (
@@ -31,6 +38,11 @@ _CACHE_READ = (
     "gen_ai.usage.cache_read_input_tokens",
     "gen_ai.usage.details.cache_read_tokens",
     "gen_ai.usage.input_tokens.cached",
+    "gen_ai.usage.cached_tokens",
+    "gen_ai.usage.cached_input_tokens",
+    "gen_ai.usage.cache_read_tokens",
+    "gen_ai.usage.prompt_tokens_details.cached_tokens",
+    "gen_ai.usage.input_tokens_details.cached_tokens",
 )
 _CACHE_WRITE = (
     "gen_ai.usage.cache_write.input_tokens",
@@ -38,17 +50,23 @@ _CACHE_WRITE = (
     "gen_ai.usage.cache_write_input_tokens",
     "gen_ai.usage.cache_creation_input_tokens",
     "gen_ai.usage.details.cache_write_tokens",
+    "gen_ai.usage.input_tokens.cache_write",
+    "gen_ai.usage.cache_write_tokens",
+    "gen_ai.usage.cache_creation_tokens",
 )
 _REASONING = (
     "gen_ai.usage.reasoning.output_tokens",
     "gen_ai.usage.reasoning_tokens",
     "gen_ai.usage.details.reasoning_tokens",
     "gen_ai.usage.details.thoughts_tokens",
+    "gen_ai.usage.output_tokens.reasoning",
     "llm.usage.reasoning_tokens",
 )
 _TOTAL = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens")
-_COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost")
-_USAGE_DETAILS = frozenset({*_CACHE_READ, *_CACHE_WRITE, *_REASONING, *_TOTAL, *_COST})
+_COST = ("gen_ai.usage.total_cost", "gen_ai.usage.cost", "gen_ai.usage.cost_usd", "gen_ai.cost.total_cost")
+_COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
+_LOOK_PRICES_UP = ("openlit", "lmnr", "litellm", "any_agent")
+_USAGE_DETAILS = frozenset({*_CACHE_READ, *_CACHE_WRITE, *_REASONING, *_TOTAL, *_COST, *_COST_PARTS})
 
 
 def read_span(seen: Observation) -> None:
@@ -70,8 +88,22 @@ def read_span(seen: Observation) -> None:
     if seen.kind != "model":
         _read_container(seen, attributes)
     _read_request(seen, attributes)
+    if seen.requested_model and not (seen.tokens and seen.tokens.output and seen.output):
+        _read_other_request(seen, attributes)
     if seen.events:
         read_events(seen)
+
+
+def _read_other_request(seen: Observation, attributes: Attributes) -> None:
+    """Not every request that names a model asks a language model for a reply."""
+    operation = label(attributes, "gen_ai.operation.name") or ""
+    if _COUNTS_TOKENS.search(f"{operation} {seen.span.name} {attributes.get('url.path')}"):
+        seen.kind = None
+    elif operation.lower() in _MEDIA_OPERATIONS:
+        # With tokens it is priced as an embedding is, and is likewise no turn of the conversation.
+        seen.kind, seen.input, seen.output = "embedding" if seen.tokens else "workflow", None, None
+        if not seen.tokens:
+            seen.extras = Extras(unknown=f"{operation} by {brief(seen.model, 60)} is not billed by the token")
 
 
 def _read_container(seen: Observation, attributes: Attributes) -> None:
@@ -131,7 +163,10 @@ def _read_request(seen: Observation, attributes: Attributes) -> None:
     if _USAGE_DETAILS.isdisjoint(attributes):
         seen.tokens = token_counts(read, written)
         return
-    seen.billed_usd = amount(attributes, *_COST) or None  # Senders write 0 for a model without a price.
+    seen.billed_usd = amount(attributes, *_COST)
+    if seen.billed_usd is None and _COST_PARTS[1] in attributes:
+        seen.billed_usd = sum(amount(attributes, key) or 0.0 for key in _COST_PARTS) or None
+    seen.zero_may_be_unpriced = seen.span.scope.name.startswith(_LOOK_PRICES_UP)
     details = (count(attributes, *keys) for keys in (_CACHE_READ, _CACHE_WRITE, _REASONING, _TOTAL))
     seen.tokens = token_counts(read, written, *details)
 

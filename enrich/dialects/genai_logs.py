@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ...model.telemetry import Event, Log, Span
 from ..attributes import first, mapping
 from ..observation import Dialect, Observation, fetched, log_name, read_failure
+from . import gemini_cli
 from .genai import read_span
 from .genai_events import CHOICE, CONTENT_EVENTS, DETAILS
 
@@ -15,7 +16,7 @@ def _read_logs(logs: list[Log], observed: list[Observation]) -> list[Observation
         return []
     written: defaultdict[tuple[str, str], list[Log]] = defaultdict(list)
     for log in logs:
-        if log_name(log) in CONTENT_EVENTS:
+        if log_name(log) in CONTENT_EVENTS and log.scope.name != gemini_cli.SCOPE:  # Its own logs say more.
             written[log.trace_id, log.span_id].append(log)
     if not written:
         return []

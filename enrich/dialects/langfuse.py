@@ -169,10 +169,10 @@ def _read_request(seen: Observation) -> None:
     seen.model = seen.model or label(attributes, _OWN + "model.name")
     seen.provider = seen.provider or label(seen.metadata or {}, "ls_provider")
     seen.tokens = seen.tokens or _tokens(mapping(attributes.get(_OWN + "usage_details")))
-    # A failed call, and one of a model without a price, has a cost of 0.
     cost = mapping(attributes.get(_OWN + "cost_details"))
     total = amount(cost, "total") or sum(amount(cost, key) or 0 for key in cost)
-    seen.billed_usd = seen.billed_usd or total or None
+    if cost and not seen.billed_usd:
+        seen.billed_usd, seen.zero_may_be_unpriced = total, True
 
 
 def _tokens(usage: dict[str, Any]) -> TokenCounts | None:

@@ -17,7 +17,8 @@ _PROVIDERS = (
 
 def _read(seen: Observation) -> None:
     attributes = seen.span.attributes
-    seen.billed_usd = seen.billed_usd or amount(attributes, "gen_ai.cost.total_cost") or None
+    if not seen.billed_usd and (cost := amount(attributes, "gen_ai.cost.total_cost")) is not None:
+        seen.billed_usd, seen.zero_may_be_unpriced = cost, True
     seen.streamed = seen.streamed or str(attributes.get("llm.is_streaming")) == "True"
     # Its output messages leave the tool calls out. They are numbered as if each were a choice.
     choices = [mapping(choice) for choice in unflatten(attributes, "gen_ai.completion.")]

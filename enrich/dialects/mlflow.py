@@ -81,9 +81,9 @@ def _read_request(seen: Observation) -> None:
         seen.provider or _text(attributes, "mlflow.llm.provider") or label(metadata, "ls_provider")
     )
     seen.streamed = seen.streamed or attributes.get("stream") == "true"
-    seen.billed_usd = (
-        seen.billed_usd or amount(mapping(attributes.get("mlflow.llm.cost")), "total_cost") or None
-    )
+    cost = amount(mapping(attributes.get("mlflow.llm.cost")), "total_cost")
+    if not seen.billed_usd and cost is not None:
+        seen.billed_usd, seen.zero_may_be_unpriced = cost, True
     usage = mapping(attributes.get("mlflow.chat.tokenUsage"))
     seen.tokens = seen.tokens or token_counts(
         count(usage, "input_tokens"),

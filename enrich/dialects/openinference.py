@@ -122,7 +122,9 @@ def _read_request(seen: Observation) -> None:
     seen.model = label(attributes, "llm.model_name", "embedding.model_name") or seen.model
     seen.provider = label(attributes, "llm.provider", "llm.system") or seen.provider
     seen.finish_reason = attributes.get("llm.finish_reason") or seen.finish_reason
-    seen.billed_usd = amount(attributes, "llm.cost.total") or seen.billed_usd
+    if "llm.cost.total" in attributes:
+        seen.billed_usd = amount(attributes, "llm.cost.total")
+        seen.zero_may_be_unpriced = "litellm" in seen.span.scope.name
     seen.streamed = seen.streamed or '"stream": true' in (
         label(attributes, "llm.invocation_parameters") or ""
     )

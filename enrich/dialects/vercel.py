@@ -1,5 +1,6 @@
 """The Vercel AI SDK's `ai.*` attributes."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,8 @@ from ..content.chat import read_messages, returned, tool_arguments
 from ..observation import Dialect, Observation, token_counts
 
 _METADATA = "ai.telemetry.metadata."
+_SINCE_VERSION_6 = [f"ai.usage.inputTokenDetails.{name}Tokens" for name in ("noCache", "cacheRead")]
+_LATER_VERSION = re.compile(r"(?:.* )?ai/(?:[6-9]|\d\d)")
 
 
 def _read(seen: Observation) -> None:
@@ -48,15 +51,39 @@ def _read_request(seen: Observation) -> None:
     seen.model = label(attributes, "ai.response.model") or seen.model or seen.requested_model
     seen.provider = (label(attributes, "ai.model.provider") or "").partition(".")[0] or seen.provider
     seen.finish_reason = attributes.get("ai.response.finishReason") or seen.finish_reason
-    counted = token_counts(
-        count(attributes, "ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"),
-        count(attributes, "ai.usage.outputTokens", "ai.usage.completionTokens"),
-        count(attributes, "ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"),
+    read = count(attributes, "ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens")
+    cached = count(attributes, "ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens")
+    kept, total = (
         count(attributes, "ai.usage.inputTokenDetails.cacheWriteTokens"),
-        count(attributes, "ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"),
         count(attributes, "ai.usage.totalTokens"),
     )
-    seen.tokens = counted or seen.tokens
+    if read is not None and not any(key in attributes for key in _SINCE_VERSION_6):
+        read, cached, kept, total = _before_version_6(attributes, read, cached, total)
+    if cached is None and "ai.usage.inputTokens" in attributes:  # It is left out where it is 0.
+        cached = 0
+    written = count(attributes, "ai.usage.outputTokens", "ai.usage.completionTokens")
+    thought = count(attributes, "ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens")
+    seen.tokens = token_counts(read, written, cached, kept, thought, total) or seen.tokens
+
+
+def _before_version_6(
+    attributes: Attributes, read: int, cached: int | None, total: int | None
+) -> tuple[int, int | None, int | None, int | None]:
+    """The vendor's count of the input was passed on. Anthropic's and Bedrock's leave the cache out."""
+    said = mapping(attributes.get("ai.response.providerMetadata"))
+    own = mapping(first(said, "anthropic", "bedrock"))
+    facts = own | mapping(own.get("usage"))
+    cached = count(facts, "cache_read_input_tokens", "cacheReadInputTokens") if cached is None else cached
+    provider = label(attributes, "ai.model.provider") or ""
+    if "anthropic" not in provider and "bedrock" not in provider:
+        cached = count(mapping(said.get("openai")), "cachedPromptTokens") if cached is None else cached
+        return read, cached, None, total
+    kept = count(facts, "cache_creation_input_tokens", "cacheCreationInputTokens", "cacheWriteInputTokens")
+    fresh = count(facts, "input_tokens")
+    if fresh is None and _LATER_VERSION.match(label(attributes, "ai.request.headers.user-agent") or ""):
+        return read, cached, kept, total
+    whole = (read if fresh is None else fresh) + (cached or 0) + (kept or 0)
+    return max(read, whole), cached, kept, None
 
 
 def _prompt(value: Any) -> Any:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..content.agreement import fingerprint, same_arguments
-from ..observation import Observation, TokenCounts, fetched
+from ..observation import Extras, Observation, TokenCounts, fetched
 
 _CALL_FACTS = (
-    *("model", "requested_model", "provider", "response_id", "finish_reason", "tokens", "billed_usd"),
+    *("model", "requested_model", "provider", "response_id", "finish_reason", "tokens", "extras"),
+    "vendors_tokens",
     *("tool_name", "call_id", "arguments", "result", "output", "instructions", "documents"),
 )
 _CALLS = ("model", "embedding", "tool", "retrieval")
@@ -89,10 +90,15 @@ def _sender(seen: Observation) -> tuple[str, str | None, bool]:
 
 
 def absorb(kept: Observation, twin: Observation) -> None:
-    if kept.tokens and twin.tokens:  # A wrapper may lack the details, or report zeros.
-        pairs = zip(kept.tokens, twin.tokens, strict=True)
-        counts: list[Any] = [max((n for n in pair if n is not None), default=None) for pair in pairs]
-        kept.tokens = TokenCounts(*counts)
+    if kept.tokens and twin.tokens:
+        kept.tokens = _agreed(kept.tokens, twin.tokens, kept.vendors_tokens or twin.vendors_tokens)
+    if kept.billed_usd is None or (twin.billed_usd and not kept.billed_usd):
+        kept.billed_usd, kept.zero_may_be_unpriced = twin.billed_usd, twin.zero_may_be_unpriced
+    if kept.extras and twin.extras:
+        units = {**twin.extras.units, **kept.extras.units}
+        kept.extras = Extras(
+            kept.extras.tier or twin.extras.tier, units, kept.extras.unknown and twin.extras.unknown
+        )
     for name in _CALL_FACTS:
         if getattr(kept, name) is None:
             setattr(kept, name, getattr(twin, name))
@@ -106,6 +112,20 @@ def absorb(kept: Observation, twin: Observation) -> None:
     kept.is_loop = kept.is_loop and twin.reply == kept.reply
     twin.kind = twin.tokens = None
     twin.failed, twin.is_repeat = False, True
+
+
+def _agreed(one: TokenCounts, other: TokenCounts, vendors: TokenCounts | None) -> TokenCounts:
+    """A wrapper may lack the details, leave them out of its counts, or report zeros. It may also estimate."""
+    pairs = zip(one, other, strict=True)
+    counts: list[Any] = [max((n for n in pair if n is not None), default=None) for pair in pairs]
+    fullest = TokenCounts(*counts)
+    read, written = fullest.cache_read or 0, fullest.cache_write or 0
+    left_out = ((0, read, written, read + written), (0, fullest.reasoning or 0))
+    differences = [abs(a - b) if a and b else 0 for a, b in zip(one[:2], other, strict=False)]
+    if all(map(tuple.__contains__, left_out, differences)):
+        return fullest
+    confirmed = (own for own in (one, other) if vendors and own[:2] == vendors[:2])
+    return next(confirmed, None) or fullest._replace(unexplained=sum(differences))
 
 
 def _fullness(seen: Observation) -> tuple[int, bool, int]:

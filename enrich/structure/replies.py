@@ -10,8 +10,9 @@ from typing import Any
 from ...model.draft import Draft
 from ...model.message_parts import answered, called, read_part, unread
 from ..attributes import count, first, label, mapping, structure
+from ..content.billing import read_billing
 from ..content.chat import read_data, read_messages
-from ..observation import Observation, TokenCounts, fetched, token_counts
+from ..observation import Extras, Observation, TokenCounts, fetched, token_counts
 
 _FINISH = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 _INNER = ("choices", "candidates", "generations", "message", "kwargs", "response_metadata")
@@ -38,13 +39,15 @@ def read_reply(seen: Observation) -> None:
     if not seen.finish_reason:
         seen.finish_reason = next(filter(None, (label(level, *_FINISH) for level in _levels(response))), None)
     if isinstance(response, dict):
-        seen.tokens = _fuller(
-            seen.tokens, vendor_tokens(first(response, "usage", "usage_metadata", "usageMetadata"))
-        )
+        seen.vendors_tokens = vendor_tokens(first(response, "usage", "usage_metadata", "usageMetadata"))
+        seen.tokens = _fuller(seen.tokens, seen.vendors_tokens)
         reply = _hosted_calls(response, reply) + reply
     if seen.finish_reason in ("error", ["error"]) and not seen.stop:
         seen.failed = True
     seen.reply = reply
+    read_billing(seen, _levels(response) if isinstance(response, dict) else ())
+    if reply and reply[0].content == _SEARCHED and not (seen.extras and seen.extras.units):
+        seen.extras = Extras(unknown="the model's vendor searched, and nothing says how often")
 
 
 def looks_like_a_call(words: str | None) -> bool:
@@ -60,7 +63,9 @@ def vendor_tokens(reported: Any) -> TokenCounts | None:
         read += count(usage, "tooluseprompttokencount") or 0
         written, thought = count(usage, "candidatestokencount"), count(usage, "thoughtstokencount")
         total = total or read + (written or 0) + (thought or 0)
-        return token_counts(read, written or 0, count(usage, "cachedcontenttokencount"), None, thought, total)
+        return token_counts(
+            read, written or 0, count(usage, "cachedcontenttokencount") or 0, None, thought, total
+        )
     read, written = (
         count(usage, "prompttokens", "inputtokens"),
         count(usage, "completiontokens", "outputtokens"),
@@ -71,7 +76,8 @@ def vendor_tokens(reported: Any) -> TokenCounts | None:
         read += (cached or 0) + (kept or 0)
     given = mapping(first(usage, "prompttokensdetails", "inputtokensdetails"))
     made = mapping(first(usage, "completiontokensdetails", "outputtokensdetails"))
-    cached = count(given, "cached_tokens") or cached
+    cached = count(given, "cached_tokens") or cached or count(usage, "promptcachehittokens")
+    cached = 0 if cached is None and given else cached
     return token_counts(read, written, cached, kept, count(made, "reasoning_tokens"), total)
 
 
@@ -83,7 +89,9 @@ def _fuller(copied: TokenCounts | None, own: TokenCounts | None) -> TokenCounts 
         (ours or 0) > (theirs or 0) for ours, theirs in zip(copied[:2], own, strict=False)
     ):
         return copied
-    counts: list[Any] = [theirs or ours for ours, theirs in zip(copied, own, strict=True)]
+    counts: list[Any] = [
+        theirs or (theirs if ours is None else ours) for ours, theirs in zip(copied, own, strict=True)
+    ]
     return TokenCounts(*counts) if copied[:2] == own[:2] else TokenCounts(*counts[:5])
 
 

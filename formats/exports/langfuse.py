@@ -132,6 +132,7 @@ def _identity(record: Object, name: str) -> Object:
         "user.id": get(record, "userId"),
         "langfuse.trace.tags": fields.listed(record, "tags", "traceTags"),
         "langfuse.version": get(record, "version"),
+        "langfuse.environment": get(record, "environment") != "default" and get(record, "environment"),
         "langfuse.release": get(record, "release"),
     }
     return {key: value for key, value in values.items() if value}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..otlp import Decoded
-from . import tau_bench
+from . import atif, harbor, inspect_logs, tau_bench
 
 
 def read_results(record: dict[str, Any], path: Path | None) -> Decoded | None:
@@ -13,4 +13,8 @@ def read_results(record: dict[str, Any], path: Path | None) -> Decoded | None:
         return tau_bench.read_result(record, path)
     if "simulations" in record and "info" in record:
         return tau_bench.read_simulations(record)
-    return None
+    if atif.is_trajectory(record):
+        return Decoded(harbor.read_atif(record, path))
+    if harbor.is_trial(record):
+        return Decoded(harbor.read_trial(record, path))
+    return inspect_logs.read_log(record) if inspect_logs.is_log(record) else None

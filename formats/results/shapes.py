@@ -1,12 +1,15 @@
 """What the readers of results share."""
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from ...model.encodings import decode_text
 from ...model.errors import BadInput
 from ...model.evidence import Evidence
+from ...model.values import decode_json
 from ..otlp import Decoded
 
 Object = dict[str, Any]
@@ -34,3 +37,17 @@ def read_each(kind: str, records: Iterable[Any], read: Callable[[Any], Evidence]
         except BadInput as problem:
             decoded.rejected.append(f"{kind} {place}: {problem}")
     return decoded
+
+
+def read_beside(path: Path) -> Object | None:
+    """The document in a file that belongs with the one being read. None if there is no such file."""
+    try:
+        record = decode_json(decode_text(path.read_bytes())) if path.is_file() else None
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path} belongs with it, and cannot be read: {error}") from None
+    return record if isinstance(record, dict) else None
+
+
+def whole_reward(value: float) -> Object:
+    """A score that passes only with the whole reward."""
+    return {"value": value, "status": "pass" if abs(value - 1) <= 1e-6 else "fail"}

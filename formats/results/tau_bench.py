@@ -10,7 +10,7 @@ from ...model.validation import validated
 from ...model.values import parse_json
 from ..otlp import Decoded
 from ..transcripts import read_transcript
-from .shapes import Foreign, Object, read_each
+from .shapes import Foreign, Object, read_each, whole_reward
 
 _DOMAIN = re.compile(r"# (\w+) agent policy", re.IGNORECASE)
 _TOOL_OUTPUT = "API output: "
@@ -54,7 +54,7 @@ def read_result(record: Object, path: Path | None) -> Decoded:
         "agent": re.sub(r"(\.jsonl?)?(\.gz)?$", "", path.name) if path else None,
         "case": _case(result.task_id, task.actions, task.outputs),
         "trial": result.trial,
-        "scores": {"reward": _reward(result.reward)},
+        "scores": {"reward": whole_reward(result.reward)},
         "error": result.info.error,
         "metadata": {"instruction": task.instruction, "domain": domain and domain[1].lower()},
     }
@@ -69,11 +69,6 @@ def _case(task_id: str, actions: list[_Action] | None, outputs: list[str] | None
         "expected_tools": None if actions is None else calls,
         "expected_contains": outputs or None,
     }
-
-
-def _reward(value: float) -> Object:
-    """Only the whole reward is a success."""
-    return {"value": value, "status": "pass" if abs(value - 1) <= 1e-6 else "fail"}
 
 
 def _with_failure(message: Object) -> Object:
@@ -167,7 +162,7 @@ def read_simulations(record: Object) -> Decoded:
             "messages": [message for message in one.messages if _is_seen_by_agent(message)],
             "case": _case(one.task_id, expected.actions, expected.communicate_info),
             "trial": one.trial,
-            "scores": {"reward": None if reward is None else _reward(reward)},
+            "scores": {"reward": None if reward is None else whole_reward(reward)},
             "error": None if one.termination_reason in _STOPPED else one.termination_reason,
             "usage": _usage(one.messages) | {"cost_usd": one.agent_cost},
             "started_at": one.start_time,

@@ -17,7 +17,8 @@ class MessageList(Session):
 
     @staticmethod
     def knows(record: dict[str, Any]) -> bool:
-        return "messages" not in record and as_message(record) is not None
+        is_logged = "timestamp" in record and "role" not in record  # A line of a session, with a `type`.
+        return "messages" not in record and not is_logged and as_message(record) is not None
 
     def takes(self, record: dict[str, Any]) -> bool:
         return "messages" not in record

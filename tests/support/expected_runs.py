@@ -61,7 +61,7 @@ def imported(*paths):
 def runs_of(evidence):
     """In order of time."""
     trace_ids = evidence.trace_ids()
-    traces = {one: trace_parts(evidence.without(trace_ids - {one}), {}) for one in trace_ids}
+    traces = {one: trace_parts(evidence.without({"", *trace_ids} - {one}), {}) for one in trace_ids}
     runs = [build_run(one, part, EnrichSettings()) for one in traces for part in traces[one].values()]
     return sorted(filter(None, runs), key=lambda run: run.started_at.timestamp() if run.started_at else 0)
 

@@ -1,0 +1,57 @@
+"""Laminar's `lmnr.*` attributes, in which Browser Use is traced."""
+
+import re
+
+from ..attributes import content, label, mapping
+from ..content.chat import read_messages, returned, tool_arguments
+from ..observation import Dialect, Observation, fetched
+from .logged import said
+
+_PROPERTIES = "lmnr.association.properties."
+_REQUEST = re.compile(r"<user_request>(.*?)</user_request>", re.DOTALL)
+
+
+def _read(seen: Observation) -> None:
+    attributes = seen.span.attributes
+    kind = label(attributes, "lmnr.span.type")
+    given, produced = content(attributes, "lmnr.span.input"), content(attributes, "lmnr.span.output")
+    if kind == "TOOL":
+        seen.kind, seen.tool_name = "tool", seen.tool_name or seen.span.name
+        arguments = tool_arguments(given) if seen.arguments is None else seen.arguments
+        is_action = isinstance(arguments, dict) and arguments.keys() == {"action", "params"}
+        seen.arguments = arguments["params"] if is_action else arguments
+        seen.result, failed = returned(produced) if seen.result is None else (seen.result, False)
+        seen.failed = seen.failed or failed
+    elif kind in ("EVALUATOR", "HUMAN_EVALUATOR"):
+        seen.kind = "evaluation"
+    elif kind == "LLM" or (seen.kind in (None, "workflow") and (given or produced)):
+        seen.kind = seen.kind if seen.kind == "embedding" else "model" if kind == "LLM" else "workflow"
+        seen.input, seen.output = seen.input or given, seen.output or produced
+
+
+def _relate(nodes: list[Observation]) -> None:
+    """Browser Use's model is given the page and answers with a plan. The action `done` holds the answer."""
+    for run in (seen for seen in nodes if seen.span.name == "agent.run"):
+        steps = {seen for seen in nodes if seen.parent is run}
+        within = [seen for seen in nodes if seen.parent in steps]
+        requests = [seen for seen in within if seen.kind == "model"]
+        prompt = read_messages(fetched(requests[0].input), "user") if requests else []
+        tasks = (_REQUEST.search(draft.content or "") for draft in prompt if draft.type == "user")
+        if not (task := next(filter(None, tasks), None)):
+            continue
+        run.kind, run.input, run.output, run.from_user = "agent", said("user", task[1].strip()), None, True
+        for seen in requests:
+            plan = read_messages(fetched(seen.output), "assistant")
+            seen.output = [{"role": "reasoning", "content": draft.content} for draft in plan if draft.content]
+            seen.instructions, seen.input = [draft for draft in prompt if draft.type == "system"], None
+        for seen in within:
+            if seen.tool_name == "done":
+                run.output = said("assistant", label(mapping(seen.arguments), "text") or seen.arguments)
+
+
+DIALECT = Dialect(
+    marks=frozenset({"lmnr.span.type", "lmnr.span.input", "lmnr.span.output"}),
+    read=_read,
+    relate=_relate,
+    ids={_PROPERTIES + "session_id": "conversation", _PROPERTIES + "user_id": "user"},
+)
