@@ -154,6 +154,8 @@ def _collect_held(holder: dict[str, Any], role: str, drafts: list[Draft], nestin
     held = first(holder, *_HOLDERS)
     if held is None:
         held = next((holder[key] for key in ("content", "output") if as_message(holder.get(key))), None)
+    if held is None and isinstance(output := holder.get("output"), dict):
+        held = first(output, "message", "choices")  # As Bedrock and DashScope reply.
     if held is None and holder.get("object") == "response":
         held = holder.get("output")
     if held is None and "model" in holder and isinstance(holder.get("input"), (list, str)):

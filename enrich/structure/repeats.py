@@ -1,4 +1,4 @@
-"""Calls that a sender reports again: a durable workflow's replay, or the polls of one response."""
+"""Calls that a sender reports again: a durable workflow's replay, the polls of one response, a total."""
 
 from collections.abc import Hashable
 
@@ -11,6 +11,7 @@ from .prompts import last_words, prompt_of
 def fold_repeats(nodes: list[Observation]) -> None:
     """An id alone is not enough, since mocks and gateways reuse theirs."""
     requests = [seen for seen in nodes if seen.kind == "model" and not seen.failed]
+    _drop_totals(requests)
     keys = [*filter(None, map(_request_key, requests))]
     if len(set(keys)) == len(keys):
         return
@@ -26,6 +27,21 @@ def fold_repeats(nodes: list[Observation]) -> None:
             if (around := seen.parent) and around is not kept.parent and around.kind in ("agent", "workflow"):
                 around.tokens = around.billed_usd = None  # Its total holds the call again.
     _fold_replayed_tools(nodes, replayed - {None})
+
+
+def _drop_totals(requests: list[Observation]) -> None:
+    """A span without content that counts just what all the others do is their total, and no further call."""
+    counted = [(seen, seen.tokens[:2]) for seen in requests if seen.tokens and all(seen.tokens[:2])]
+    if len(counted) < 2 or all(seen.reply for seen, _ in counted):
+        return
+    total, counts = max(counted, key=lambda pair: pair[1][0] or 0)
+    others = [seen for seen, _ in counted if seen is not total]
+    sums = tuple(sum(own[at] or 0 for _, own in counted) for at in (0, 1))
+    # Two requests may well be alike, so the total of one must also be around it.
+    is_distinct = len(others) > 1 or (others[0].reply and total.start_ns <= others[0].start_ns < total.end_ns)
+    if not total.reply and is_distinct and sums == tuple(2 * (count or 0) for count in counts):
+        total.kind, total.tokens, total.is_repeat = None, None, True
+        requests.remove(total)
 
 
 def _request_key(seen: Observation) -> Hashable:

@@ -39,7 +39,10 @@ def read_reply(seen: Observation) -> None:
     if not seen.finish_reason:
         seen.finish_reason = next(filter(None, (label(level, *_FINISH) for level in _levels(response))), None)
     if isinstance(response, dict):
-        seen.vendors_tokens = vendor_tokens(first(response, "usage", "usage_metadata", "usageMetadata"))
+        # LangChain keeps it on the message.
+        levels = [response] if seen.tokens else _levels(response)
+        usages = (first(level, "usage", "usage_metadata", "usageMetadata") for level in levels)
+        seen.vendors_tokens = vendor_tokens(next(filter(None, usages), None))
         seen.tokens = _fuller(seen.tokens, seen.vendors_tokens)
         reply = _hosted_calls(response, reply) + reply
     if seen.finish_reason in ("error", ["error"]) and not seen.stop:
@@ -74,9 +77,10 @@ def vendor_tokens(reported: Any) -> TokenCounts | None:
     kept = count(usage, "cachecreationinputtokens", "cachewriteinputtokens")
     if read is not None and total is None and "prompttokens" not in usage:  # Anthropic leaves the cache out.
         read += (cached or 0) + (kept or 0)
-    given = mapping(first(usage, "prompttokensdetails", "inputtokensdetails"))
+    given = mapping(first(usage, "prompttokensdetails", "inputtokensdetails", "inputtokendetails"))
+    kept = kept or count(given, "cache_creation")
     made = mapping(first(usage, "completiontokensdetails", "outputtokensdetails"))
-    cached = count(given, "cached_tokens") or cached or count(usage, "promptcachehittokens")
+    cached = count(given, "cached_tokens", "cache_read") or cached or count(usage, "promptcachehittokens")
     cached = 0 if cached is None and given else cached
     return token_counts(read, written, cached, kept, count(made, "reasoning_tokens"), total)
 
@@ -85,6 +89,8 @@ def _fuller(copied: TokenCounts | None, own: TokenCounts | None) -> TokenCounts 
     """The vendor's counts, unless the attributes count more, as they do for several requests."""
     if own is None or copied is None:
         return own or copied
+    if copied.unexplained and not own.unexplained and copied.input == own.input:
+        return own
     if own.unexplained or any(
         (ours or 0) > (theirs or 0) for ours, theirs in zip(copied[:2], own, strict=False)
     ):
