@@ -133,3 +133,5 @@ def _check(messages: list[dict[str, Any]]) -> None:
         drafts = message_drafts(message, "assistant") if known_role(role) == "assistant" else ()
         if unread := next((draft for draft in drafts if draft.type == "unread"), None):
             raise InvalidValue(f"cannot be read: it holds {unread.content}", ("messages", place))
+        if any(draft.type == "action" and not draft.tool_name for draft in drafts):
+            raise InvalidValue("cannot be read: it holds a call with no tool's name", ("messages", place))

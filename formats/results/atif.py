@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from itertools import dropwhile, groupby
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from ...model.errors import BadInput
 from ...model.evidence import Evidence
@@ -61,7 +63,7 @@ class _Totals(Foreign):
 
 
 class _Step(Foreign):
-    source: str
+    source: Annotated[str, AfterValidator(lambda word: word.strip().lower())]
     timestamp: Time | None = None
     model_name: str | None = None
     message: Any = None

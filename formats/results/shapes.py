@@ -18,7 +18,7 @@ Object = dict[str, Any]
 class Foreign(BaseModel):
     """The part of another program's record that is read. A null is as good as absent."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=())
+    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=(), allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import AliasChoices, Field
+
 from ...model.evidence import Evidence
 from ...model.usage import Amount, Count
 from ...model.validation import validated
@@ -19,8 +21,7 @@ _STOPPED = ("user_stop", "agent_stop")
 
 class _Action(Foreign):
     name: str
-    kwargs: Object | None = None
-    arguments: Object | None = None
+    arguments: Object | None = Field(None, validation_alias=AliasChoices("kwargs", "arguments"))
     requestor: str = "assistant"
 
 
@@ -63,7 +64,7 @@ def read_result(record: Object, path: Path | None) -> Decoded:
 
 def _case(task_id: str, actions: list[_Action] | None, outputs: list[str] | None) -> Object:
     own = [one for one in actions or () if one.requestor == "assistant" and one.name != "respond"]
-    calls = [{"name": one.name, "arguments": one.kwargs or one.arguments or {}} for one in own]
+    calls = [{"name": one.name, "arguments": one.arguments or {}} for one in own]
     return {
         "id": f"task-{task_id}",
         "expected_tools": None if actions is None else calls,

@@ -6,7 +6,7 @@ from typing import Any
 from ...model.evidence import Evidence
 from ...model.lookup import label
 from ...model.messages import message_text
-from ..exports.fields import Object, mapping, objects
+from ..exports.fields import Object, counts, mapping, objects
 from ..written_spans import Trace, anthropic_extras, usage
 from .session import Session
 from .turns import Timeline, Turn, turn_trace
@@ -164,7 +164,7 @@ def _task(arguments: Any) -> Any:
 def _usage(reported: Object, cost: Any) -> Object:
     """Anthropic's count of the input leaves the cache out."""
     keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    fresh, cached, kept = (count if type(count := reported.get(key)) is int else None for key in keys)
+    fresh, cached, kept = map(counts(reported).get, keys)
     if fresh is None:
         return {}
     read, thought = fresh + (cached or 0) + (kept or 0), mapping(reported, "output_tokens_details")

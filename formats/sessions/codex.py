@@ -7,7 +7,7 @@ from ...model.evidence import Evidence
 from ...model.exit_codes import has_bad_exit_code
 from ...model.lookup import first, label
 from ...model.messages import message_text
-from ..exports.fields import Object, listed, mapping, objects
+from ..exports.fields import Object, counts, listed, mapping, objects
 from ..written_spans import Trace, usage
 from .session import Session
 from .turns import Reply, Timeline, Turn, turn_trace
@@ -69,10 +69,12 @@ class Codex(Session):
             return Evidence()
         # Versions differ in whether a count comes before its reply or after it, but not in their order.
         if len(spent) == len(turn.replies):
-            for reply, counts in zip(turn.replies.values(), spent, strict=True):
-                reply.attributes |= _usage(counts)
+            for reply, used in zip(turn.replies.values(), spent, strict=True):
+                reply.attributes |= _usage(used)
         elif spent:
-            turn.total = _usage({key: sum(one.get(key, 0) for one in spent) for key in spent[0]})
+            turn.total = _usage(
+                {key: sum(one[key] for one in spent) for key in set(spent[0]).intersection(*spent)}
+            )
         if turn.error is not None:  # What fails a turn is a request.
             self._request(turn, "failed", self._timeline.now).error = turn.error
         return turn.evidence()
@@ -135,9 +137,9 @@ class Codex(Session):
         total, last = mapping(info, "total_token_usage"), mapping(info, "last_token_usage")
         if total and total == self._total:
             return
-        before = {} if last else _numbers(self._total)
-        if counts := {key: count - before.get(key, 0) for key, count in _numbers(last or total).items()}:
-            self._spent.append(counts)
+        before = {} if last else counts(self._total)
+        if used := {key: count - before.get(key, 0) for key, count in counts(last or total).items()}:
+            self._spent.append(used)
             self._total = total
 
     def _item(self, item: Object, at_ns: int) -> Evidence:
@@ -189,9 +191,5 @@ class Codex(Session):
             turn.call(call_id, name, first(item, "arguments", "input", "action"), at_ns)
 
 
-def _numbers(counts: Object) -> dict[str, int]:
-    return {key: count for key, count in counts.items() if type(count) is int}
-
-
-def _usage(counts: dict[str, int]) -> Object:
-    return usage(**{part: counts.get(key) for part, key in _COUNTS.items()})
+def _usage(used: dict[str, int]) -> Object:
+    return usage(**{part: used.get(key) for part, key in _COUNTS.items()})

@@ -6,7 +6,7 @@ from ...model.evidence import Evidence
 from ...model.exit_codes import has_bad_exit_code
 from ...model.lookup import first, label
 from ...model.messages import message_text
-from ..exports.fields import Object, mapping, objects
+from ..exports.fields import Object, counts, mapping, objects
 from ..written_spans import Trace, usage
 from .session import Session
 from .turns import Timeline, Turn, turn_trace
@@ -62,7 +62,7 @@ def _parts(content: Any) -> list[Object]:
 
 
 def _reply(turn: Turn, key: Any, message: Object, timeline: Timeline) -> None:
-    reply, asked_ns, tokens = turn.reply(key, timeline.now), timeline.now, mapping(message, "tokens")
+    reply, asked_ns, tokens = turn.reply(key, timeline.now), timeline.now, counts(mapping(message, "tokens"))
     turn.error = None
     for thought in objects(message, "thoughts"):
         words = ": ".join(filter(None, (label(thought, "subject"), label(thought, "description"))))
@@ -80,8 +80,7 @@ def _reply(turn: Turn, key: Any, message: Object, timeline: Timeline) -> None:
             result = first(responses[0], "output", "error") or responses[0] if responses else None
             failed = call["status"] != "success" or has_bad_exit_code(result)
             turn.answer(call_id, result, timeline.read(call), failed=failed)
-    counts = {name: count for name, count in tokens.items() if type(count) is int}
     reply.attributes = {"gen_ai.provider.name": "gcp.gemini", "gen_ai.request.model": label(message, "model")}
-    if "input" in counts and "output" in counts:  # Gemini counts thoughts and tools' prompts apart.
-        read, written = counts["input"] + counts.get("tool", 0), counts["output"] + counts.get("thoughts", 0)
-        reply.attributes |= usage(read, written, cached=counts.get("cached"), thought=counts.get("thoughts"))
+    if "input" in tokens and "output" in tokens:  # Gemini counts thoughts and tools' prompts apart.
+        read, written = tokens["input"] + tokens.get("tool", 0), tokens["output"] + tokens.get("thoughts", 0)
+        reply.attributes |= usage(read, written, cached=tokens.get("cached"), thought=tokens.get("thoughts"))

@@ -100,7 +100,7 @@ class Turn:
         if not (self.replies or is_asked):
             return Evidence()
         span, own = self.trace.span, self.key
-        values = {
+        values: Object = {
             "gen_ai.agent.name": self.agent,
             "gen_ai.conversation.id": self.conversation,
             "gen_ai.input.messages": _said("user", self.question),

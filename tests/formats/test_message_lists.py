@@ -62,3 +62,8 @@ def test_a_bad_line_between_lists_spoils_neither():
 def test_an_unknown_file_is_said_to_be_nobodys(record):
     _, (problem,) = read_files(record)
     assert "its keys are" in problem and "Jaeger" not in problem and "Tempo" not in problem
+
+
+def test_a_call_whose_name_cannot_be_found_is_reported():
+    _, (problem,) = read_files([*chat("a"), {"role": "assistant", "tool_calls": [{"id": "c", "tool": 7}]}])
+    assert "messages[2]" in problem and "no tool's name" in problem

@@ -165,7 +165,7 @@ def test_an_old_log_of_codex_marks_no_turns_and_repeats_its_counts():
         return "response_item", {"type": "message", "role": role, "content": [{"type": "text", "text": text}]}
 
     def counted(total):
-        usage = {"input_tokens": total, "output_tokens": total // 10}
+        usage = {"input_tokens": str(total), "output_tokens": total / 10}
         return "event_msg", {"type": "token_count", "info": {"total_token_usage": usage}}
 
     lines = [("session_meta", {"id": "s"}), said("user", "<environment_context>/shop</environment_context>")]
