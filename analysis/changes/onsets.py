@@ -179,7 +179,8 @@ def _by_version(
             totals[unit.version] += score
             counts[unit.version] += 1
     order = [version for version in releases if counts[version]]
-    sums, sizes = ([0, *accumulate(of[version] for version in order)] for of in (totals, counts))
+    sums = [0, *accumulate(totals[version] for version in order)]
+    sizes = [0, *accumulate(counts[version] for version in order)]
     fits = [
         (_fit(sums[end] - sums[start], sizes[end] - sizes[start], len(units)), start, end)
         for start, end in combinations(range(max(1, len(order) - _MOST_VERSIONS), len(order) + 1), 2)

@@ -1,6 +1,5 @@
 """Whether a figure also changed for the same requests. If not, it is the users who changed."""
 
-import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -123,22 +122,20 @@ def _by_words(
         return math.sqrt(math.fsum(weights[word] for word in requests[run.id].words))
 
     index, lengths = defaultdict(list), [length(one.run) for one in before]
+    clusters = [one.run.cluster for one in before]
     for place, one in enumerate(before):
         for word in requests[one.run.id].words:
             index[kind(one.run), word].append(place)
 
     def nearest(run: Sampled) -> list[tuple[float, int]]:
         shared: defaultdict[int, float] = defaultdict(float)
-        own_kind, own_length = kind(run), length(run)
+        own_kind, own_length, cluster = kind(run), length(run), run.cluster
         for word in sorted(requests[run.id].words):
+            weight = weights[word] / own_length
             for place in index[own_kind, word]:
-                shared[place] += weights[word]
-        others = (
-            (weight / lengths[place] / own_length, place)
-            for place, weight in shared.items()
-            if before[place].run.cluster != run.cluster
-        )
-        return heapq.nlargest(_NEIGHBOURS, others)
+                shared[place] += weight
+        others = [(weight / lengths[at], at) for at, weight in shared.items() if clusters[at] != cluster]
+        return sorted(others, reverse=True)[:_NEIGHBOURS]
 
     among_themselves = sorted(near[0][0] for one in evenly(before, 80) if (near := nearest(one.run)))
     least = min([_SURELY_ALIKE, *among_themselves[len(among_themselves) // 4 :][:1]])

@@ -81,6 +81,7 @@ _STEPS = {
     "environments, prompts, tools and the figures of calls": (
         *(f"ALTER TABLE runs ADD COLUMN {name} TEXT" for name in ("environment", "prompt_id", "toolset_id")),
         "CREATE TABLE run_calls (number INTEGER PRIMARY KEY, call_figures TEXT)",
+        "CREATE INDEX timed_runs_by_agent ON runs (agent, time) WHERE started_at IS NOT NULL",
     ),
     "kinds of jobs": (
         """UPDATE documents SET body = json_set(
