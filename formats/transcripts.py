@@ -1,6 +1,9 @@
 """A transcript: one run as OpenAI-style messages."""
 
+from contextlib import suppress
 from typing import Any, get_args
+
+from pydantic import ValidationError
 
 from ..model.capture import Capture, Ordinal
 from ..model.run import StopReason
@@ -42,7 +45,9 @@ def _swe_agent_usage(line: dict[str, Any]) -> Any:
     names = {"llm_calls": "api_calls", "cost_usd": "instance_cost"}
     names |= {"input_tokens": "tokens_sent", "output_tokens": "tokens_received"}
     usage = {ours: stats[theirs] for ours, theirs in names.items() if stats.get(theirs)}
-    return validated(ReportedRun, {"usage": usage}).usage
+    with suppress(ValidationError):  # Another program's `info` stays mere metadata.
+        return ReportedRun.model_validate({"usage": usage or None}).usage
+    return None
 
 
 def _is_ours(key: str, value: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...model.telemetry import SPAN_KINDS
 from ..observation import Observation
 from ..structure.agents import scope_of
-from ..structure.prompts import Prompt, is_minor, last_words, prompt_of, quotes
+from ..structure.prompts import Prompt, ends_sentence, is_minor, last_words, prompt_of, quotes
 from ..structure.side_tasks import Exchange, answered_before, is_lone_reply
 from ..structure.tree import Tree
 from .trajectory import Trajectory
@@ -79,7 +79,8 @@ def _is_next_stage(before: Exchange, last: Observation, tree: Tree) -> bool:
     worked = scope_of(earlier).entered or not is_lone_reply(before)
     if is_minor(words):
         return is_team and is_minor(answer)
-    if is_minor(answer) and is_lone_reply(before):  # A route, a plan or a query.
+    is_retold = ends_sentence(answer) and quotes(prompt.turn, answer)
+    if is_minor(answer) and is_lone_reply(before) and not is_retold:  # A route, a plan or a query.
         return True
     if worked and not scope_of(last).entered and scope_of(earlier).entered:
         return False
@@ -87,7 +88,10 @@ def _is_next_stage(before: Exchange, last: Observation, tree: Tree) -> bool:
         return not worked or is_team
     if prompt.holds(answer):
         is_context = not prompt.follows(answer) and prompt.turn == prompt_of(before[0]).turn
-        return is_team or is_context or len(words) > 2 * len(answer)
+        # A summary or a verdict says less than it was given.
+        given = len(prompt.turn) + len(prompt.context) - len(prompt.system)
+        is_expanded = not is_minor(answer) and len(words) > max(2 * len(answer), given)
+        return is_team or is_context or is_expanded
     return _acted_between(earlier, last, tree) or (is_team and _shares_question(prompt_of(before[0]), prompt))
 
 

@@ -59,12 +59,16 @@ def last_words(seen: Observation) -> str | None:
     return seen.reply[-1].content if seen.reply and seen.reply[-1].type == "assistant" else None
 
 
+def ends_sentence(words: str) -> bool:
+    return words.rstrip().endswith(_SENTENCE_ENDS)
+
+
 def is_prose(words: str) -> bool:
     """Sentences, as opposed to a label or data."""
     words = words.strip()
     start = words[:_READ] if words.isascii() else _UNSPACED.sub(" x ", words[:_READ])
     length = len(start.split(None, _MOST_WORDS_OF_LABEL))
-    is_sentence = length > 3 and words.endswith(_SENTENCE_ENDS)
+    is_sentence = length > 3 and ends_sentence(words)
     is_data = words.startswith(("{", "[", "```json"))
     return not is_data and (is_sentence or length > _MOST_WORDS_OF_LABEL)
 

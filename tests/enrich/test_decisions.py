@@ -200,3 +200,11 @@ def test_each_value_names_its_rule_and_span():
 def test_thoughts_and_half_an_answer_are_not_the_answer(reply, output):
     run = built(chat(None, 0, reply, more=told(QUESTION)))
     assert (run.output, gap_names(run)) == (output, [] if output else ["output"])
+
+
+@pytest.mark.parametrize("answer", ["Yes.", ANSWER])
+def test_a_long_summary_after_a_short_answer_is_not_taken_for_it(answer):
+    root, earlier = span(None, 0, 9), "user: Hello, I have some questions about your kettles.\n" * 9
+    summary = "The customer had some questions about kettles, and was told of the stock. " * 2
+    later = chat(root, 3, summary, more=told(f"{earlier}user: {QUESTION}\nassistant: {answer}"))
+    assert gap_names(built(root, chat(root, 1, answer, more=told(QUESTION)), later)) == ["output"]
