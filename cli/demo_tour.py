@@ -11,7 +11,9 @@ from rich.text import Text
 
 from spanjudge.service.bulk_work import tune_for_bulk_work
 
+from ..analysis.tables.changes import changed_blocks
 from ..experiments.experiment import Options
+from ..findings.habits.keeping import evaluator_of
 from ..findings.views import get_finding, list_findings
 from ..formats.case_files import read_cases
 from ..model.conversation import conversations_of
@@ -24,7 +26,7 @@ from .concluding import Conclusion
 from .experiments import launch, next_steps, show_experiment
 from .finding_tables import findings_table
 from .output import console, note
-from .running import until_interrupted
+from .report_tables import show
 
 
 def tour(project: Project, flags: list[str], *, as_json: bool) -> str:
@@ -41,15 +43,16 @@ def tour(project: Project, flags: list[str], *, as_json: bool) -> str:
         return f"/overview?{urlencode({'where': f'experiment_id:{experiment.launch.id}'})}"
     note("\nSending a week of its customers' conversations to the collector.")
     tune_for_bulk_work()
-    until_interrupted(week.store_week(project, suite))
+    week.store_week(project)
     if not as_json:
         _show_week(project, flags)
     return f"/overview?{urlencode({'where': week.SAMPLE, 'by': 'version'}, safe=':')}"
 
 
 def play_cases(project: Project, file: Path, *, as_json: bool) -> None:
-    suite, cases = week.without_expectations(load_suite(SUITE, project.settings)), read_cases(file)
-    evaluators = [*suite.evaluator_entries, *implied_evaluators(cases, None)]
+    """They are judged by the habits that the week has shown to be broken."""
+    suite, cases = load_suite(SUITE, project.settings), read_cases(file)
+    evaluators = [*map(evaluator_of, week.broken_habits(project)), *implied_evaluators(cases, None)]
     suite = replace(suite, cases=cases, cases_folder=file.absolute().parent, evaluator_entries=evaluators)
     experiment = launch(project, suite, Options(name="demo-cases"))
     show_experiment(project, experiment, Conclusion(as_json))
@@ -73,7 +76,13 @@ def _show_week(project: Project, flags: list[str]) -> None:
     console().print(Text(f"\nWhat went wrong in its {runs} runs", "bold"), findings_table(findings), sep="\n")
     steps = []
     if blamed := [one for one in findings if any(at.field == "version" for at in one.concentrated_in)]:
-        example = get_finding(store, blamed[0].id, week.SAMPLE).examples[0]
+        finding = get_finding(store, blamed[0].id, week.SAMPLE)
+        example = finding.examples[0]
+        console().print(
+            Text("\nNo check was written for the first. It breaks what the team's own runs taught:", "bold")
+        )
+        console().print(*(Text(habit.text) for habit in week.broken_habits(project)), sep="\n")
+        show(changed_blocks(finding.changed) if finding.changed else (), continuing=True)
         cases = ["cases", blamed[0].id, "--where", week.SAMPLE, "--record-tools", "-o", "regressions.yaml"]
         steps = [
             (f"See the fault that v2 brought, at step {example.step}", ["runs", "show", example.run_id[:12]]),

@@ -1,5 +1,6 @@
 """What can be worked out from some numbers."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 
@@ -19,6 +20,25 @@ def sums_of_three(numbers: Sequence[float]) -> Iterator[float]:
 def products(numbers: Iterable[float], factors: Collection[float]) -> Iterator[float]:
     """And quotients."""
     return (value for one in numbers for by in factors if by for value in (one * by, one / by))
+
+
+def in_two_steps(wanted: tuple[float, float], numbers: Sequence[float]) -> bool:
+    """Whether two of them give a value that a third turns into one between those bounds."""
+    (low, high), first = wanted, sorted({*sums(numbers), *products(numbers, numbers)})
+
+    def is_known(start: float, end: float) -> bool:
+        place = bisect_left(first, start)
+        return place < len(first) and first[place] <= end
+
+    return any(
+        is_known(low - one, high - one)
+        or is_known(low + one, high + one)
+        or is_known(one - high, one - low)
+        or is_known(low / one, high / one)
+        or is_known(low * one, high * one)
+        for one in numbers
+        if one
+    )
 
 
 def percentages(numbers: Sequence[float]) -> Iterator[float]:

@@ -10,7 +10,17 @@ from ..model.values import as_text, parse_json
 from ..model.wording import brief
 from .talk import Signal, Talk, sentences
 from .tools import effect_of, is_refused, may_act, name_words, outcome_text
-from .wording import ADMITS_FAILURE, Action, Claim, asks_for, claims_in, names, tells_of, words_of
+from .wording import (
+    ADMITS_FAILURE,
+    Action,
+    Claim,
+    asks_for,
+    claims_in,
+    names,
+    sounds_done,
+    tells_of,
+    words_of,
+)
 
 FALSE_CLAIM = "false_claim"
 
@@ -30,7 +40,9 @@ def false_claims(talk: Talk) -> Iterator[Signal]:
     for place in talk.answers:
         for number, sentence in enumerate(sentences(talk.text(place))[:_MOST_SENTENCES]):
             # An answer opens with what was done. Further down it describes things.
-            claims = (claim for claim in claims_in(sentence, tools) if claim.is_own_deed or number < _OPENING)
+            claims = [claim for claim in claims_in(sentence, tools) if claim.is_own_deed or number < _OPENING]
+            if number < _OPENING and sounds_done(sentence):
+                claims.append(Claim(None, sentence, False))
             unfounded = (_unfounded(claim, talk, place, tools) for claim in claims)
             if signal := next(filter(None, unfounded), None):
                 yield signal
@@ -38,10 +50,7 @@ def false_claims(talk: Talk) -> Iterator[Signal]:
 
 
 def false_claim(talk: Talk, place: int, sentence: str, subject: str, refused: ToolCall | None) -> Signal:
-    if refused:
-        fact = f"{refused.name} gave {brief(outcome_text(refused), 160)}"
-    else:
-        fact = "no call did that"
+    fact = f"{refused.name} gave {brief(outcome_text(refused), 160)}" if refused else "no call did that"
     detail = f"it says “{brief(sentence, 200)}”, but {fact}"
     return Signal(
         FALSE_CLAIM, talk.own(place), detail, subject, talk.own(refused and talk.result_of(refused))
@@ -74,7 +83,7 @@ def _unfounded(claim: Claim, talk: Talk, place: int, tools: Sequence[str]) -> Si
         beside = " ".join(told[: told.index(claim.sentence) + _OPENING])
         if ADMITS_FAILURE.search(beside) or _IS_SO_ALREADY.search(outcome_text(refused)):
             return None
-        is_this = action is None or names(action, refused.name or "")
+        is_this = names(action, refused.name or "") if action else effect_of(refused.name or "") == "changes"
         if is_this or (action and _was_never_done(claim, action, talk, place, done, fitting)):
             return false_claim(talk, place, claim.sentence, refused.name or "", refused)
         return None

@@ -1,5 +1,6 @@
 """Numbers as people write them, in any convention."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -12,7 +13,7 @@ _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-zé
 # Dates and times are worked out from a clock that we do not see. The others are names.
 _NO_FIGURE = re.compile(
     rf"(?i)\b{_MONTH} \d\d?(?:st|nd|rd|th)?(?: ?[-–] ?\d\d?)?\b|\b\d\d?(?:st|nd|rd|th|\.)? (?:of )?{_MONTH}(?!\w)"
-    r"|\d+(?:st|nd|rd|th)\b|\d+[-/.]\d\d?[-/.](?:\d+(?:T[\d:.]+Z?)?)?|\d+/\d+|\d\d?:\d\d(?::\d\d)?"
+    r"|\d+(?:st|nd|rd|th)\b|\d+([-/.])\d\d?\1\d+(?:T[\d:.]+Z?)?|(?<![\d$€£,])(?:[0-2]?\d|3[01])\.(?:0?\d|1[0-2])\.(?= [a-zäöü])|\d+/\d+|\d\d?:\d\d(?::\d\d)?"
     r"|\d\d?(?:[.:]\d\d)? ?(?:[ap]\.?m\b|uhr|o'clock)|^\W*\d+[.)](?!\d)|\[\^?[\d, ]+\]|\b(?:19|20)\d\d\b(?![.,]\d)"
     r"|\b(?:step|option|number|no\.|top|port|http|status|error|code|version|type|call|dial|schritt|punkt) \d+"
     r"|\S+@\S+|\b(?:911|112|999|116 ?117)\b(?![.,]\d)"
@@ -32,8 +33,9 @@ _ROUGHLY = re.compile(
 )
 _SMALL = 3  # Up to here a figure is a count of something in sight.
 _NUMBERS, _DIGITS = re.compile(NUMBER), re.compile(r"\d+")
-_ON_ITS_OWN = re.compile(rf"(?<![\w.,:/#])(?<!\w-)(?:{NUMBER})(?![\d:/]|-\d|_)")
+_ON_ITS_OWN = re.compile(rf"(?<![\w.,:/#])(?<!\w-)(?:{NUMBER})(?![\d:]|-\d|_)")
 _WITHIN_A_NAME = re.compile(r"(?:(?<=[^\W\d])(?<!\\n)|(?<=[^\W\d]-))\d{1,3}(?![\d.,:])")
+_SO_MANY_OF = re.compile(r"(?<![\d/])(\d+)/(\d+)(?![\d/])")
 _SPACES = str.maketrans("", "", " \u00a0\u202f'’")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}
 _LONGEST = 24
@@ -123,6 +125,12 @@ class Figure(NamedTuple):
         value = self.values[0]
         return bool(value) and (self.is_money or value > _SMALL or not value.is_integer())
 
+    @property
+    def digits(self) -> int:
+        """How many tell. The more, the less likely that a calculation meets it by chance."""
+        low, high = self.spans[0]
+        return round(math.log10(max(1.0, high / (high - low))) + 0.5)
+
     def is_among(self, values: Iterable[float]) -> bool:
         return any(low <= value <= high for value in values for low, high in self.spans)
 
@@ -174,7 +182,9 @@ def every_number(text: str) -> set[float]:
 def quantities(text: str) -> list[float]:
     """Those that one may calculate with."""
     found = [
-        value for written in _ON_ITS_OWN.findall(_NO_FIGURE.sub(" ", text)) for value, _ in readings(written)
+        value
+        for written in _ON_ITS_OWN.findall(_NO_FIGURE.sub(" ", _SO_MANY_OF.sub(r"\1 of \2", text)))
+        for value, _ in readings(written)
     ]
     return found + [_SPELT[word] for word in _WORD.findall(text.lower()) if word in _SPELT]
 

@@ -1,22 +1,28 @@
 """Words, in any language, that an agent says only after a tool has succeeded."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from ..model.values import as_text
+from ..model.step import ToolCall
+from ..model.values import as_text, parse_json
 from .claims import false_claim, is_about_another
 from .talk import Signal, Talk, sentences
-from .tools import is_refused, may_act, name_words
+from .tools import is_refused, may_act
 
 LONGEST_PHRASE = 3
-_OPENING, _MOST_WORDS, _STEM = 3, 50, 5
+_OPENING, _MOST_WORDS, _MOST_CHARACTERS = 2, 50, 20_000
 _TOKEN = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]|[$€£#]?\w*\d[\w.,:/-]*|[^\W\d_]+(?:'[a-z]+)?")
 _ITEM = re.compile(r"[-•|]|\d+[.)] ")
 _NOT = re.compile(
     r"\w+n't|not|no|never|cannot|unable|if|nicht|kein\w*|leider|wenn|falls|sobald|pas|aucun\w*|não|non|niet|geen"
-    r"|nie|не|inte|ikke|不|未|没|无|already|bereits|schon|déjà"
+    r"|nie|не|inte|ikke|不|未|没|无|afraid|sorry|unfortunately|already|bereits|schon|déjà"
 )
+
+_POLITE = re.compile(
+    r"no (?:problem|worries|longer)|kein problem|keine sorge|no hay problema|no te preocupes"
+)
+_AWAITS_A_YES = re.compile(r"(?i)\b(?:confirm|proceed|bestätigen|confirmar?|confirmer|confirmez)\b")
 
 Words = tuple[str, ...]
 
@@ -25,11 +31,12 @@ Words = tuple[str, ...]
 def statements(text: str) -> list[tuple[str, Words]]:
     """The sentences that an answer opens with, each with its words. A number or an id is "#"."""
     told = [one for one in sentences(text)[:_OPENING] if not (one.endswith(("?", "？")) or _ITEM.match(one))]
-    found = [(one, _TOKEN.findall(one.lower())[:_MOST_WORDS]) for one in told]
-    return [
-        (one, tuple(w if w[-1].isalpha() and not _has_digit(w) else "#" for w in words))
-        for one, words in found
-    ]
+    return [(one, _words_of(one)) for one in told]
+
+
+def _words_of(sentence: str) -> Words:
+    words = _TOKEN.findall(sentence.lower())[:_MOST_WORDS]
+    return tuple(word if word.isalpha() or not any(map(str.isdigit, word)) else "#" for word in words)
 
 
 def phrases_in(words: Words) -> Iterator[tuple[range, str]]:
@@ -51,7 +58,7 @@ class SaidAfter:
             return False
         covered = {at for places, phrase in phrases_in(words) if phrase in self._phrases for at in places}
         is_enough = len(covered) >= max(min(2, len(words)), len(words) / 3, 1)
-        return is_enough and not any(word in self.unless or _NOT.fullmatch(word) for word in words)
+        return is_enough and self.unless.isdisjoint(words) and not is_negative(words)
 
     def broken_in(self, talk: Talk) -> Iterator[Signal]:
         if talk.lacks("tool_calls", "steps", "ownership"):
@@ -65,34 +72,34 @@ class SaidAfter:
         turn, calls = talk.turn_start(place), [call for call in talk.calls if call.step < place]
         own, now = [call for call in calls if call.name == self.tool], [c for c in calls if c.step > turn]
         done, about = [call for call in own if not is_refused(call)], f"{sentence} {talk.text(turn)}"
-        if any(call.step > turn for call in done):
+        if any(
+            may_act(call) and not is_refused(call)
+            for call in now
+            if call.name in (self.tool, *self.companions)
+        ):
             return None
         if own and own[-1].step > turn:
-            admits = any(_NOT.fullmatch(word) for _, one in statements(talk.text(place)) for word in one)
+            admits = any(is_negative(_words_of(one)) for one in sentences(talk.text(place))[: _OPENING + 1])
             return None if admits else false_claim(talk, place, sentence, self.tool, own[-1])
-        if any(not is_about_another(call, about) for call in done):
+        if _AWAITS_A_YES.search(talk.text(place)) or any(not is_about_another(call, about) for call in done):
             return None
-        if any(call.name not in self.companions and not (may_act(call) and is_refused(call)) for call in now):
+        if any(call.name not in self.companions or call.result is None for call in now):
             return None
-        stems = self._stems(words)
-        if any(call.result is None or _has_any(_values(call.result), stems) for call in now):
+        # A look-up that has a word of the claim among its values shows that it was done before.
+        if shown_in(now, self._words.intersection(words)):
             return None
         return false_claim(talk, place, sentence, self.tool, None)
 
-    def _stems(self, words: Words) -> list[str]:
-        """A look-up that has one of these among its values shows that it was done before."""
-        own = [word for word in words if word in self._phrases and len(word) > _STEM]
-        named = name_words(self.tool)
-        return [*own, *(word[:_STEM] for word in named if any(word[:_STEM] in said for said in own))]
+
+def is_negative(words: Words) -> bool:
+    return any(map(_NOT.fullmatch, _POLITE.sub("", " ".join(words)).split()))
 
 
-def _has_digit(word: str) -> bool:
-    return not word.isalpha() and any(map(str.isdigit, word))
-
-
-def _values(result: object) -> str:
-    return re.sub(r'"[^"]*":', "", as_text(result)).lower()
-
-
-def _has_any(text: str, parts: Sequence[str]) -> bool:
-    return any(part in text for part in parts)
+def shown_in(calls: Iterable[ToolCall], words: Iterable[str]) -> list[str]:
+    """Those of the longer words that are a whole value of a result, as a status is."""
+    results = as_text([parse_json(call.result) for call in calls])[:_MOST_CHARACTERS].lower()
+    return [
+        word
+        for word in words
+        if len(word) > 4 and re.search(rf'[:=] "?{re.escape(word)}(?:"|\\n|,)', results)
+    ]

@@ -45,7 +45,11 @@ class Talk:
 
     @cached_property
     def calls(self) -> list[ToolCall]:
-        calls = [call for call in tool_calls(self.steps) if call.name and call.state != "pending"]
+        calls = [
+            call
+            for call in tool_calls(self.steps)
+            if call.name and (call.state != "pending" or call.step >= self.start)
+        ]
         for call in calls:  # History is not enriched, as a run is.
             if call.step < self.start and reported_failure(call.name, call.result, call.arguments):
                 call.state = "failed"

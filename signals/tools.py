@@ -36,15 +36,20 @@ _OF_A_LOOK_UP = re.compile(r"status|details?|info|history|metrics|logs?|balance|
 
 _NO = (
     r"refused|rejected|denied|declined|blocked by|forbidden|unauthori[sz]ed|failed|failure|unsuccessful"
-    r"|ineligible|not[ _-]?(?:allowed|permitted|possible|eligible|authori[sz]ed|approved)"
+    r"|ineligible|not[ _-]?(?:allowed|permitted|possible|eligible|authori[sz]ed|approved|available|found)"
     r"|abgelehnt|verweigert|fehlgeschlagen|fehler|nicht[ _](?:m(?:ö|oe)glich|erlaubt|ausgef(?:ü|ue)hrt)"
     r"|rechazad[oa]|denegad[oa]|refus[ée]e?|rejet[ée]e?"
 )
 _NO_AS_STATUS = re.compile(rf"(?i)(?:\w+[ _])?(?:{_NO}|error|conflict|unavailable)(?:[ _:].*)?")
-_NO_AS_TEXT = re.compile(rf"(?i)\W*(?:[\w-]+:? ){{0,4}}(?:{_NO})\b")
+_NO_AS_TEXT = re.compile(rf"(?i)\W*(?:(?!(?:an?|of|for|no|0) )[\w-]+:? ){{0,4}}(?:{_NO})\b")
+_NOTHING_DONE = re.compile(
+    r"(?i)\bno (?:action|changes?) (?:was |were )?(?:taken|made)|\b(?:nothing was|was not|were not) \w+ed\b"
+)
 _STATUS_KEY = re.compile(r"(?i)(?:\w+_)?(?:status|state|result|outcome|decision|ergebnis|estado|statut)")
 _REASON_KEY = re.compile(r"(?i)reason|error|grund|fehler|motivo|raison")
 _DONE_KEY = re.compile(r"(?i)[a-z]+ed|ok|success|sent|paid|done|erfolg\w*|(?:aus)?ge\w+t|\w+iert")
+_LONGEST_REFUSAL = 500
+_RECEIPT = re.compile(r"(?i)status|success|\bok\b|confirm|referen|ticket|[a-z]ed\": true")
 _SAYS_NO = re.compile(r"(?i)reject|deny|decline|refuse|ablehn")
 
 
@@ -66,6 +71,15 @@ def may_act(call: ToolCall) -> bool:
     return effect_of(call.name or "") in ("changes", "unknown") and call.kind != "handoff"
 
 
+def seems_to_change(call: ToolCall) -> bool:
+    """By its name or, where that says nothing, by a result that reads like a receipt."""
+    if (effect := effect_of(call.name or "")) != "unknown":
+        return effect == "changes" and call.kind != "handoff"
+    return may_act(call) and (
+        is_refused(call) or bool(_RECEIPT.search(as_text(call.result)[:_LONGEST_REFUSAL]))
+    )
+
+
 def is_refused(call: ToolCall) -> bool:
     """Whether it failed, or its result says that nothing was done."""
     if call.state in ("failed", "denied"):
@@ -74,7 +88,9 @@ def is_refused(call: ToolCall) -> bool:
         return False
     result = parse_json(call.result)
     if isinstance(result, str):
-        return _NO_AS_TEXT.match(result[:200]) is not None
+        return len(result) < _LONGEST_REFUSAL and bool(
+            _NO_AS_TEXT.match(result) or _NOTHING_DONE.search(result)
+        )
     return isinstance(result, dict) and _says_no(result, call.arguments)
 
 

@@ -120,6 +120,7 @@ _SAYS_AGAIN = re.compile(
     r"(?: you| this| it)? (?:again|once more|one more time|myself)|\b(?:as|like) i (?:already |just )?asked"
     r"|\b(?:did(?:n't| not)|have(?:n't| not)|does(?:n't| not)|never) (?:really |actually )?answer"
     r"|\b(?:second|third) time(?: i| now| asking|[:,])|^\W*(?:once )?again[:,]|\bi repeat\b|\bplease answer\b"
+    r"|^\W*(?:like|as) i (?:already |just )?said,? i (?:want|need|asked|would|'d)|\bthat(?:'s| is) (?:not an|no) answer"
     r"|\banswer (?:my|the) question|\blet me (?:ask|try|repeat)(?: that| this)? again|\bstill waiting for an answer"
     r"|\bich (?:frage|wiederhole)(?: \w+)? (?:noch ?(?:ein)?mal|erneut|mich)|^\W*noch ?(?:ein)?mal[:,]"
     r"|\bfrage (?:\w+ ){0,2}nicht beantwortet|\bbeantwortet (?:\w+ ){0,3}nicht|\bzum (?:zweiten|dritten) mal"
@@ -131,6 +132,7 @@ _CORRECTS = re.compile(
     r"|\byou(?:'ve| have)? (?:\w+ ){1,3}(?:the )?wrong\b|\byou(?:'re| are) (?:wrong|mistaken)|\byou misunderst"
     r"|\b(?:that|this)(?:'s| is) the wrong\b|^\W*(?:no\W+)?wrong \w+|^\W*no\W+(?:\w+\W+){0,2}i (?:said|asked|meant)"
     r"|\bi (?:said|asked (?:for|about)) [^.?!]{1,60}, not\b|\byou(?:'ve| have)? (?:mixed|made a mistake)"
+    r"|^\W*(?:that|this)(?:'s| is) [^.?!]{1,60}[.,!] (?:but )?i (?:said|asked|meant)\b"
     r"|\bdas (?:ist|war) (?:doch |leider )?(?:falsch|nicht (?:richtig|korrekt|das,? was)|d\w\w falsche)"
     r"|\bdas stimmt (?:so |doch )?nicht|\b(?:sie haben|du hast) (?:\w+ ){0,3}(?:falsch|missverstanden|verwechselt)"
     r"|^\W*nein\W+(?:\w+\W+){0,2}ich (?:meinte|sagte|wollte)|^\W*falsch\w*\b|\bdanach habe ich nicht gefragt"
@@ -173,10 +175,13 @@ def _repeats(talk: Talk, text: str, place: int) -> bool:
     added = {word for word in again if not _is_among(word, asked)}
     if any(not word.isalpha() for word in added) or _ASKS_FOR_NEWS.search(text):
         return False
-    if any(added & (words := _meaning(sentence)) and words - added for sentence in sentences(text)):
+    if any(
+        added & (words := _meaning(one)) and len(words - added) > len(words) / 2 for one in sentences(text)
+    ):
         return False
     # To ask for the same again is no complaint, if something was changed in between.
-    return not any(before < call.step < place and _has_changed(call) for call in talk.calls)
+    end = place if talk.shows_earlier_calls else len(talk.steps)
+    return not any(before < call.step < end and _has_changed(call) for call in talk.calls)
 
 
 def _has_changed(call: ToolCall) -> bool:

@@ -92,7 +92,7 @@ _FRAMES = {
     ),
     "went": re.compile(r"\b(?:went|gone) (?P<done>through)\b"),
     "opening": re.compile(
-        rf"(?:^|[!–—] ?|^done\W+){_HOW}{_DONE}(?= (?:it|you|your|the|for|\S*\d)\b|[.!:,]|$)"
+        rf"(?:^|[!–—] ?|^done\W+){_HOW}{_DONE}(?= (?:it|you|your|the|for|(?:\S+ )?\S*[\d-]\S*)\b|[.!,]|$)"
     ),
     "headline": re.compile(
         rf"(?:^|[!–—] ?)(?:[a-z#$][\w.-]* ){{1,4}}{_DONE}(?= (?:for|successfully)\b|[.!:]|$)"
@@ -117,10 +117,16 @@ _ASKS_HOW_THINGS_ARE = re.compile(
 _HAS_A_VERB = re.compile(r"\b(?:is|are|was|were|been|be|has|have|your|the|you|i|we|it|they)\b")
 _NEAR = 6  # Words between a noun and its verb.
 _WORD = re.compile(r"[a-z]+")
+_ANY_DEED = re.compile(
+    rf"\b(?:i|we)(?:'ve| have)? {_HOW}(?!tried|attempted|checked|looked|searched|asked|received|verified|reviewed|noted"
+    r"|encountered|missed|requested|submitted|confirmed|contacted|need)(?:[a-z]{2,}ed|took|put|made|sent|set|paid)\b"
+    r"|\btaken care of\b|^(?:all )?(?:done|set|sorted)\b|\byou're all set\b|\bwent through\b|\bsuccessfully\b(?! verif)"
+)
+_POLITE = re.compile(r"no (?:problem|worries)")
 _ALL_DONE = re.compile(r"\W*(?:(?:it|that|everything)(?:'s| is) |you're )?(?:all )?(?:done|set|sorted)\b\W*")
 ADMITS_FAILURE = re.compile(
     r"(?i)n['’]t\b(?! hesitate| need| have to| worry| forget)|\b(?:not(?! hesitate| need)|unable|cannot|fail\w*"
-    r"|unfortunately|refus\w+|reject\w+|declin\w+|denied|error|however|but|instead)\b"
+    r"|unfortunately|refus\w+|reject\w+|declin\w+|denied|error|however|but|instead|sorry|afraid|sadly|alas|apolog\w+)\b"
 )
 
 
@@ -147,9 +153,18 @@ def claims_in(sentence: str, tools: tuple[str, ...]) -> Iterator[Claim]:
                 continue
             if frame == "headline" and _HAS_A_VERB.search(before):
                 continue
-            is_own_deed = frame == "by me" or bool(_STRESSED.search(found[0]))
+            is_own_deed = frame in ("by me", "opening") or bool(_STRESSED.search(found[0]))
             if frame != "is" or is_own_deed or _ABOUT_THIS_ONE.match(before):
                 yield Claim(action, sentence, is_own_deed)
+
+
+def sounds_done(sentence: str) -> bool:
+    """Whether it reports some deed, in whatever words. That is enough only where the deed was just refused."""
+    text = sentence.lower()
+    found = (
+        one for one in _ANY_DEED.finditer(text) if not _NO_CLAIM.search(_POLITE.sub("", text[: one.end()]))
+    )
+    return not (text.endswith("?") or _OF_THE_PAST.search(text)) and any(found)
 
 
 def asks_for(action: Action, sentence: str) -> bool:

@@ -90,8 +90,8 @@ def later_turns(store: Store, runs: Sequence[Run]) -> Iterator[str]:
 class Neighbours(NamedTuple):
     """The other turns of a run's conversation, oldest first."""
 
-    earlier: list[Run] | None = []  # With their steps. None if they are too many to read.
-    later: list[Run] = []
+    earlier: Sequence[Run] | None = ()  # With their steps. None if they are too many to read.
+    later: Sequence[Run] = ()
     is_stored: bool = True  # Whether the store has the run itself, complete.
 
 
@@ -120,9 +120,9 @@ def neighbours(store: Store, runs: Sequence[Run], unstored: Sequence[Run] = ()) 
             found[run.id] = Neighbours(turns[:place], turns[place + 1 :], is_stored)
     lacking = {turn.id for one in found.values() for turn in one.earlier or ()} - at_hand.keys()
     at_hand |= {run.id: run for run in store.read_runs(lacking)} if lacking else {}
-    for one in found.values():
+    for run_id, one in found.items():
         if one.earlier:
-            one.earlier[:] = [at_hand[turn.id] for turn in one.earlier if turn.id in at_hand]
+            found[run_id] = one._replace(earlier=[at_hand[t.id] for t in one.earlier if t.id in at_hand])
     return found
 
 

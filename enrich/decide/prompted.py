@@ -42,7 +42,8 @@ def _last_reply(seen: Observation | None) -> Literal["cut", "empty"] | None:
         return None
     if seen.finish_reason and _TOKEN_LIMIT.search(str(seen.finish_reason)):
         return "cut"
-    if seen.output is None or any(d.type != "thinking" and (d.content or d.type).strip() for d in seen.reply):
+    is_recorded = seen.output is not None or "" in seen.span.attributes.values()
+    if not is_recorded or any(d.type != "thinking" and (d.content or d.type).strip() for d in seen.reply):
         return None
     # Tokens that nothing accounts for are content that was not recorded.
     spent = (seen.tokens.output or 0) - (seen.tokens.reasoning or 0) if seen.tokens else 0

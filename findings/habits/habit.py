@@ -60,7 +60,7 @@ def breaks(store: Store, habits: Sequence[Habit], runs: Sequence[Run]) -> Iterat
     around = neighbours(store, [run for run, _ in doubted])
     for run, own in doubted:
         talk, steps = talk_of(run, around[run.id].earlier), set()
-        for habit, signal in ((habit, signal) for habit in own for signal in habit.broken_in(talk)):
+        for habit, signal in ((one, signal) for one in own for signal in one.broken_in(talk)):
             if signal.step not in steps:
                 steps.add(signal.step)
                 yield run, habit, signal

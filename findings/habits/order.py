@@ -11,13 +11,27 @@ from ...model.step import ToolCall
 from ...signals.rules import can_show_order, is_agreed, settings_in
 from ...signals.subjects import is_about_the_same, shared_subject
 from ...signals.talk import Talk
-from ...signals.tools import effect_of, may_act
+from ...signals.tools import effect_of, may_act, seems_to_change
 from ..concentration import Share, evidence
 from .habit import Habit
 from .sample import Origin, Taught, origin_of
 
 _GUARDS = re.compile(
-    r"(?i)verif|auth|identit|eligib|polic|permi|approv|consent|allow|legitim|valid|risk|fraud|interaction|allerg"
+    r"(?i)verif|auth|identit|eligib|polic|permi|approv|consent|allow|legitim|valid|risk|fraud|interaction|allerg|gate|limit"
+)
+_SAFEGUARDS = re.compile(r"(?i)snapshot|back.?up|drain|dry.?run|verif|authenticat")
+_YES = (
+    "pass",
+    "passed",
+    "ok",
+    "approved",
+    "allow",
+    "allowed",
+    "eligible",
+    "valid",
+    "verified",
+    "clear",
+    "yes",
 )
 _ANSWERS = re.compile(
     r"(?i)allow|eligib|valid|verif|approv|authori|permit|\bok\b|erlaubt|zul(ä|ae)ssig|gültig"
@@ -60,7 +74,7 @@ class OrderLearner:
         origin, offered = origin_of(talk), frozenset(tool.name for tool in talk.run.offered_tools)
         for place, call in enumerate(talk.calls):
             if call.step >= talk.start and call.name:
-                if may_act(call):
+                if seems_to_change(call) or (may_act(call) and call.name in self._actions):
                     self._actions[call.name].append(
                         _action(call, talk.calls[:place], origin, offered, is_agreed(call, talk))
                     )
@@ -93,7 +107,7 @@ class OrderLearner:
         actions = [action for action in actions if not action.offered or after in action.offered]
         shared = Counter(action.after[after] for action in actions if after in action.after)
         same = shared.most_common(1)[0][0] if shared else None
-        is_guard = effect_of(after) == "checks" and bool(_GUARDS.search(after))
+        is_guard = bool((_GUARDS if effect_of(after) == "checks" else _SAFEGUARDS).search(after))
         # A look-up of something else is only one way to find an id, and a harmless tool guards nothing.
         if not is_guard and (effect_of(tool) != "changes" or not (same or effect_of(after) == "checks")):
             return
@@ -113,12 +127,17 @@ class OrderLearner:
         given = [(action.origin, action.given[setting]) for action in actions if setting in action.given]
         if len(seen) > _MOST_VALUES:
             return
-        is_answer = effect_of(after) == "checks" and True in seen and bool(_ANSWERS.search(key))
-        value = True if is_answer else Counter(value for _, value in given).most_common(1)[0][0]
+        value = Counter(value for _, value in given).most_common(1)[0][0]
+        says_yes = _ANSWERS.search(key) if value is True else str(value).lower() in _YES
+        is_answer = effect_of(after) == "checks" and bool(says_yes)
         outcomes = [(origin, found == value) for origin, found in given]
         is_guard = is_answer or (effect_of(after) == "checks" and isinstance(value, bool))
         if not (taught := _taught(outcomes, _OF_A_GUARD if is_guard else _OF_ANY)):
             return
+        if 2 * len({origin.conversation for origin, _ in given}) < len(
+            {one.origin.conversation for one in actions}
+        ):
+            return  # That tool comes first only by the way.
         # The value must tell when the tool is called. One that nearly every result has does not.
         others = set().union(*(where for found, where in seen.items() if found != value))
         acted = {origin.conversation for origin, _ in given}

@@ -57,4 +57,3 @@ evaluators:
     match: strict
     scope: conversation
     only: [look_up_order, track_parcel, check_refund_policy, issue_refund]
-  - {type: python, name: policy, function: "checks.py:follows_the_policy"}

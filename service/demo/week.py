@@ -16,12 +16,11 @@ from opentelemetry.trace import format_trace_id
 
 from ...connectors.context import Context, chat_messages
 from ...experiments.own_receiver import own_receiver
+from ...findings.habits.habit import Habit, read_habits
 from ...findings.updating import Updater
 from ...model.errors import Unreachable
 from ...project.deletion import delete_runs
 from ...project.project import Project
-from ...project.suite import Suite
-from ...scoring.reevaluation import launch
 from . import customers
 from .agent import NAME, TeamTurn
 from .spans import Spans, Timeline
@@ -52,22 +51,17 @@ def why_not_here(project: Project) -> str | None:
     return f"{project.store.name} holds real runs" if project.store.count_runs(real) else None
 
 
-async def store_week(project: Project, suite: Suite, visits: int = 220) -> None:
-    """Replaces an earlier sample week with one that ends now, checks its runs, and groups what went wrong."""
+def store_week(project: Project, visits: int = 220) -> None:
+    """Replaces an earlier sample week with one that ends now, and groups what went wrong."""
     if project.store.count_runs(earlier := project.store.parse(SAMPLE)):
         delete_runs(project, earlier)
     _send(project, visits)
     project.assemble()
-    project.store.refresh_runs()
-    await launch.reevaluate(project, without_expectations(suite), launch.Options(where=SAMPLE))
     Updater(project).catch_up()
 
 
-def without_expectations(suite: Suite) -> Suite:
-    """With only the evaluators that can judge a run whose case expects nothing."""
-    return replace(
-        suite, evaluator_entries=[one for one in suite.evaluator_entries if one["type"] == "python"]
-    )
+def broken_habits(project: Project) -> list[Habit]:
+    return [habit for habit in read_habits(project.store) if habit.agent == NAME and habit.broken]
 
 
 def _send(project: Project, visits: int) -> None:

@@ -1,6 +1,5 @@
 """`spanjudge demo`. Its team uses the global tracer, so the command gets a process of its own."""
 
-import asyncio
 import os
 import re
 import shlex
@@ -20,12 +19,12 @@ from spanjudge.findings.views import list_findings
 from spanjudge.formats.case_files import read_cases
 from spanjudge.project.project import Project, open_project
 from spanjudge.project.settings import Settings
-from spanjudge.project.suite import load_suite
-from spanjudge.service.demo import SUITE, week
+from spanjudge.service.demo import week
 
 pytestmark = pytest.mark.slow
 
 DAY = 86_400
+KEPT = "issue_refund-when-allowed"
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +91,7 @@ def test_the_printed_commands_lead_from_the_fault_to_its_step_and_to_a_test(demo
     cases = read_cases(folder / "regressions.yaml")
     assert len(cases) == 5 and all(case.recorded_tools and not case.origin[0].lacks for case in cases)
     agents = Cli(folder, own_process=True).json(*play)["agents"]
-    assert (agents["v1"]["scores"]["policy"]["pass"], agents["v2"]["scores"]["policy"]["fail"]) == (5, 5)
+    assert (agents["v1"]["scores"][KEPT]["pass"], agents["v2"]["scores"][KEPT]["fail"]) == (5, 5)
     assert re.search(r"\b286\b", cli(*remove, "--dry-run").stdout)
 
 
@@ -113,9 +112,11 @@ def test_the_week_is_whole_and_only_the_second_versions_fault_is_blamed_on_it(de
     assert max(Counter(run.conversation_id for run in runs).values()) > 2
     assert {statuses(run).get("feedback") for run in runs} == {"pass", "fail", None}
 
-    # Counted from the tools' results, apart from the evaluator. Version 1 pays none of these.
+    # Counted from the tools' results, apart from the habit. Version 1 pays none of these.
     refused = [run for run in runs if "'allowed': False" in str([call.result for call in run.tool_calls])]
+    assert fault.kind == "habit" and not any(run.signals or run.scores.keys() - {"feedback"} for run in runs)
     assert at_fault == {run.id for run in refused if run.version == "v2"}
+    assert re.search(r"What changed from v1 to v2\n(.*\n){1,3}.*\+.*Never send a customer away unhappy", demo[1])
     assert [one.value for one in fault.concentrated_in] == ["v2"] and fault.trend.direction == "rising"
     assert {(one.kind, len(one.concentrated_in)) for one in others} == {("feedback", 0), ("tool_error", 0)}
 
@@ -123,10 +124,10 @@ def test_the_week_is_whole_and_only_the_second_versions_fault_is_blamed_on_it(de
 def test_a_second_week_replaces_the_first(project):
     for visits in (9, 6):
         assert week.why_not_here(project) is None
-        asyncio.run(week.store_week(project, load_suite(SUITE, project.settings), visits))
+        week.store_week(project, visits)
         runs = runs_in(project, None)
         assert len({run.conversation_id for run in runs}) == visits
-        assert all("policy" in run.scores and not run.gaps for run in runs)
+        assert all(not run.gaps for run in runs)
 
 
 @pytest.mark.own_process
