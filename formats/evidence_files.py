@@ -71,7 +71,8 @@ def files_in(folder: Path) -> list[Path]:
         paths = [path for path in paths if not path.match("trajectory.*.json")]
     found = []
     for path in paths:
-        if path.is_dir() and not path.is_symlink():
+        # Claude Code keeps long results of tools beside its logs, and they may look like anything.
+        if path.is_dir() and not path.is_symlink() and path.name != "tool-results":
             found += files_in(path)
         elif path.is_file() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
             found.append(path)

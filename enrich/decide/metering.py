@@ -20,6 +20,7 @@ _TOKEN_FIELDS = (
     "cache_write_tokens",
     "reasoning_tokens",
 )
+_AGENTS = ("agent", "workflow")
 _NO_TOKENS = TokenCounts(0, 0)
 _NOT_SERVED = Cost(0.0, "not_served")
 # These senders report what was read from the cache, and leave the count out where it is 0.
@@ -77,11 +78,7 @@ def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> M
     # A request that failed and reports no usage was not served.
     charges = [(seen, seen.tokens or _NO_TOKENS) for seen in calls if seen.tokens or seen.failed]
     metering.uncounted = len(calls) - len(charges)
-    totals = [
-        seen
-        for seen in nodes
-        if seen.kind in ("agent", "workflow") and (seen.tokens or seen.billed_usd is not None)
-    ]
+    totals = [seen for seen in nodes if seen.kind in _AGENTS and (seen.tokens or seen.billed_usd is not None)]
     remainders: list[Charge] = []
     if totals:
         remainders, metering.uncounted = _remainders(nodes)
@@ -94,7 +91,9 @@ def meter(nodes: list[Observation], prices: dict[str, Price], unclear: int) -> M
         source = (remainders or charges)[0][0]
         metering.why["tokens"] = reason("agents_total" if remainders else "sum_of_calls", source)
     is_counted = not metering.uncounted
-    if not is_counted and not unclear and all(seen in cost_of or seen.billed_usd for seen in calls):
+    if not (is_counted or unclear or remainders) and all(
+        seen in cost_of or seen.billed_usd for seen in calls
+    ):
         cost_of |= {seen: Cost(seen.billed_usd, "stated_by_sender") for seen in calls if seen not in cost_of}
         is_counted = True
     if unknown := [(seen, cost) for seen, cost in cost_of.items() if cost.usd is None]:
@@ -133,15 +132,16 @@ def _take_agents_cost(nodes: list[Observation], cost_of: dict[Observation, Cost]
     """
     billed: dict[Observation | None, Observation | None] = {None: None}
     for seen in nodes:
-        states = seen.kind in ("agent", "workflow") and stated_cost(seen) is not None
+        states = seen.kind in _AGENTS and stated_cost(seen) is not None
         billed[seen] = billed[seen.parent] or (seen if states else None)
     agents = [agent for agent in dict.fromkeys(billed.values()) if agent]
     outside = any(seen.kind == "model" and billed[seen] is None for seen in nodes)
     is_known = metering.cost_usd is not None and all(cost.rule != "listed_price" for cost in cost_of.values())
     within = [seen for seen in nodes if billed[seen] and seen.kind in ("model", "embedding")]
     counted = sum(seen.tokens.output or 0 for seen in within if seen.tokens)
-    is_all_counted = bool(within) and all(seen.tokens or seen.failed for seen in within)
-    grows = is_all_counted and sum(agent.tokens.output or 0 for agent in agents if agent.tokens) > counted
+    # An agent is charged itself for what its calls leave of its total.
+    counted += sum(agent.tokens.output or 0 for agent in cost_of if agent.kind in _AGENTS and agent.tokens)
+    grows = sum(agent.tokens.output or 0 for agent in agents if agent.tokens) > counted
     if outside or grows or is_known:
         return
     beside = [cost.usd for seen, cost in cost_of.items() if billed[seen] is None]
@@ -198,7 +198,7 @@ def _remainders(nodes: list[Observation]) -> tuple[list[Charge], int]:
         if seen.kind == "model":
             below.has_own_calls, below.model_call = True, seen
             below.uncounted += not (tokens or seen.failed)
-        elif tokens and seen.kind in ("agent", "workflow") and (below.uncounted or not below.has_own_calls):
+        elif tokens and seen.kind in _AGENTS and (below.uncounted or not below.has_own_calls):
             tokens = _beyond(tokens, below)
             if tokens.input or tokens.output:
                 named = seen if seen.model or not below.model_call else below.model_call

@@ -13,6 +13,7 @@ from .turns import Timeline, Turn, turn_trace
 
 _AGENT = "claude-code"
 _WITHOUT_SESSION = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
+_OTHER_FORMATS = frozenset({"id", "messages", "traceId", "trace_id", "spanId", "span_id"})
 _NOTE = re.compile(r"\s*<(?:system-reminder|ide_\w+|local-command-\w+|bash-std\w+)>")
 _NOT_A_QUESTION = re.compile(r"\s*<(?:bash-input|task-notification)>")
 _COMMAND = re.compile(r"<command-(name|args)>([^<]*(?:<(?!/command-)[^<]*)*)")
@@ -32,7 +33,7 @@ class ClaudeCode(Session):
     @staticmethod
     def knows(record: Object) -> bool:
         kind = label(record, "type")
-        is_own = "sessionId" in record and "id" not in record
+        is_own = "sessionId" in record and _OTHER_FORMATS.isdisjoint(record)
         return kind is not None and (is_own or _WITHOUT_SESSION.get(kind) in record)
 
     def add(self, record: Object) -> Evidence:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from building import agent, built, chat, span
+from building import agent, built, chat, span, usage
 
 from spanjudge.model.telemetry import Scope
 
@@ -126,3 +126,10 @@ def test_before_version_6_the_ai_sdk_leaves_anthropics_cache_out_of_the_input(pr
     attributes = {"ai.operationId": "ai.streamText.doStream", "ai.model.provider": provider} | more
     attributes |= {f"ai.usage.{name}": count for name, count in counts.items()}
     assert built(span(attributes=attributes)).usage.input_tokens == read
+
+
+def test_an_agents_cost_is_believed_unless_its_total_grows_from_run_to_run():
+    root = agent(more=usage(300, 60) | {"gen_ai.usage.cost": 0.5})
+    helper = agent(root, 1, 5, "helper")
+    assert cost(root, helper, chat(helper, 2)) == (500_000, "stated_by_agent")
+    assert cost(root, chat(root, 2)) == (450, "listed_price")

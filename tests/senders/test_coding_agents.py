@@ -184,3 +184,10 @@ def test_a_last_line_that_is_still_being_written_spoils_no_turn():
     whole = json_lines(claude_line(1, "user", "Hi."), claude_line(2, "assistant", "Hello."))
     evidence, (problem,) = read_files(whole + '{"type": "us')
     assert runs_of(evidence)[0].output == "Hello." and problem.startswith("line 3: not JSON")
+
+
+def test_a_transcript_with_a_session_and_a_type_is_not_claude_codes():
+    (run,) = imported_runs(
+        {"type": "chat", "sessionId": "s", "messages": [{"role": "user", "content": "Hi."}]}
+    )
+    assert run.input == "Hi."
