@@ -95,7 +95,8 @@ class _Tools:
         for run in store.read_runs(list(counts)):
             for name, tool in {tool.name: tool for tool in run.offered_tools}.items():
                 self.offered[name] += counts[run.id]
-                self.definitions[name][tool.description, _schema_text(tool)] += counts[run.id]
+                if tool.description or tool.parameters is not None:
+                    self.definitions[name][tool.description, _schema_text(tool)] += counts[run.id]
 
 
 def _schema_text(tool: OfferedTool) -> str | None:
@@ -112,11 +113,14 @@ def _tool_changes(before: _Tools, after: _Tools) -> Iterator[Change]:
     )
     for name, words in told.items():
         yield Change(kind="tool_definition", subject=name, text=f"{brief(name, 80)} {words}")
-    for name in sorted(before.offered.keys() & after.offered.keys()):
+    for name in sorted(before.definitions.keys() & after.definitions.keys()):
         (old, old_runs), (new, new_runs) = (
             side.definitions[name].most_common(1)[0] for side in (before, after)
         )
-        if old_runs < _USUAL * before.offered[name] or new_runs < _USUAL * after.offered[name]:
+        if (
+            old_runs < _USUAL * before.definitions[name].total()
+            or new_runs < _USUAL * after.definitions[name].total()
+        ):
             continue
         # A sender may give names alone, so a part that one side lacks has not changed.
         parts = {

@@ -14,10 +14,11 @@ from ..observation import Observation
 
 # Each holds a tool, a list of them, or a request that has such a list.
 _LISTS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools")
+_NAMES = ("gen_ai.agent.tools", "smolagents.tools_names")
 _SETTINGS = ("llm.invocation_parameters", "model_request_parameters")
 _REQUEST = "gcp.vertex.agent.llm_request"  # It has the whole history too.
 _FIRST_NUMBERED, _FIRST_FLATTENED = "llm.tools.0.tool.json_schema", "llm.request.functions.0.name"
-_HOLDERS = frozenset((*_LISTS, *_SETTINGS, _REQUEST, _FIRST_NUMBERED, _FIRST_FLATTENED))
+_HOLDERS = frozenset((*_LISTS, *_NAMES, *_SETTINGS, _REQUEST, _FIRST_NUMBERED, _FIRST_FLATTENED))
 _FLATTENED = re.compile(r"llm\.request\.functions\.(\d{1,6})\.(\w+)")
 _WRAPPERS = ("function", "toolSpec", "tools", "function_tools", "config", "function_declarations")
 _PARAMETERS = ("parameters", "parameters_json_schema", "input_schema", "inputSchema")
@@ -44,6 +45,10 @@ def tools_of_run(nodes: Sequence[Observation]) -> list[OfferedTool]:
         for tool in read(held, agent if is_team else None):
             if not (known := tools.get((tool.agent, tool.name))) or known.parameters is None:
                 tools[tool.agent, tool.name] = tool
+    if bare := {name for (_, name), tool in tools.items() if tool.parameters is None}:
+        called = (seen.span.attributes for seen in nodes if seen.kind == "tool" and seen.tool_name in bare)
+        defined = {tool["name"]: tool for attributes in called for tool in offered_tools(attributes)}
+        tools |= {key: OfferedTool(**defined[key[1]], agent=key[0]) for key in tools if key[1] in defined}
     return list(tools.values())[:_MOST_TOOLS]
 
 
@@ -57,6 +62,9 @@ _remembered = lru_cache(maxsize=64)(_read)  # An agent offers the same tools in 
 def _held(attributes: Mapping[str, Any], *, with_request: bool = True) -> tuple[str, ...]:
     """The texts that may list tools."""
     values = [attributes.get(key) for key in (*_LISTS, *_SETTINGS, *[_REQUEST] * with_request)]
+    for key in _NAMES:
+        if key in attributes and isinstance(names := parse_json(attributes[key]), list | tuple):
+            values.append([{"type": "function", "name": name} for name in names])
     if _FIRST_NUMBERED in attributes:
         values += takewhile(bool, (attributes.get(f"llm.tools.{n}.tool.json_schema") for n in count()))
     if _FIRST_FLATTENED in attributes:

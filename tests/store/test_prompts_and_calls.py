@@ -94,6 +94,7 @@ def test_a_run_has_its_environment_and_the_tools_of_all_its_model_calls(tmp_path
     first = chat(root, 1, "Hm", more={"llm.tools.0.tool.json_schema": json.dumps(numbered)})
     named = [{"type": "function", "name": name} for name in ("refund", "search")]
     second = chat(root, 2, "Hello", more={"gen_ai.tool.definitions": json.dumps(named)})
+    root.attributes["gen_ai.agent.tools"] = '["refund"]'
     with open_project(tmp_path) as project:
         traces.stored(project, [root, first, second])
         run = project.store.get_run(root.trace_id)
