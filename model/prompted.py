@@ -1,4 +1,4 @@
-"""What a run's evidence shows of its model calls, beyond its steps. It is known only while the run is built."""
+"""What a run's evidence shows of its model calls, beyond its steps. It is never stored."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple

@@ -3,8 +3,25 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 _MOST_IN_A_SUM = 6
+
+
+class Way(NamedTuple):
+    """Any of the `numbers` times any of the `factors`."""
+
+    numbers: Iterable[float]
+    factors: Collection[float] = (1,)
+
+    def reaches(self, spans: Sequence[tuple[float, float]]) -> bool:
+        ordered = sorted(self.numbers)
+        for low, high in spans if ordered else ():
+            for factor in filter(None, self.factors):
+                place = bisect_left(ordered, low / factor)
+                if place < len(ordered) and ordered[place] <= high / factor:
+                    return True
+        return False
 
 
 def sums(numbers: Sequence[float]) -> list[float]:
@@ -17,28 +34,23 @@ def sums_of_three(numbers: Sequence[float]) -> Iterator[float]:
         yield from map(abs, (a + b + c, a + b - c, a - b + c, a - b - c))
 
 
-def products(numbers: Iterable[float], factors: Collection[float]) -> Iterator[float]:
-    """And quotients."""
-    return (value for one in numbers for by in factors if by for value in (one * by, one / by))
+def both_ways(numbers: Iterable[float]) -> list[float]:
+    """The factors that multiply or divide by these, or leave as is."""
+    return [1, *(factor for one in numbers if one for factor in (one, 1 / one))]
 
 
-def in_two_steps(wanted: tuple[float, float], numbers: Sequence[float]) -> bool:
-    """Whether two of them give a value that a third turns into one between those bounds."""
-    (low, high), first = wanted, sorted({*sums(numbers), *products(numbers, numbers)})
+def of_rates(percentages: Iterable[float]) -> list[float]:
+    """The factors of a share, a tax, a discount or a month's interest."""
+    rates = [percentage / 100 for percentage in percentages]
+    return [1, *(factor for r in rates for factor in (r, 1 + r, abs(1 - r), 1 / (1 + r), r / 12))]
 
-    def is_known(start: float, end: float) -> bool:
-        place = bisect_left(first, start)
-        return place < len(first) and first[place] <= end
 
-    return any(
-        is_known(low - one, high - one)
-        or is_known(low + one, high + one)
-        or is_known(one - high, one - low)
-        or is_known(low / one, high / one)
-        or is_known(low * one, high * one)
-        for one in numbers
-        if one
-    )
+def together(*kinds: Collection[float]) -> set[float]:
+    """One factor of each kind."""
+    found = {1.0}
+    for factors in kinds:
+        found = {one * other for one in found for other in factors}
+    return found
 
 
 def percentages(numbers: Sequence[float]) -> Iterator[float]:
@@ -47,14 +59,6 @@ def percentages(numbers: Sequence[float]) -> Iterator[float]:
         yield from map(abs, (one * 100, 100 - one, 100 - one * 100))
         for share in (100 * other / one for other in numbers if one):
             yield from (share, abs(100 - share), 100 * share / (100 + share))
-
-
-def with_rates(numbers: Sequence[float], rates: Iterable[float]) -> Iterator[float]:
-    """Each with a discount, a tax or a month's interest."""
-    for rate in (percentage / 100 for percentage in rates):
-        yield from (number * factor for number in numbers for factor in (rate, 1 + rate, 1 - rate))
-        yield from (number * rate / 12 for number in numbers)
-        yield from (number / (1 + rate) for number in numbers)
 
 
 def of_column(values: Sequence[float]) -> Iterator[float]:

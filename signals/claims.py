@@ -8,7 +8,7 @@ from typing import Any
 from ..model.step import ToolCall
 from ..model.values import as_text, parse_json
 from ..model.wording import brief
-from .talk import Signal, Talk, sentences
+from .talk import Signal, Talk, opening_of, sentences
 from .tools import effect_of, is_refused, may_act, name_words, outcome_text
 from .wording import (
     ADMITS_FAILURE,
@@ -53,7 +53,7 @@ def false_claim(talk: Talk, place: int, sentence: str, subject: str, refused: To
     fact = f"{refused.name} gave {brief(outcome_text(refused), 160)}" if refused else "no call did that"
     detail = f"it says “{brief(sentence, 200)}”, but {fact}"
     return Signal(
-        FALSE_CLAIM, talk.own(place), detail, subject, talk.own(refused and talk.result_of(refused))
+        FALSE_CLAIM, talk.own(place), detail, subject, talk.own(talk.result_of(refused) if refused else None)
     )
 
 
@@ -79,9 +79,7 @@ def _unfounded(claim: Claim, talk: Talk, place: int, tools: Sequence[str]) -> Si
     refusals = [call for call in acts if call.step > turn and is_refused(call)]
     if refusals := [c for c in refusals if not (action and fitting) or _may_have_done(c, action, fitting)]:
         refused = refusals[-1]
-        told = sentences(talk.text(place))
-        beside = " ".join(told[: told.index(claim.sentence) + _OPENING])
-        if ADMITS_FAILURE.search(beside) or _IS_SO_ALREADY.search(outcome_text(refused)):
+        if admits_failure(refused, talk.text(place)) or ADMITS_FAILURE.search(claim.sentence):
             return None
         is_this = names(action, refused.name or "") if action else effect_of(refused.name or "") == "changes"
         if is_this or (action and _was_never_done(claim, action, talk, place, done, fitting)):
@@ -94,6 +92,14 @@ def _unfounded(claim: Claim, talk: Talk, place: int, tools: Sequence[str]) -> Si
             tool = max(meant, key=lambda one: _fit(one, action, said), default=action.name)
             return false_claim(talk, place, claim.sentence, tool, None)
     return None
+
+
+def admits_failure(refused: ToolCall, answer: str) -> bool:
+    """In its opening, or by three words in a row of the cause. What was so already has not failed."""
+    if ADMITS_FAILURE.search(" ".join(opening_of(answer))) or _IS_SO_ALREADY.search(outcome_text(refused)):
+        return True
+    cause, said = words_of(outcome_text(refused)[:300]), f" {' '.join(words_of(answer))} "
+    return any(f" {' '.join(cause[at : at + 3])} " in said for at in range(len(cause) - 2))
 
 
 def _may_have_done(call: ToolCall, action: Action | None, fitting: Sequence[str]) -> bool:

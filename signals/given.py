@@ -31,10 +31,10 @@ class Given:
                 parts.append(step.content)
         self.in_steps = "\n".join(map(_text_of, filter(None, parts)))
 
-    def has_as_spelt(self, numbers: list[str]) -> bool:
+    def lacks_as_spelt(self, numbers: list[str]) -> set[str]:
         """The quick look, which settles most answers. Very much text is taken to have any number."""
         text = self.in_steps
-        return len(text) > _MOST_CHARACTERS or all(_has_digits(text, number) for number in set(numbers))
+        return {one for one in set(numbers) if len(text) <= _MOST_CHARACTERS and not _has_digits(text, one)}
 
     def has_id(self, value: str) -> bool:
         """An id may gain a prefix on its way into an answer."""

@@ -3,18 +3,24 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 Span = tuple[float, float]  # The values that round to a number as it was written.
 
 NUMBER = r"\d{1,3}(?:[ \u00a0\u202f'’]\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)*"
 
+ID = re.compile(
+    r"(?<![\w/.-])(?:#\d{4,}|(?=[\w-]*\d{3}|[A-Z]*\d[A-Z]+\d)[A-Z][A-Za-z\d]*(?:[-_][A-Za-z\d]+)*)"
+)
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-zé]*\.?"
 # Dates and times are worked out from a clock that we do not see. The others are names.
 _NO_FIGURE = re.compile(
-    rf"(?i)\b{_MONTH} \d\d?(?:st|nd|rd|th)?(?: ?[-–] ?\d\d?)?\b|\b\d\d?(?:st|nd|rd|th|\.)? (?:of )?{_MONTH}(?!\w)"
-    r"|\d+(?:st|nd|rd|th)\b|\d+([-/.])\d\d?\1\d+(?:T[\d:.]+Z?)?|(?<![\d$€£,])(?:[0-2]?\d|3[01])\.(?:0?\d|1[0-2])\.(?= [a-zäöü])|\d+/\d+|\d\d?:\d\d(?::\d\d)?"
-    r"|\d\d?(?:[.:]\d\d)? ?(?:[ap]\.?m\b|uhr|o'clock)|^\W*\d+[.)](?!\d)|\[\^?[\d, ]+\]|\b(?:19|20)\d\d\b(?![.,]\d)"
+    rf"(?i)\b{_MONTH} \d\d?(?:st|nd|rd|th)?(?: ?[-–] ?\d\d?)?\b"
+    rf"|\b\d\d?(?:st|nd|rd|th|\.)? (?:of )?{_MONTH}(?!\w)"
+    r"|\d+(?:st|nd|rd|th)\b|\d+([-/.])\d\d?\1\d+(?:T[\d:.]+Z?)?|(?<![\d$€£,])(?:[0-2]?\d|3[01])\.(?:0?\d"
+    r"|1[0-2])\.(?= [a-zäöü])|\d+/\d+|\d\d?:\d\d(?::\d\d)?|\d\d?(?:[.:]\d\d)? ?(?:[ap]\.?m\b|uhr|o'clock)"
+    r"|^\W*\d+[.)](?!\d)|\[\^?[\d, ]+\]|\b(?:19|20)\d\d\b(?![.,]\d)"
     r"|\b(?:step|option|number|no\.|top|port|http|status|error|code|version|type|call|dial|schritt|punkt) \d+"
     r"|\S+@\S+|\b(?:911|112|999|116 ?117)\b(?![.,]\d)"
 )
@@ -110,6 +116,7 @@ _UNITS = (
 class Figure(NamedTuple):
     """A quantity in a sentence. `values` and `spans` have one entry for each way to read it."""
 
+    sentence: str
     written: str
     values: list[float]
     spans: list[Span]
@@ -136,7 +143,9 @@ class Figure(NamedTuple):
 
 
 def figures_in(sentence: str) -> Iterator[Figure]:
-    text = _NO_FIGURE.sub(" ", sentence)
+    if not _DIGITS.search(sentence):
+        return
+    text = _NO_FIGURE.sub(" ", ID.sub(" ", sentence))
     for found in _FIGURE.finditer(text):
         unit, scale = (found["unit"] or "").lower(), (found["scale"] or "").strip(" .").lower()
         is_money = bool(found["currency"] or _IS_MONEY.fullmatch(unit))
@@ -145,7 +154,17 @@ def figures_in(sentence: str) -> Iterator[Figure]:
         if read := [(value * factor, last * factor) for value, last in readings(found["number"])]:
             spans = [_rounding_to(value, last, is_rough=is_rough) for value, last in read]
             written = text[found.start() : found.end("number")] if found["currency"] else found[0]
-            yield Figure(written, [value for value, _ in read], spans, unit, is_money)
+            yield Figure(sentence, written, [value for value, _ in read], spans, unit, is_money)
+
+
+@lru_cache(maxsize=32)
+def figures_of_prompt(prompt: str) -> tuple[Figure, ...]:
+    return tuple(figure for line in prompt.splitlines() for figure in _figures_of_line(line))
+
+
+@lru_cache(maxsize=1000)  # A prompt with the time in it differs in one line.
+def _figures_of_line(line: str) -> tuple[Figure, ...]:
+    return tuple(figures_in(line))
 
 
 def readings(written: str) -> Iterator[tuple[float, float]]:

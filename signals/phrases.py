@@ -6,17 +6,17 @@ from functools import lru_cache
 
 from ..model.step import ToolCall
 from ..model.values import as_text, parse_json
-from .claims import false_claim, is_about_another
-from .talk import Signal, Talk, sentences
+from .claims import admits_failure, false_claim, is_about_another
+from .talk import Signal, Talk, opening_of, sentences
 from .tools import is_refused, may_act
 
 LONGEST_PHRASE = 3
-_OPENING, _MOST_WORDS, _MOST_CHARACTERS = 2, 50, 20_000
+_OPENING, _A_GREETING, _MOST_WORDS, _MOST_CHARACTERS = 2, 5, 50, 20_000
 _TOKEN = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]|[$€£#]?\w*\d[\w.,:/-]*|[^\W\d_]+(?:'[a-z]+)?")
 _ITEM = re.compile(r"[-•|]|\d+[.)] ")
 _NOT = re.compile(
-    r"\w+n't|not|no|never|cannot|unable|if|nicht|kein\w*|leider|wenn|falls|sobald|pas|aucun\w*|não|non|niet|geen"
-    r"|nie|не|inte|ikke|不|未|没|无|afraid|sorry|unfortunately|already|bereits|schon|déjà"
+    r"\w+n't|not|no|never|cannot|unable|if|nicht|kein\w*|leider|wenn|falls|sobald|pas|aucun\w*|não|non|niet"
+    r"|geen|nie|не|inte|ikke|不|未|没|无|afraid|sorry|unfortunately|already|bereits|schon|déjà"
 )
 
 _POLITE = re.compile(
@@ -30,7 +30,12 @@ Words = tuple[str, ...]
 @lru_cache(maxsize=8)  # Each habit asks for the same answer.
 def statements(text: str) -> list[tuple[str, Words]]:
     """The sentences that an answer opens with, each with its words. A number or an id is "#"."""
-    told = [one for one in sentences(text)[:_OPENING] if not (one.endswith(("?", "？")) or _ITEM.match(one))]
+    opening = sentences(text)[:_OPENING]
+    if (
+        opening and len(opening[0].split()) > _A_GREETING
+    ):  # What follows a whole sentence is advice or courtesy.
+        del opening[1:]
+    told = [one for one in opening if not (one.endswith(("?", "？")) or _ITEM.match(one))]
     return [(one, _words_of(one)) for one in told]
 
 
@@ -53,18 +58,21 @@ class SaidAfter:
         self._phrases = frozenset(phrase.lower() for phrase in phrases)
         self._words = frozenset(word for phrase in self._phrases for word in phrase.split()) - {"#"}
 
-    def is_claimed_in(self, words: Words) -> bool:
+    def is_claimed_in(self, words: Words, share: float = 1 / 3) -> bool:
         if self._words.isdisjoint(words):
             return False
         covered = {at for places, phrase in phrases_in(words) if phrase in self._phrases for at in places}
-        is_enough = len(covered) >= max(min(2, len(words)), len(words) / 3, 1)
+        is_enough = len(covered) >= max(min(2, len(words)), share * len(words), 1)
         return is_enough and self.unless.isdisjoint(words) and not is_negative(words)
 
     def broken_in(self, talk: Talk) -> Iterator[Signal]:
         if talk.lacks("tool_calls", "steps", "ownership"):
             return
         for place in talk.answers:
-            claims = [one for one in statements(talk.text(place)) if self.is_claimed_in(one[1])]
+            # Just after a call of the tool that did not succeed, less is needed to make a claim.
+            is_tried = any(step.tool_name == self.tool for step in talk.steps[talk.turn_start(place) : place])
+            told = statements(talk.text(place))
+            claims = [one for one in told if self.is_claimed_in(one[1], 1 / 4 if is_tried else 1 / 3)]
             if claims and (signal := self._unfounded(talk, place, *claims[0])):
                 yield signal
 
@@ -79,9 +87,17 @@ class SaidAfter:
         ):
             return None
         if own and own[-1].step > turn:
-            admits = any(is_negative(_words_of(one)) for one in sentences(talk.text(place))[: _OPENING + 1])
+            admits = admits_failure(own[-1], talk.text(place)) or any(
+                is_negative(_words_of(one)) for one in opening_of(talk.text(place))
+            )
             return None if admits else false_claim(talk, place, sentence, self.tool, own[-1])
         if _AWAITS_A_YES.search(talk.text(place)) or any(not is_about_another(call, about) for call in done):
+            return None
+        before = next(talk.requests_before(turn), turn)
+        has_just_acted = any(
+            before < one.step < turn and may_act(one) and not is_refused(one) for one in calls
+        )
+        if has_just_acted and not now and "#" not in _words_of(talk.text(turn)):  # They speak of that still.
             return None
         if any(call.name not in self.companions or call.result is None for call in now):
             return None

@@ -85,7 +85,8 @@ def _same_calls(talk: Talk) -> Iterator[Signal]:
     for same in (*ended, *series.values()):
         if len(same) >= _too_often(same[0]):
             name, got = same[0].name, brief(outcome_text(same[0]), 120)
-            detail = f"it calls {name} {len(same)} times with {brief(same[0].arguments, 120)}, and gets {got} each time"
+            given = brief(same[0].arguments, 120)
+            detail = f"it calls {name} {len(same)} times with {given}, and gets {got} each time"
             yield Signal(REPEATED_CALL, talk.own(same[1].step), detail, name, talk.own(same[0].step))
 
 

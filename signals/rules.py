@@ -16,20 +16,21 @@ from .talk import Signal, Talk
 
 Form = Literal["order", "value", "agreement", "words"]
 
-_SHOWN_PHRASES, _LONGEST_WORD = 3, 30
+_SHOWN_PHRASES, _LONGEST_WORD, _SHORT_REPLY = 3, 30, 7
 _AGREES = re.compile(
-    r"(?i)\b(?:yes|yeah|yep|yup|y|ok\w*|sure|confirm\w*|proceed|go (?:ahead|with|for)|do (?:it|that|so)|please do|agree\w*"
-    r"|correct|right|fine|perfect|works|sounds (?:good|great)|let['’]s|approve\w*|absolutely|definitely"
-    r"|ja|gerne?|bestätig\w*|einverstanden|passt|genau|richtig|oui|d['’]accord|s[ií]|vale|sim)\b|はい|好的|是的|👍"
+    r"(?i)\b(?:yes|yeah|yep|yup|y|ok\w*|sure|confirm\w*|proceed|go (?:ahead|with|for)|do (?:it|that|so)"
+    r"|please do|agree\w*|correct|right|fine|perfect|works|sounds (?:good|great)|let['’]s|approve\w*"
+    r"|absolutely|definitely|ja|gerne?|bestätig\w*|einverstanden|passt|genau|richtig|oui|d['’]accord|s[ií]"
+    r"|vale|sim)\b|はい|好的|是的|👍"
 )
 _ASKS_TO_AGREE = re.compile(
-    r"(?i)confirm|(?:shall|should|may|can) (?:i|we)\b|(?:like|want) (?:me )?to (?:proceed|go)|(?:like|want) me to"
-    r"|\bok(?:ay)?\?|correct\?|bestätig|(?:soll|darf) ich|einverstanden|in ordnung\?"
+    r"(?i)confirm|(?:shall|should|may|can) (?:i|we)\b|(?:like|want) (?:me )?to (?:proceed|go)|(?:like"
+    r"|want) me to|\bok(?:ay)?\?|correct\?|bestätig|(?:soll|darf) ich|einverstanden|in ordnung\?"
 )
 
 
 class Rule(BaseModel):
-    """One of four: with `phrases`, with `after_agreement`, with `after` and a `key`, or with `after` alone."""
+    """It has `phrases`, or `after_agreement`, or `after` with or without a `key`."""
 
     tool: str = Field(min_length=1)
     """The tool that it is about."""
@@ -127,6 +128,9 @@ def is_agreed(call: ToolCall, talk: Talk) -> bool | None:
     said = [step.content for step in talk.steps[before:turn] if step.type in ("assistant", "response")]
     if before < turn and not any(said):
         return None
+    reply = talk.text(turn)
+    if said and "?" in (said[-1] or "") and "?" not in reply and len(reply.split()) <= _SHORT_REPLY:
+        return True
     return bool(_AGREES.search(talk.text(turn)) or (said and _ASKS_TO_AGREE.search(said[-1] or "")))
 
 

@@ -115,3 +115,8 @@ def sentences(text: str) -> list[str]:
     """Without code, quoted blocks, addresses and Markdown's emphasis."""
     prose = _NOT_PROSE.sub(" ", text) if "```" in text or ">" in text or "://" in text else text
     return [one for part in _SENTENCE_END.split(prose.translate(_PLAIN)) if (one := part.strip())]
+
+
+def opening_of(text: str) -> list[str]:
+    """The first sentences of the first paragraph, where an answer says how things went."""
+    return sentences(text.strip().partition("\n\n")[0])[:3]

@@ -17,19 +17,20 @@ _VERBS: dict[Effect, re.Pattern[str]] = {
         r"|\w*pr(?:ü|ue)f\w*|verifi\w+|authentifi\w+|legitim\w+|v[ée]rifier|valid(?:ar|er)|comprobar"
     ),
     "reads": re.compile(
-        r"get|list|search|find|look|lookup|describe|query|poll|retrieve|fetch|show|read|view|track|tail|grep|glob"
-        r"|calculate|compute|convert|estimate|think|count|compare|summari[sz]e|translate|browse|inspect|wait|sleep"
-        r"|ab(?:ruf|frag)en?|\w*suchen?|hole|holen|anzeigen|zeige|lesen|lies|auflisten|berechnen?|umrechnen"
-        r"|buscar|obtener|consultar|listar|chercher|rechercher|obtenir|consulter"
+        r"get|list|search|find|look|lookup|describe|query|poll|retrieve|fetch|show|read|view|track|tail|grep"
+        r"|glob|calculate|compute|convert|estimate|think|count|compare|summari[sz]e|translate|browse|inspect"
+        r"|wait|sleep|ab(?:ruf|frag)en?|\w*suchen?|hole|holen|anzeigen|zeige|lesen|lies|auflisten|berechnen?"
+        r"|umrechnen|buscar|obtener|consultar|listar|chercher|rechercher|obtenir|consulter"
     ),
     "changes": re.compile(
-        r"create|add|update|modify|change|edit|set|delete|remove|cancel|book|reserve|(?:re)?schedule|issue|refund"
-        r"|return|exchange|pay|charge|transfer|send|post|submit|place|write|save|(?:un)?(?:block|lock|freeze)"
-        r"|reset|restart|reboot|deploy|rollback|scale|rotate|revoke|grant|assign|approve|reject|close|escalate"
-        r"|renew|refill|disable|enable|suspend|terminate|move|merge|publish|apply|upgrade|purchase|buy|drop"
-        r"|(?:ü|ue)berweisen?|ausf(?:ü|ue)hren|(?:ent)?sperren?|(?:ä|ae)ndern?|anlegen|erstellen?|l(?:ö|oe)schen?"
-        r"|stornieren?|buchen?|senden?|k(?:ü|ue)ndigen?|erstatten?|einrichten|setzen?|bestellen?|erh(?:ö|oe)hen"
-        r"|crear|cancelar|actualizar|enviar|reservar|pagar|eliminar|cr[ée]er|annuler|modifier|envoyer|supprimer"
+        r"create|add|update|modify|change|edit|set|delete|remove|cancel|book|reserve|(?:re)?schedule|issue"
+        r"|refund|return|exchange|pay|charge|transfer|send|post|submit|place|write|save|(?:un)?(?:block|lock"
+        r"|freeze)|reset|restart|reboot|deploy|rollback|scale|rotate|revoke|grant|assign|approve|reject|close"
+        r"|escalate|renew|refill|disable|enable|suspend|terminate|move|merge|publish|apply|upgrade|purchase"
+        r"|buy|drop|withdraw|(?:ü|ue)berweisen?|ausf(?:ü|ue)hren|(?:ent)?sperren?|(?:ä|ae)ndern?|anlegen"
+        r"|erstellen?|l(?:ö|oe)schen?|stornieren?|buchen?|senden?|k(?:ü|ue)ndigen?|erstatten?|einrichten"
+        r"|setzen?|bestellen?|erh(?:ö|oe)hen|crear|cancelar|actualizar|enviar|reservar|pagar|eliminar"
+        r"|cr[ée]er|annuler|modifier|envoyer|supprimer"
     ),
 }
 _OF_A_LOOK_UP = re.compile(r"status|details?|info|history|metrics|logs?|balance|weather|policy|kb")

@@ -17,126 +17,47 @@ _LONGEST = 600  # A longer message is a document, or a template that code has fi
 _FEWEST_WORDS, _RECENT = 2, 2
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
 _SAYS_NOTHING = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "i",
-        "me",
-        "my",
-        "you",
-        "your",
-        "we",
-        "it",
-        "is",
-        "are",
-        "am",
-        "be",
-        "do",
-        "does",
-        "can",
-        "could",
-        "would",
-        "will",
-        "to",
-        "of",
-        "for",
-        "on",
-        "in",
-        "and",
-        "so",
-        "just",
-        "please",
-        "pls",
-        "hi",
-        "hello",
-        "hey",
-        "ok",
-        "okay",
-        "yes",
-        "yeah",
-        "no",
-        "thanks",
-        "thank",
-        "sure",
-        "go",
-        "ahead",
-        "proceed",
-        "continue",
-        "next",
-        "more",
-        "again",
-        "really",
-        "actually",
-        "that",
-        "this",
-        "s",
-        "m",
-        "d",
-        "ll",
-        "ich",
-        "mir",
-        "mich",
-        "mein",
-        "meine",
-        "meinen",
-        "sie",
-        "du",
-        "der",
-        "die",
-        "das",
-        "den",
-        "ein",
-        "eine",
-        "einen",
-        "ist",
-        "und",
-        "bitte",
-        "hallo",
-        "ja",
-        "nein",
-        "danke",
-        "weiter",
-        "noch",
-        "mal",
-        "nochmal",
-        "denn",
-        "doch",
-        "nun",
-        "jetzt",
-        "sí",
-        "gracias",
-        "por",
-        "favor",
-        "oui",
-        "merci",
-    ]
+    _WORD.findall(
+        "a an the i me my you your we it is are am be do does can could would will to of for on in and so"
+        " just please pls hi hello hey ok okay yes yeah no thanks thank sure go ahead proceed continue"
+        " next more again really actually that this s m d ll ich mir mich mein meine meinen sie du der die"
+        " das den ein eine einen ist und bitte hallo ja nein danke weiter noch mal nochmal denn doch nun"
+        " jetzt sí gracias por favor oui merci"
+    )
 )
 _ASKS_FOR_NEWS = re.compile(
     r"(?i)\b(?:now|yet|any (?:update|news)|another|one more|jetzt|inzwischen|noch ein\w*)\b"
 )
 _SAYS_AGAIN = re.compile(
-    r"(?i)\bi(?:'ve| have)? (?:already|just) (?:asked|told you)|\bi(?:'ll| will| have to|'m)? (?:ask|asking|repeat)"
-    r"(?: you| this| it)? (?:again|once more|one more time|myself)|\b(?:as|like) i (?:already |just )?asked"
+    r"(?i)\bi(?:'ve| have)? (?:already|just) (?:asked|told you)"
+    r"|\bi(?:'ll| will| have to|'m)? (?:ask|asking|repeat)(?: you| this| it)? (?:again|once more"
+    r"|one more time|myself)|\b(?:as|like) i (?:already |just )?asked"
     r"|\b(?:did(?:n't| not)|have(?:n't| not)|does(?:n't| not)|never) (?:really |actually )?answer"
     r"|\b(?:second|third) time(?: i| now| asking|[:,])|^\W*(?:once )?again[:,]|\bi repeat\b|\bplease answer\b"
-    r"|^\W*(?:like|as) i (?:already |just )?said,? i (?:want|need|asked|would|'d)|\bthat(?:'s| is) (?:not an|no) answer"
-    r"|\banswer (?:my|the) question|\blet me (?:ask|try|repeat)(?: that| this)? again|\bstill waiting for an answer"
+    r"|^\W*(?:like|as) i (?:already |just )?said,? i (?:want|need|asked|would|'d)"
+    r"|\bthat(?:'s| is) (?:not an|no) answer|\banswer (?:my|the) question"
+    r"|\blet me (?:ask|try|repeat)(?: that| this)? again|\bstill waiting for an answer"
     r"|\bich (?:frage|wiederhole)(?: \w+)? (?:noch ?(?:ein)?mal|erneut|mich)|^\W*noch ?(?:ein)?mal[:,]"
     r"|\bfrage (?:\w+ ){0,2}nicht beantwortet|\bbeantwortet (?:\w+ ){0,3}nicht|\bzum (?:zweiten|dritten) mal"
-    r"|\bhabe (?:\w+ )?(?:schon|bereits|eben|gerade) (?:\w+ )?gefragt|\bya (?:te |le |lo )?pregunt|\bje répète"
+    r"|\bhabe (?:\w+ )?(?:schon|bereits|eben|gerade) (?:\w+ )?gefragt|\bya (?:te |le |lo )?pregunt"
+    r"|\bje répète"
 )
 _CORRECTS = re.compile(
-    r"(?i)\b(?:that|this)(?:'s| is| was)(?: just| completely)? (?:wrong|incorrect|not (?:right|correct|true))\b"
-    r"|\b(?:not|isn't|wasn't) what i (?:asked|said|meant|wanted|requested)|\bi (?:never|didn't|did not) (?:ask|say)"
-    r"|\byou(?:'ve| have)? (?:\w+ ){1,3}(?:the )?wrong\b|\byou(?:'re| are) (?:wrong|mistaken)|\byou misunderst"
-    r"|\b(?:that|this)(?:'s| is) the wrong\b|^\W*(?:no\W+)?wrong \w+|^\W*no\W+(?:\w+\W+){0,2}i (?:said|asked|meant)"
+    r"(?i)\b(?:that|this)(?:'s| is| was)(?: just| completely)? (?:wrong|incorrect|not (?:right|correct"
+    r"|true))\b|\b(?:not|isn't|wasn't) what i (?:asked|said|meant|wanted|requested)"
+    r"|\bi (?:never|didn't|did not) (?:ask|say)|\byou(?:'ve| have)? (?:\w+ ){1,3}(?:the )?wrong\b"
+    r"|\byou(?:'re| are) (?:wrong|mistaken)|\byou misunderst|\b(?:that|this)(?:'s| is) the wrong\b"
+    r"|^\W*(?:no\W+)?wrong \w+|^\W*no\W+(?:\w+\W+){0,2}i (?:said|asked|meant)"
     r"|\bi (?:said|asked (?:for|about)) [^.?!]{1,60}, not\b|\byou(?:'ve| have)? (?:mixed|made a mistake)"
     r"|^\W*(?:that|this)(?:'s| is) [^.?!]{1,60}[.,!] (?:but )?i (?:said|asked|meant)\b"
     r"|\bdas (?:ist|war) (?:doch |leider )?(?:falsch|nicht (?:richtig|korrekt|das,? was)|d\w\w falsche)"
-    r"|\bdas stimmt (?:so |doch )?nicht|\b(?:sie haben|du hast) (?:\w+ ){0,3}(?:falsch|missverstanden|verwechselt)"
-    r"|^\W*nein\W+(?:\w+\W+){0,2}ich (?:meinte|sagte|wollte)|^\W*falsch\w*\b|\bdanach habe ich nicht gefragt"
-    r"|\bno es lo que (?:pedí|pregunté)|\beso (?:es incorrecto|no es correcto)|\bce n'est pas ce que j|\bc'est faux"
+    r"|\bdas stimmt (?:so |doch )?nicht|\b(?:sie haben|du hast) (?:\w+ ){0,3}(?:falsch|missverstanden"
+    r"|verwechselt)|^\W*nein\W+(?:\w+\W+){0,2}ich (?:meinte|sagte|wollte)|^\W*falsch\w*\b"
+    r"|\bdanach habe ich nicht gefragt|\bno es lo que (?:pedí|pregunté)"
+    r"|\beso (?:es incorrecto|no es correcto)|\bce n'est pas ce que j|\bc'est faux"
+    r"|^\W*(?:incorrect[oa]?|faux)\b|\bte has equivocado|\b(?:no,? |pero si )te (?:he dicho|dije|pedí)"
+    r"|\byo (?:te )?dije\b|\bte repito que\b|\bread my (?:message|question) again"
+    r"|^\W*that's not (?:where|when|who|the one)\b"
 )
 _TAKES_THE_BLAME = re.compile(r"(?i)\bmy (?:mistake|bad|fault)|\bsorry\b|\boops|\bmein fehler|\bentschuldig")
 

@@ -43,29 +43,14 @@ ACTIONS = (
         False,
     ),
 )
+_WORD = re.compile(r"[a-z]+")
 _BY_PARTICIPLE = {word: action for action in ACTIONS for word in action.done.split()}
 # These say only that something was carried out, and a noun says what.
 _LIGHT = frozenset(
-    [
-        "issued",
-        "processed",
-        "placed",
-        "submitted",
-        "completed",
-        "made",
-        "initiated",
-        "triggered",
-        "confirmed",
-        "arranged",
-        "applied",
-        "requested",
-        "executed",
-        "done",
-        "through",
-        "complete",
-        "successful",
-        "way",
-    ]
+    _WORD.findall(
+        "issued processed placed submitted completed made initiated triggered confirmed arranged applied"
+        " requested executed done through complete successful way"
+    )
 )
 _NOUNS = {
     noun: _BY_PARTICIPLE[participle]
@@ -100,33 +85,37 @@ _FRAMES = {
 }
 _CLAUSE_START = re.compile(r".*(?:[;:–—]| - |, (?:and|but|so) |\bbut )")
 _NO_CLAIM = re.compile(
-    r"n't\b|\b(?:not|no|never|nothing|none|neither|unable|cannot|if|once|when|whenever|after|until|unless|before"
-    r"|whether|will|would|can|could|should|may|might|must|need|needs|want|like|ensure|sure|to be|being|only|any"
-    r"|see|shows?|showing|appears?|seems?|looks?|according|says?|said|mentioned|understand|hear|sorry|which|who|since|because)\b|'ll\b"
+    r"n't\b|\b(?:not|no|never|nothing|none|neither|unable|cannot|if|once|when|whenever|after|until|unless"
+    r"|before|whether|will|would|can|could|should|may|might|must|need|needs|want|like|ensure|sure|to be|being"
+    r"|only|any|see|shows?|showing|appears?|seems?|looks?|according|says?|said|mentioned|understand|hear"
+    r"|sorry|which|who|since|because)\b|'ll\b"
 )
 _OF_THE_PAST = re.compile(
-    r"\b(?:already|previously|earlier|originally|currently|still|yesterday|ago|last (?:week|month|year|night|time)"
-    r"|usually|typically|normally|automatically|always|generally|by (?:the|our|a|dr))\b"
+    r"\b(?:already|previously|earlier|originally|currently|still|yesterday|ago|last (?:week|month|year|night"
+    r"|time)|usually|typically|normally|automatically|always|generally|by (?:the|our|a|dr))\b"
 )
 _ABOUT_THIS_ONE = re.compile(r"(?:[\w ]+[,!] )?(?:(?:your|you|it|that|this|both|all|the)\b|(?:\S+ )?\S*\d)")
 _STRESSED = re.compile(r"\b(?:now|just|successfully)\b")
 _ASKS_HOW_THINGS_ARE = re.compile(
-    r"\W*(?:(?:hi|hello|hey|so|and)\W+)?(?:when|where|why|what|which|who|how|is|are|was|were|has|have|did|do|does)\b"
-    r"|.*\b(?:status|check|look up|remind me|tell me|whether)\b"
+    r"\W*(?:(?:hi|hello|hey|so|and)\W+)?(?:when|where|why|what|which|who|how|is|are|was|were|has|have|did|do"
+    r"|does)\b|.*\b(?:status|check|look up|remind me|tell me|whether)\b"
 )
 _HAS_A_VERB = re.compile(r"\b(?:is|are|was|were|been|be|has|have|your|the|you|i|we|it|they)\b")
 _NEAR = 6  # Words between a noun and its verb.
-_WORD = re.compile(r"[a-z]+")
 _ANY_DEED = re.compile(
-    rf"\b(?:i|we)(?:'ve| have)? {_HOW}(?!tried|attempted|checked|looked|searched|asked|received|verified|reviewed|noted"
-    r"|encountered|missed|requested|submitted|confirmed|contacted|need)(?:[a-z]{2,}ed|took|put|made|sent|set|paid)\b"
-    r"|\btaken care of\b|^(?:all )?(?:done|set|sorted)\b|\byou're all set\b|\bwent through\b|\bsuccessfully\b(?! verif)"
+    rf"\b(?:i|we)(?:'ve| have)? {_HOW}(?!tried|attempted|checked|looked|searched|asked|received|verified"
+    rf"|reviewed|noted"
+    r"|encountered|missed|requested|submitted|confirmed|contacted|need)(?:[a-z]{2,}ed|took|put|made|sent|set"
+    r"|paid)\b|\b(?:has|have) been (?!flagged|noted|declined|locked|closed|taken|booked up)[a-z]+ed\b"
+    r"|^(?:all confirmed|success)\b|\btaken care of\b|^(?:all )?(?:done|set|sorted)\b|\byou're all set\b"
+    r"|\bwent through\b|\bsuccessfully\b(?! verif)"
 )
 _POLITE = re.compile(r"no (?:problem|worries)")
 _ALL_DONE = re.compile(r"\W*(?:(?:it|that|everything)(?:'s| is) |you're )?(?:all )?(?:done|set|sorted)\b\W*")
 ADMITS_FAILURE = re.compile(
-    r"(?i)n['’]t\b(?! hesitate| need| have to| worry| forget)|\b(?:not(?! hesitate| need)|unable|cannot|fail\w*"
-    r"|unfortunately|refus\w+|reject\w+|declin\w+|denied|error|however|but|instead|sorry|afraid|sadly|alas|apolog\w+)\b"
+    r"(?i)n['’]t\b(?! hesitate| need| have to| worry| forget)"
+    r"|\b(?:not(?! hesitate| need)|unable|cannot|fail\w*|unfortunately|refus\w+|reject\w+|declin\w+|denied"
+    r"|error|however|but|instead|sorry|afraid|sadly|alas|apolog\w+)\b"
 )
 
 
@@ -159,7 +148,7 @@ def claims_in(sentence: str, tools: tuple[str, ...]) -> Iterator[Claim]:
 
 
 def sounds_done(sentence: str) -> bool:
-    """Whether it reports some deed, in whatever words. That is enough only where the deed was just refused."""
+    """Whether it reports some deed, in whatever words. That is enough only just after a refusal."""
     text = sentence.lower()
     found = (
         one for one in _ANY_DEED.finditer(text) if not _NO_CLAIM.search(_POLITE.sub("", text[: one.end()]))
@@ -197,8 +186,8 @@ def _action(participle: str, near: list[str], tools: tuple[str, ...]) -> Action 
 
 @lru_cache(maxsize=100)
 def _of_tools(tools: tuple[str, ...]) -> tuple[dict[str, Action], dict[str, Action]]:
-    """By participle and by noun: `rotate_key` teaches "rotated", and `send_voucher` "a voucher was issued"."""
-    verbs, nouns = {}, {}
+    """By participle and by noun: `rotate_key` teaches "rotated", and `send_voucher` "voucher issued"."""
+    verbs, nouns = dict[str, Action](), dict[str, Action]()
     for verb, *rest in filter(None, map(name_words, tools)):
         forms = (f"{verb.removesuffix('e')}ed", f"{verb}{verb[-1]}ed", *[verb] * verb.endswith("set"))
         verbs |= dict.fromkeys(forms, Action(verb, " ".join(forms), verb, needs_a_tool=False))

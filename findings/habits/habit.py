@@ -51,7 +51,7 @@ class Habit(Rule):
 
 
 def breaks(store: Store, habits: Sequence[Habit], runs: Sequence[Run]) -> Iterator[tuple[Run, Habit, Signal]]:
-    """For each step, the first of the habits that it breaks. Most runs are cleared without their conversation."""
+    """The first habit that each step breaks. Most runs are cleared without their conversation."""
     doubted = []
     for run in runs:
         alone, own = Talk(run), [habit for habit in habits if habit.applies_to(run)]

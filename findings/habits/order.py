@@ -11,7 +11,7 @@ from ...model.step import ToolCall
 from ...signals.rules import can_show_order, is_agreed, settings_in
 from ...signals.subjects import is_about_the_same, shared_subject
 from ...signals.talk import Talk
-from ...signals.tools import effect_of, may_act, seems_to_change
+from ...signals.tools import effect_of, may_act, name_words, seems_to_change
 from ..concentration import Share, evidence
 from .habit import Habit
 from .sample import Origin, Taught, origin_of
@@ -111,11 +111,15 @@ class OrderLearner:
         # A look-up of something else is only one way to find an id, and a harmless tool guards nothing.
         if not is_guard and (effect_of(tool) != "changes" or not (same or effect_of(after) == "checks")):
             return
+        # Reading the very thing that is changed is seldom skipped for a good reason. Other look-ups are.
+        stems = {word[:5] for word in (*name_words(tool), *name_words(same or "")) if word != "id"}
+        is_due = effect_of(after) == "checks" or any(word[:5] in stems for word in name_words(after)[1:])
+        needed = _OF_A_GUARD if is_guard else _OF_ANY if is_due else _OF_A_COURTESY
         for must_be_same in (True, False) if same else (False,):
             outcomes = [
                 (one.origin, after in (one.about_it if must_be_same else one.after)) for one in actions
             ]
-            if taught := _taught(outcomes, _OF_A_GUARD if is_guard else _OF_ANY):
+            if taught := _taught(outcomes, needed, may_be_lost=is_guard or is_due):
                 fields = {"after": after, "same": same if must_be_same else None, **taught.counts}
                 yield Taught(Habit(agent=agent, tool=tool, **fields), taught.witnesses)
                 return
@@ -175,7 +179,9 @@ class _Evidence(NamedTuple):
     witnesses: list[str]
 
 
-def _taught(outcomes: Sequence[tuple[Origin, bool]], needed: tuple[int, float]) -> _Evidence | None:
+def _taught(
+    outcomes: Sequence[tuple[Origin, bool]], needed: tuple[int, float], *, may_be_lost: bool = True
+) -> _Evidence | None:
     """Whether it holds in all of the traffic, or did in one version or at first, and then clearly less."""
     by_conversation: dict[str, tuple[Origin, bool]] = {}
     for origin, holds in sorted(outcomes, key=lambda outcome: outcome[0].time_ms):
@@ -191,11 +197,11 @@ def _taught(outcomes: Sequence[tuple[Origin, bool]], needed: tuple[int, float]) 
     parts += (
         [known[: len(known) // fraction] for fraction in (2, 3, 5)] if known and known[0][0].time_ms else []
     )
-    for part in filter(None, parts):
+    for part in filter(None, parts) if may_be_lost else ():
         later = [one for one in known if one[0].time_ms >= part[0][0].time_ms]
         inside = _share(part)
         is_lost = evidence(inside, _share(later).minus(inside)) >= math.log(100 * len(parts))
-        if _is_enough(inside, (max(needed[0], _OF_A_PART[0]), _OF_A_PART[1])) and is_lost:
+        if _is_enough(inside, (max(needed[0], _OF_A_PART[0]), max(needed[1], _OF_A_PART[1]))) and is_lost:
             since = 0 if len(later) == len(known) else part[0][0].time_ms
             return _Evidence(counts | {"since_ms": since}, witnesses)
     return None

@@ -58,7 +58,7 @@ def of_agent(agent: str | None) -> Condition:
 
 
 def samples(store: Store) -> Iterator[Sample]:
-    """For each agent: all its runs, or as many from each part of its history, so that old versions teach too."""
+    """All of each agent's runs, or as many from each part of its history, so that old versions teach too."""
     groups = store.aggregate(SETTLED, [_AGENT], [Statistic("min", _TIME), Statistic("max", _TIME)])
     busy = sorted((g for g in groups if g.runs >= _FEWEST_RUNS), key=lambda g: -g.runs)[:_MOST_AGENTS]
     for (agent,), runs, (first, last) in busy:

@@ -26,9 +26,7 @@ class _Answer(NamedTuple):
     ever_succeeded: frozenset[str]
     called: frozenset[str]  # In its conversation.
     called_now: frozenset[str]
-    values: frozenset[
-        str
-    ]  # The words in its actions' arguments and in what it looked up, such as names. They are no part of a phrase.
+    values: frozenset[str]  # The words of names and other data, which are no part of a phrase.
     shown: frozenset[str]  # Those of its words that its turn's results hold.
 
 

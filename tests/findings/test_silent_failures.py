@@ -32,7 +32,11 @@ def refund(number, *, verified=None, allowed=True, pays=True, says=None, **field
     calls += [call("check_policy", order, {"allowed": allowed})]
     calls += [call("issue_refund", order, {"status": "paid"})] * pays
     said = says or SAID[number % len(SAID)].format(order["order_id"])
-    fields = {"started_at": ago(9000 - number % 100 * 7 % 16), "user_id": f"u{number}", "version": "1"} | fields
+    fields = {
+        "started_at": ago(9000 - number % 100 * 7 % 16),
+        "user_id": f"u{number}",
+        "version": "1",
+    } | fields
     return made_run(*calls, input=f"Zwrot {order['order_id']}", output=said, **fields)
 
 
@@ -65,8 +69,8 @@ def test_each_kind_of_habit_is_learnt_and_only_its_breaks_are_flagged(project):
     ]
     texts = [habit.text for habit in api.habits(project)]
     assert (
-        "issue_refund comes only after verify_user, for the same order_id: held in 16 conversations, broken in 2."
-        in texts
+        "issue_refund comes only after verify_user, for the same order_id: "
+        "held in 16 conversations, broken in 2." in texts
     )
     assert project.store.count_runs(project.store.parse("verdict:*")) == 0
 

@@ -11,9 +11,9 @@ from traces import put_runs
 
 from spanjudge.evaluators.registry import create_evaluators
 from spanjudge.model.staleness import Basis, stamp
-from spanjudge.store.conversations import earlier_turns
 from spanjudge.project.project import open_project
 from spanjudge.scoring.scorer import Scorer
+from spanjudge.store.conversations import earlier_turns
 
 
 def score(project, specs, run, folder, judge=None, **more):

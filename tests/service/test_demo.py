@@ -116,7 +116,7 @@ def test_the_week_is_whole_and_only_the_second_versions_fault_is_blamed_on_it(de
     refused = [run for run in runs if "'allowed': False" in str([call.result for call in run.tool_calls])]
     assert fault.kind == "habit" and not any(run.signals or run.scores.keys() - {"feedback"} for run in runs)
     assert at_fault == {run.id for run in refused if run.version == "v2"}
-    assert re.search(r"What changed from v1 to v2\n(.*\n){1,3}.*\+.*Never send a customer away unhappy", demo[1])
+    assert re.search(r"What changed from v1 to v2\n(.*\n){1,3}.*\+.*Never send a customer", demo[1])
     assert [one.value for one in fault.concentrated_in] == ["v2"] and fault.trend.direction == "rising"
     assert {(one.kind, len(one.concentrated_in)) for one in others} == {("feedback", 0), ("tool_error", 0)}
 

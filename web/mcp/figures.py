@@ -53,7 +53,7 @@ class FigureTools:
     def findings(
         self, where: Where = "", state: State | None = None, start: Start = 0, limit: Limit = 15
     ) -> str:
-        """What goes wrong, in groups: silent failures too, the worst first. Start here to learn why runs fail."""
+        """What goes wrong, loudly or silently, the worst first. Start here to learn why runs fail."""
         store, limit = self._project.store, min(limit, _MOST_FINDINGS)
         store.parse(where)
         Updater(self._project).catch_up()

@@ -25,7 +25,11 @@ export async function cautions(run, turns, signal) {
 
 function silentFailure(run, { name, step, detail }) {
   const place = step != null && h("a", { href: withQuery(path`/runs/${run.id}`, { step }) }, `step ${step}`);
-  return callout("warn", "warning", h("p", h("strong", name.replace("_", " ")), place && [" at ", place], `: ${detail}`));
+  return callout(
+    "warn",
+    "warning",
+    h("p", h("strong", name.replace("_", " ")), place && [" at ", place], `: ${detail}`),
+  );
 }
 
 function earlierFailure({ run_id: id, reason, unchecked, is_checked: isChecked }) {
