@@ -69,11 +69,8 @@ def filled(pieces: Sequence[str], values: Sequence[str]) -> str:
     return "".join(piece + value for piece, value in zip(pieces, [*values, ""], strict=True))
 
 
-def prompt_template(metadata: Mapping[str, Any], *ids: str | None) -> PromptTemplate | None:
-    """Dates, times, ids and the user's name are changing parts. So are `ids`, and what the metadata says of
-    the user."""
-    if not isinstance(prompt := metadata.get(SYSTEM_PROMPT), str) or not prompt:
-        return None
+def prompt_template(prompt: str, metadata: Mapping[str, Any], *ids: str | None) -> PromptTemplate:
+    """The changing parts are dates, times, ids such as `ids`, and what it or the metadata calls the user."""
     own = (value for key, value in metadata.items() if _ABOUT_A_PERSON.search(key))
     known = {
         value

@@ -9,7 +9,7 @@ from .annotation import SIGNAL, Annotation, RunSignal, signal_part
 from .case import Case
 from .diagnosis import DIAGNOSIS, Diagnosis
 from .labels import is_removed, joint_label, name_of
-from .prompts import OfferedTool, PromptTemplate, prompt_template
+from .prompts import SYSTEM_PROMPT, OfferedTool, PromptTemplate, prompt_template
 from .score import Score, ScoreRecord, standing
 from .step import Document, Step, ToolCall, documents, tool_calls
 from .usage import Amount, ModelCall, Usage
@@ -82,6 +82,7 @@ class Run(BaseModel):
     steps: list[Step] = Field(default_factory=list)
     model_calls: list[ModelCall] = Field(default_factory=list)
     offered_tools: list[OfferedTool] = Field(default_factory=list)  # Empty if telemetry lists none.
+    member_prompts: dict[Text, Text] = Field(default_factory=dict)  # Of a team's other agents, by name.
     usage: Usage = Field(default_factory=Usage)
     span_count: int = 0
     log_count: int = 0
@@ -134,7 +135,17 @@ class Run(BaseModel):
 
 
 def template_of(run: Run) -> PromptTemplate | None:
-    return prompt_template(run.metadata, run.user_id, run.conversation_id)
+    """Of its own system prompt."""
+    prompt = run.metadata.get(SYSTEM_PROMPT)
+    return _template_in(run, prompt) if isinstance(prompt, str) and prompt else None
+
+
+def member_templates(run: Run) -> dict[str, PromptTemplate]:
+    return {agent: _template_in(run, prompt) for agent, prompt in run.member_prompts.items()}
+
+
+def _template_in(run: Run, prompt: str) -> PromptTemplate:
+    return prompt_template(prompt, run.metadata, run.user_id, run.conversation_id)
 
 
 def gap_names(run: Run) -> list[str]:

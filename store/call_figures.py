@@ -103,7 +103,7 @@ def _ending(action: Step, steps: list[Step], place: int | None) -> Ending:
         return "failed"
     if answer.result is None:
         return "returned"
-    return "empty" if is_empty_result(answer.result, action.arguments) else "done"
+    return "empty" if is_empty_result(answer.result, action.arguments, action.tool_name or "") else "done"
 
 
 def _retrieval_ending(step: Step) -> Ending:

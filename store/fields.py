@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..model.annotation import SIGNAL
 from ..model.prompts import toolset_id
-from ..model.run import Run, comments, gap_names
+from ..model.run import Run, comments, gap_names, member_templates
 from ..model.score import Score, standing, worst_verdict
 from ..model.step import pair_results
 from ..model.values import as_text, to_nanos
@@ -61,6 +61,7 @@ INNER_FIELDS = {
     **_fields("keyword", "score_categories score_versions annotations", many=True),
     **_fields("number", "model_count"),
     **_fields("keyword", "toolset_id"),
+    **_fields("keyword", "member_prompt_ids", many=True),  # Each value reads "ID=AGENT".
     **_fields("keyword", " ".join(f"{place}.name" for place in SHARE_PLACES)),
     **_fields("number", " ".join(f"{place}.{name}" for place in SHARE_PLACES for name in SHARED)),
 }
@@ -116,6 +117,7 @@ def field_values(run: Run, build: Build) -> dict[str, Any]:
         **diagnosis_values(run),
         **share_values(run, KEYWORD_LENGTH),
         "toolset_id": toolset_id(run.offered_tools),
+        "member_prompt_ids": _keywords(f"{one.id}={agent}" for agent, one in member_templates(run).items()),
         "finding": build.findings,
         "complete": run.complete,
         "format": build.format,

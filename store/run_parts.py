@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from ..model.claim import Ownership
 from ..model.prompts import SYSTEM_PROMPT, toolset_id
-from ..model.run import Run, show_scores, stored_scores, template_of
+from ..model.run import Run, member_templates, show_scores, stored_scores, template_of
 from ..model.score import Score
 from ..model.step import Step
 from ..model.usage import ModelCall
@@ -17,7 +17,7 @@ from .split import Split
 
 _NOT_IN_RECORD = {
     *("steps", "model_calls", "tool_calls", "documents", "scores", "diagnosis", "findings"),
-    *("offered_tools", "prompt_id", "signals"),
+    *("offered_tools", "prompt_id", "signals", "member_prompts"),
 }
 _SCORES = TypeAdapter(dict[str, Score])
 
@@ -39,6 +39,7 @@ class SharedIds(msgspec.Struct, omit_defaults=True):
     prompt_id: str | None = None
     prompt_values: Sequence[str] = ()
     toolset_id: str | None = None
+    members: dict[str, tuple[str, Sequence[str]]] = {}  # The id and values of each one's prompt.
 
 
 class _State(msgspec.Struct):
@@ -60,11 +61,12 @@ class _State(msgspec.Struct):
 def split_run(run: Run, *, shares_prompt: bool = True) -> RunParts:
     trajectory = _Trajectory.model_construct(steps=run.steps, model_calls=run.model_calls)
     ids, kept = SharedIds(toolset_id=toolset_id(run.offered_tools)), run
+    ids.members = {agent: (one.id, one.values) for agent, one in member_templates(run).items()}
     if shares_prompt and (template := template_of(run)):
         ids.prompt_id, ids.prompt_values = template.id, template.values
         kept = run.model_copy(update={"metadata": run.metadata | {SYSTEM_PROMPT: None}})
     record = kept.model_dump_json(exclude=_NOT_IN_RECORD, exclude_none=True)
-    if ids.prompt_id or ids.toolset_id:
+    if ids.prompt_id or ids.toolset_id or ids.members:
         record = f"{record[:-1]},{msgspec.json.encode(ids).decode()[1:]}"
     return RunParts(record, scores_text(run), trajectory.model_dump_json(exclude_none=True))
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..model.batches import batches
-from ..model.prompts import SYSTEM_PROMPT, OfferedTool, filled, toolset_id
-from ..model.run import Run, template_of
+from ..model.prompts import ID_LENGTH, SYSTEM_PROMPT, OfferedTool, filled, toolset_id
+from ..model.run import Run, member_templates, template_of
 from .conditions import Exists
 from .fields import STORED_FIELDS
 from .records import Build, StoredDocument
@@ -22,8 +22,9 @@ from .run_parts import RunParts, SharedIds, join_run
 if TYPE_CHECKING:
     from .base import Store
 
-PROMPT, TOOLSET = "prompt", "toolset"  # Kinds of document. A run names one in the field KIND_id.
+PROMPT, TOOLSET = "prompt", "toolset"  # Kinds of document.
 
+_NAMED_IN = {PROMPT: ("prompt_id", "member_prompt_ids"), TOOLSET: ("toolset_id",)}
 _ERASED_AT_ONCE = 2000
 _read_ids = msgspec.json.Decoder(SharedIds).decode
 
@@ -33,7 +34,7 @@ def keeping_texts(store: "Store", builds: Sequence[Build]) -> Iterator[None]:
     """For a block that writes these builds."""
     bodies: dict[str, dict[str, Any]] = {PROMPT: {}, TOOLSET: {}}
     for run in (build.run for build in builds if build.run):
-        if template := template_of(run):
+        for template in filter(None, (template_of(run), *member_templates(run).values())):
             bodies[PROMPT][template.id] = template.pieces
         if tools_id := toolset_id(run.offered_tools):
             bodies[TOOLSET][tools_id] = run.offered_tools
@@ -57,10 +58,11 @@ def _add_missing(store: "Store", bodies: dict[str, dict[str, Any]]) -> int:
 
 
 def whole_runs(store: "Store", stored: Sequence[tuple[RunParts, Iterable[str]]]) -> list[Run]:
-    """From each run's parts and findings. Its tools come with its steps."""
+    """From each run's parts and findings. Its tools and its members' prompts come with its steps."""
     ids = [_read_ids(parts.record) for parts, _ in stored]
     with_steps = [one for one, (parts, _) in zip(ids, stored, strict=True) if parts.trajectory]
-    prompts = _items(store, PROMPT, {one.prompt_id for one in ids})
+    of_members = {prompt_id for one in with_steps for prompt_id, _ in one.members.values()}
+    prompts = _items(store, PROMPT, {one.prompt_id for one in ids} | of_members)
     toolsets = {
         tools_id: [*map(OfferedTool.model_validate, items)]
         for tools_id, items in _items(store, TOOLSET, {one.toolset_id for one in with_steps}).items()
@@ -71,6 +73,11 @@ def whole_runs(store: "Store", stored: Sequence[tuple[RunParts, Iterable[str]]])
             run.metadata[SYSTEM_PROMPT] = filled(prompts[own.prompt_id], own.prompt_values)
         if parts.trajectory:
             run.offered_tools = list(toolsets.get(own.toolset_id, ()))
+            run.member_prompts = {
+                agent: filled(prompts[prompt_id], values)
+                for agent, (prompt_id, values) in own.members.items()
+                if prompt_id in prompts
+            }
     return runs
 
 
@@ -92,5 +99,5 @@ def erase_unused_texts(store: "Store") -> None:
 
 def _in_use(store: "Store", kind: str) -> set[str]:
     store.refresh_runs()
-    field = STORED_FIELDS[f"{kind}_id"]
-    return {group.key[0] for group in store.groups(Exists(field), [field], ())}
+    fields = [STORED_FIELDS[name] for name in _NAMED_IN[kind]]
+    return {one.key[0][:ID_LENGTH] for field in fields for one in store.groups(Exists(field), [field], ())}

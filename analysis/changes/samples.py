@@ -42,6 +42,7 @@ class Sampled(msgspec.Struct, eq=False):
     toolset_id: str | None = None
     models: Sequence[str] = ()
     case_id: str | None = None
+    member_prompt_ids: Sequence[str] = ()
 
     @property
     def cluster(self) -> str:

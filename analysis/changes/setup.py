@@ -7,45 +7,68 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from ...model.batches import batches
 from ...model.prompts import OfferedTool
-from ...model.run import template_of
+from ...model.run import member_templates, template_of
 from ...model.wording import brief, counted, first_few
 from ...store.base import Store
-from ...store.conditions import AnyOf, Equals
-from ...store.fields import RUN_FIELDS
 from .change import Change
 from .samples import Sampled, evenly
 
 CHANGING_PART = "{…}"
 
 _MOST_READ = 24  # Of each side's prompts, and of its lists of tools.
+_MOST_MEMBERS, _READ_AT_ONCE = 20, 8
+_SHORT_LINE, _MOST_QUOTED = 15, 500
 _USUAL, _RARE = 0.6, 0.1
 _LONG_LINE, _MOST_LINES, _MOST_DIFF_LINES = 200, 3000, 400
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=。)")
 
 
 def setup_changes(store: Store, before: Sequence[Sampled], after: Sequence[Sampled]) -> Iterator[Change]:
-    yield from _prompt_changes(_prompts(store, before), _prompts(store, after))
+    old, new = (_prompted_runs(side) for side in (before, after))
+    for member in sorted(old.keys() & new.keys(), key=lambda name: (-len(new[name]), name))[:_MOST_MEMBERS]:
+        yield from _prompt_changes(member, *(_prompts(store, member, side[member]) for side in (old, new)))
     yield from _tool_changes(*(_Tools(store, side) for side in (before, after)))
     yield from _model_changes(before, after)
 
 
-def _prompts(store: Store, runs: Sequence[Sampled]) -> list[list[str]]:
-    """The lines of some runs' prompts, in which a long one is cut into its sentences."""
-    chosen = evenly([run.id for run in runs if run.prompt_id], _MOST_READ)
-    read = store.find_runs(AnyOf(tuple(Equals(RUN_FIELDS["id"], one) for one in chosen))) if chosen else ()
-    texts = (CHANGING_PART.join(template.pieces) for run in read if (template := template_of(run)))
-    return [
-        [
-            part
-            for line in text.splitlines()[:_MOST_LINES]
-            for part in (_SENTENCE_END.split(line) if len(line) > _LONG_LINE else [line])
-        ][:_MOST_LINES]
-        for text in texts
-    ]
+def _prompted_runs(runs: Sequence[Sampled]) -> dict[str, list[str]]:
+    """For each member of a team, the ids of the runs that have its prompt. The run's own agent is ""."""
+    found = defaultdict(list)
+    for run in runs:
+        members = [one.split("=", 1) for one in run.member_prompt_ids]
+        for _, member in members:
+            found[member].append(run.id)
+        if run.prompt_id and all(run.prompt_id != prompt_id for prompt_id, _ in members):
+            found[""].append(run.id)
+    return found
 
 
-def _prompt_changes(before: list[list[str]], after: list[list[str]]) -> Iterator[Change]:
+def _prompts(store: Store, member: str, run_ids: Sequence[str]) -> list[list[str]]:
+    """The lines of its prompt in some of the runs, without those that quote what the run retrieved."""
+    found = []
+    for some in batches(evenly(run_ids, _MOST_READ), _READ_AT_ONCE):
+        for run in store.read_runs(some):
+            if template := member_templates(run).get(member) if member else template_of(run):
+                quoted = [
+                    x for one in run.documents for x in _lines(one.content or "") if len(x) > _SHORT_LINE
+                ]
+                lines = _lines(CHANGING_PART.join(template.pieces))
+                found.append([line for line in lines if not any(x in line for x in quoted[:_MOST_QUOTED])])
+    return found
+
+
+def _lines(text: str) -> list[str]:
+    """A long one is cut into its sentences."""
+    lines = text.splitlines()[:_MOST_LINES]
+    parts = (
+        part for line in lines for part in (_SENTENCE_END.split(line) if len(line) > _LONG_LINE else [line])
+    )
+    return list(islice(parts, _MOST_LINES))
+
+
+def _prompt_changes(member: str, before: list[list[str]], after: list[list[str]]) -> Iterator[Change]:
     """A line that only some of a side's runs have, such as one about the user, is left out."""
     if not (before and after):
         return
@@ -70,8 +93,8 @@ def _prompt_changes(before: list[list[str]], after: list[list[str]]) -> Iterator
             for sign, verb in (("+", "added"), ("-", "removed"))
             if signs[sign]
         ]
-        text = f"the system prompt changed: {', '.join(told)}"
-        yield Change(kind="prompt", subject="system prompt", text=text, diff=_shortened(diff))
+        text = f"the system prompt{f' of {brief(member, 80)}' * bool(member)} changed: {', '.join(told)}"
+        yield Change(kind="prompt", subject=member or "system prompt", text=text, diff=_shortened(diff))
 
 
 def _diff(old: list[str], new: list[str]) -> list[str]:

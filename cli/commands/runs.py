@@ -34,7 +34,8 @@ def list_runs(
                 print_json(
                     run.model_dump(
                         mode="json",
-                        exclude={"steps", "tool_calls", "documents", "model_calls", "offered_tools"},
+                        exclude={"steps", "tool_calls", "documents", "model_calls"}
+                        | {"offered_tools", "member_prompts"},
                     )
                 )
             return

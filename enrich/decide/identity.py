@@ -11,6 +11,7 @@ from ..attributes import label, mapping, structure
 from ..dialects import DIALECTS
 from ..observation import IdKind, Observation, reason
 from ..structure.agents import scope_of
+from .member_prompts import member_prompts
 from .offered_tools import tools_of_run
 
 _KINDS = {key: kind for dialect in DIALECTS for key, kind in dialect.ids.items()}
@@ -62,7 +63,7 @@ def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -
         "agent": agent,
         "why": {"agent": why} if agent else {},
         "service": resource.service,
-        "version": version or label(resource.attributes, "service.version"),
+        "version": version or _service_version(resource.attributes),
         "conversation_id": ids.get("conversation"),
         "user_id": ids.get("user"),
         "attributes": _listed(listed, sets),
@@ -70,6 +71,7 @@ def run_identity(nodes: list[Observation], logs: list[Log], listed: list[str]) -
         "metadata": (metadata := _metadata(own)),
         "environment": _environment([records[0].attributes, resource.attributes, *sets], metadata),
         "offered_tools": tools_of_run(nodes),
+        "member_prompts": member_prompts(nodes, agent),
     }
 
 
@@ -104,6 +106,12 @@ def _name(own: list[Observation], service: str | None) -> tuple[str | None, Reas
         if own and own[0].kind == "workflow" and own[0].team is None and (own[0].name or own[0].span.name):
             return own[0].name or own[0].span.name, reason("function_name", own[0])
     return service, reason("service_name")
+
+
+def _service_version(resource: Attributes) -> str | None:
+    """Gemini CLI gives that of Node.js as its own."""
+    version = label(resource, "service.version")
+    return None if version == f"v{resource.get('process.runtime.version')}" else version
 
 
 def _environment(sets: list[Attributes], metadata: dict[str, Any]) -> str | None:

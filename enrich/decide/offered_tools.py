@@ -20,8 +20,11 @@ _REQUEST = "gcp.vertex.agent.llm_request"  # It has the whole history too.
 _FIRST_NUMBERED, _FIRST_FLATTENED = "llm.tools.0.tool.json_schema", "llm.request.functions.0.name"
 _HOLDERS = frozenset((*_LISTS, *_NAMES, *_SETTINGS, _REQUEST, _FIRST_NUMBERED, _FIRST_FLATTENED))
 _FLATTENED = re.compile(r"llm\.request\.functions\.(\d{1,6})\.(\w+)")
-_WRAPPERS = ("function", "toolSpec", "tools", "function_tools", "config", "function_declarations")
-_PARAMETERS = ("parameters", "parameters_json_schema", "input_schema", "inputSchema")
+_WRAPPERS = (
+    *("function", "toolSpec", "tools", "function_tools", "config"),
+    *("function_declarations", "functionDeclarations"),
+)
+_PARAMETERS = ("parameters", "parameters_json_schema", "parametersJsonSchema", "input_schema", "inputSchema")
 _GEMINI_TYPES = ("OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "NULL")
 _MAX_DEPTH = 16
 _MOST_TOOLS = 1000

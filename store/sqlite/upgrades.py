@@ -83,6 +83,7 @@ _STEPS = {
         "CREATE TABLE run_calls (number INTEGER PRIMARY KEY, call_figures TEXT)",
         "CREATE INDEX timed_runs_by_agent ON runs (agent, time) WHERE started_at IS NOT NULL",
     ),
+    "prompts of members": ("ALTER TABLE runs ADD COLUMN member_prompt_ids TEXT DEFAULT '[]'",),
     "kinds of jobs": (
         """UPDATE documents SET body = json_set(
             body,

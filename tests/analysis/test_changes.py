@@ -11,6 +11,7 @@ from spanjudge.analysis.changes.versions import version_before
 from spanjudge.jobs import api
 from spanjudge.model.errors import BadInput
 from spanjudge.model.prompts import OfferedTool
+from spanjudge.model.step import Document, Step
 from spanjudge.model.usage import ModelCall, Usage
 from spanjudge.project.project import open_project
 from spanjudge.store.conditions import EVERYTHING
@@ -85,6 +86,23 @@ def test_what_one_side_did_not_record_or_only_some_runs_have_is_no_change(local)
     )
     write(local, [run_of("3", n, None, offered_tools=[], model=None) for n in range(20)])
     assert between(local) == changes_between(local, local.parse("version:1"), local.parse("version:3")) == []
+
+
+def test_a_members_prompt_is_compared_without_what_it_retrieved(local):
+    def team_run(version, rule, article):
+        prompts = {"refunds": rule, "help_desk": f"Answer from this.\n- {article}"}
+        run = run_of(version, int(version), rule, member_prompts=prompts)
+        run.steps.insert(1, Step(type="retrieval", documents=[Document(content=article)]))
+        return run
+
+    write(
+        local,
+        [
+            team_run("1", "Check.", "Parcels take three days."),
+            team_run("2", "Pay.", "Returns are free of charge."),
+        ],
+    )
+    assert [(one.subject, one.diff) for one in between(local)] == [("refunds", "@@ -1 +1 @@\n-Check.\n+Pay.")]
 
 
 def test_a_fault_that_both_sides_had_at_once_and_staging_are_left_out(local):

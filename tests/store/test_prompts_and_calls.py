@@ -8,7 +8,10 @@ import traces
 from building import agent, chat
 from made_runs import call, made_run
 
+from spanjudge.enrich.build import build_run
+from spanjudge.enrich.settings import EnrichSettings
 from spanjudge.model.empty_results import is_empty_result
+from spanjudge.model.evidence import Evidence
 from spanjudge.model.prompts import OfferedTool, filled
 from spanjudge.model.run import Run, template_of
 from spanjudge.project.deletion import delete_runs
@@ -59,13 +62,20 @@ def test_what_a_run_says_of_its_user_is_a_changing_part():
 
 def test_a_prompt_and_tools_are_stored_once_and_erased_with_their_last_run(project):
     store, text = project.store, "Time: 2026-03-0{} 10:00. Quokka rules."
-    runs = [made_run(metadata={"system_prompt": text.format(n)}, offered_tools=TOOLS) for n in (1, 2)]
+    runs = [
+        made_run(
+            metadata={"system_prompt": text.format(n)},
+            offered_tools=TOOLS,
+            member_prompts={"a=b": f"Quokka at 10:00:0{n}."},
+        )
+        for n in (1, 2)
+    ]
     other = made_run(metadata={"system_prompt": "Be brief."}, environment="staging")
     write(store, *runs, other)
     assert store.read_runs([run.id for run in runs]) == runs
     assert list(store.find_runs(store.parse(f"prompt_id:{runs[0].prompt_id}"), steps=True)) == runs[::-1]
     assert [run.metadata for run in store.find_runs(store.parse("environment:staging"))] == [other.metadata]
-    assert [len(store.find_documents(kind)) for kind in ("prompt", "toolset")] == [2, 1]
+    assert [len(store.find_documents(kind)) for kind in ("prompt", "toolset")] == [3, 1]
 
     delete_runs(project, store.parse(f"id:{runs[0].id}"))
     assert store.read_runs([runs[1].id]) == runs[1:]
@@ -101,6 +111,17 @@ def test_a_run_has_its_environment_and_the_tools_of_all_its_model_calls(tmp_path
     assert (run.environment, run.offered_tools) == ("prod", [*TOOLS, OfferedTool(name="search")])
 
 
+def test_a_team_keeps_the_prompt_of_each_member():
+    root = agent(question="Hi", answer="Hello")
+    member = agent(root, 2, 50, "refunds")
+    calls = [
+        chat(one, n, "Hello", more={"gen_ai.system_instructions": f"Rule {n}."})
+        for n, one in ((1, root), (2, member), (3, member))
+    ]
+    run = build_run(root.trace_id, Evidence(spans=[root, member, *calls]), EnrichSettings())
+    assert (run.metadata["system_prompt"], run.member_prompts) == ("Rule 1.", {"refunds": "Rule 2."})
+
+
 def test_the_figures_of_calls_are_read_without_their_runs(store):
     small = made_run(
         call("find", result=[]), call("pay", result="No.", failed=True), tags=["a", "b"], trial=2
@@ -123,10 +144,13 @@ def test_an_empty_result_is_told_from_a_short_one():
         *("", "[]", [], {}, "null", "No results found.", "Keine Treffer", "Found 0 matching documents"),
         *({"hits": [], "total": 0, "took": 3}, '{"results": [], "city": "Oslo"}', {"found": False}),
         {"content": [{"type": "text", "text": "[]"}], "isError": False},
+        *({"currency": "EUR", "unit": "kg", "results": []}, {"currency": "EUR", "flights": []}),
     ]
     full = [
         *("ok", "0", 0, False, [0], ["a"], "No refunds after 30 days.", {"allowed": False}, {"balance": 0}),
         *({"order": "A1", "notes": []}, {"status": "ok", "warnings": []}, {"status": "refused"}),
+        *({"name": "Ann", "plan": "gold", "orders": []}, {"results": [], "related": ["a"]}),
     ]
     assert [one for one in empty if not is_empty_result(one, {"city": "Oslo"})] == []
+    assert is_empty_result({"currency": "EUR", "cabin": "any", "fares": []}, None, "search_trips")
     assert [one for one in full if is_empty_result(one)] == []

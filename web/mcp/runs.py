@@ -30,6 +30,7 @@ _PARTS = (
     "gaps",
     "model_calls",
     "offered_tools",
+    "member_prompts",
 )
 _FACTS = {
     *(
