@@ -206,8 +206,7 @@ def _received_before(time_ms: int) -> Condition:
 def _may_break(habit: Habit) -> Condition:
     if not habit.phrases:
         return AllOf((of_agent(habit.agent), Equals(RUN_FIELDS["tools"], habit.tool)))
-    # A phrase is found wherever a part of it is, and a number splits it.
-    parts = {max(phrase.split("#"), key=len).strip() for phrase in habit.phrases}
+    parts = {phrase for phrase in habit.phrases if "#" not in phrase}
     shortest = [one for one in parts if not any(f" {other} " in f" {one} " for other in parts - {one})]
     said = (Phrase(("output", "steps"), tuple(spaced_words(one).split())) for one in sorted(shortest))
     return AllOf((of_agent(habit.agent), AnyOf(tuple(phrase for phrase in said if phrase.words))))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model.wording import brief
 from .given import Given
-from .numbers import ID, Figure, figures_in, figures_of_prompt
+from .numbers import ID, WITH_DIGITS, Figure, figures_in, figures_of_prompt
 from .results import Results
 from .talk import Signal, Talk, sentences
 from .tools import name_words
@@ -13,7 +13,6 @@ from .working import Working
 
 UNSOURCED = "unsourced_value"
 
-_WITH_A_DIGIT = re.compile(r"\d+(?:[.,]\d+)*")
 _NAME_OF_A_STANDARD = re.compile(r"(?i)(?:iso|rfc|sha|aes|rsa|utf|cve|ieee|din|en|[a-z]\d{3}$|covid|http)")
 # Advice, examples and common knowledge need no source in the run.
 _IN_GENERAL = re.compile(
@@ -31,7 +30,7 @@ def unsourced_values(talk: Talk) -> Iterator[Signal]:
     if talk.lacks("tool_calls", "tool_results", "documents", "steps", "input", "ownership"):
         return
     for place in talk.answers:
-        if numbers := _WITH_A_DIGIT.findall(talk.text(place)):
+        if numbers := WITH_DIGITS.findall(talk.text(place)):
             given = Given(talk, place)
             if (unseen := given.lacks_as_spelt(numbers)) and (
                 signal := _unsourced(talk, place, given, unseen)
@@ -55,14 +54,14 @@ def _unsourced(talk: Talk, place: int, given: Given, unseen: set[str]) -> Signal
     for at, (sentence, figures) in enumerate(told):
         if (checked := checked + len(figures)) > _MOST_FIGURES:
             return None
-        if unseen.isdisjoint(_WITH_A_DIGIT.findall(sentence)) or _IN_GENERAL.search(sentence):
+        if unseen.isdisjoint(WITH_DIGITS.findall(sentence)) or _IN_GENERAL.search(sentence):
             continue
         if not (results or has_prices or _OF_THE_USER.search(sentence)):
             continue
         ids = [one for one in ID.findall(sentence) if len(one) > 4 and not _NAME_OF_A_STANDARD.match(one)]
         lacking = [("id", one) for one in ids if not given.has_id(one)]
         for figure in figures if not lacking else ():
-            if figure.is_telling and not unseen.isdisjoint(_WITH_A_DIGIT.findall(figure.written)):
+            if figure.is_telling and not unseen.isdisjoint(WITH_DIGITS.findall(figure.written)):
                 is_a_report = figure.is_money or (results and _reports(figure, at, told, working.of_the_turn))
                 if is_a_report and not (working.leads_to(figure) or given.prompts_have(figure)):
                     lacking.append(("number", figure.written))

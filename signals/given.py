@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ..model.redaction.placeholders import PLACEHOLDER
-from .numbers import Figure, every_number
+from .numbers import WITH_DIGITS, Figure, every_number
 from .sources import background, finder
 from .talk import Talk
 from .tools import is_refused, may_act
@@ -35,6 +35,9 @@ class Given:
         """The quick look, which settles most answers. Very much text is taken to have any number."""
         text = self.in_steps
         return {one for one in set(numbers) if len(text) <= _MOST_CHARACTERS and not _has_digits(text, one)}
+
+    def has_as_spelt(self, figure: Figure) -> bool:
+        return not self.lacks_as_spelt(WITH_DIGITS.findall(figure.written))
 
     def has_id(self, value: str) -> bool:
         """An id may gain a prefix on its way into an answer."""

@@ -13,6 +13,7 @@ NUMBER = r"\d{1,3}(?:[ \u00a0\u202f'’]\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)
 ID = re.compile(
     r"(?<![\w/.-])(?:#\d{4,}|(?=[\w-]*\d{3}|[A-Z]*\d[A-Z]+\d)[A-Z][A-Za-z\d]*(?:[-_][A-Za-z\d]+)*)"
 )
+WITH_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-zé]*\.?"
 # Dates and times are worked out from a clock that we do not see. The others are names.
 _NO_FIGURE = re.compile(
@@ -40,7 +41,7 @@ _ROUGHLY = re.compile(
 _SMALL = 3  # Up to here a figure is a count of something in sight.
 _NUMBERS, _DIGITS = re.compile(NUMBER), re.compile(r"\d+")
 _ON_ITS_OWN = re.compile(rf"(?<![\w.,:/#])(?<!\w-)(?:{NUMBER})(?![\d:]|-\d|_)")
-_WITHIN_A_NAME = re.compile(r"(?:(?<=[^\W\d])(?<!\\n)|(?<=[^\W\d]-))\d{1,3}(?![\d.,:])")
+_WITHIN_A_NAME = re.compile(r"\d(?:(?<=[^\W\d]\d)(?<!\\n\d)|(?<=[^\W\d]-\d))\d{0,2}(?![\d.,:])")
 _SO_MANY_OF = re.compile(r"(?<![\d/])(\d+)/(\d+)(?![\d/])")
 _SPACES = str.maketrans("", "", " \u00a0\u202f'’")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}

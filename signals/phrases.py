@@ -61,7 +61,10 @@ class SaidAfter:
     def is_claimed_in(self, words: Words, share: float = 1 / 3) -> bool:
         if self._words.isdisjoint(words):
             return False
-        covered = {at for places, phrase in phrases_in(words) if phrase in self._phrases for at in places}
+        found = [(places, phrase) for places, phrase in phrases_in(words) if phrase in self._phrases]
+        if all("#" in phrase for _, phrase in found):  # The store's search could not find it.
+            return False
+        covered = {at for places, _ in found for at in places}
         is_enough = len(covered) >= max(min(2, len(words)), share * len(words), 1)
         return is_enough and self.unless.isdisjoint(words) and not is_negative(words)
 

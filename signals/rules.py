@@ -85,7 +85,7 @@ class Rule(BaseModel):
         """Unless it `is_strict`, a value is not missed where its tool was never called."""
         if self.phrases:
             yield from self._words.broken_in(talk)
-        elif can_show_order(talk):
+        elif any(step.tool_name == self.tool for step in talk.run.steps) and can_show_order(talk):
             own = (call for call in talk.calls if call.name == self.tool and call.step >= talk.start)
             yield from filter(None, (self._fault(call, talk, is_strict) for call in own))
 

@@ -51,7 +51,9 @@ class Working:
 
     def _is_known(self, figure: Figure) -> bool:
         if figure.written not in self._known:
-            self._known[figure.written] = self._given.has(figure)
+            self._known[figure.written] = self._given.has_as_spelt(figure) or figure.is_among(
+                self.of_the_turn.numbers
+            )
         return self._known[figure.written]
 
     def _near(self, figure: Figure) -> list[Figure]:
@@ -78,6 +80,8 @@ class Working:
         if figure.is_money:
             yield Way(close, self._prices_factors(is_exact or bool(named)))
 
+        if self._given.has(figure):  # That takes a look at everything, so it waits until here.
+            yield Way(figure.values)
         results = now if not self._turn else self._of_all_turns
         columns = self._columns(results, figure)
         said = [value for one in self._said if one.is_money >= figure.is_money for value in one.values]

@@ -66,7 +66,7 @@ def samples(store: Store) -> Iterator[Sample]:
         if runs <= most or last - first < _SLICES:
             yield Sample(agent, [own], most, runs <= most)
             continue
-        edges = [first + (last + 1 - first) * part // _SLICES for part in range(_SLICES + 1)]
+        edges = [int(first + (last + 1 - first) * part // _SLICES) for part in range(_SLICES + 1)]
         spans = (Range(_TIME, (("gte", start), ("lt", end))) for start, end in pairwise(edges))
         parts: list[Condition] = [part for span in spans if store.count_runs(part := AllOf((own, span)))]
         yield Sample(agent, parts, most // max(1, len(parts)), False)

@@ -8,6 +8,7 @@ from traces import NOW, SECOND, chat, new_id, put_runs
 from traces import stored as stored_spans
 from troubles import ago, counts, found
 
+from spanjudge.findings.habits import sample
 from spanjudge.findings.habits.habit import read_habits
 from spanjudge.findings.learning import Learner
 from spanjudge.findings.updating import Updater
@@ -90,6 +91,13 @@ def test_a_bad_release_cannot_teach_its_fault_and_an_older_one_is_not_blamed(loc
     bad = [refund(n, verified=False, version="2") for n in range(300, 360)]
     put(local, [*older, *traffic(), *bad])
     assert members(local, SKIPS) == {run.id for run in bad}
+
+
+def test_a_sample_has_the_oldest_version_however_few_its_runs(project, monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_RUNS", 40)
+    bad = [refund(n, verified=False, version="2", started_at=ago(400 - n)) for n in range(300, 360)]
+    put(project, [*map(refund, range(15)), *bad])
+    assert counts(project)[SKIPS] == 60 and "of a sample" in api.habits(project)[0].text
 
 
 def test_what_is_often_skipped_or_no_longer_on_offer_is_no_fault(local):
