@@ -44,6 +44,7 @@ _SYNONYMS = {
 _SEPARATORS = {
     **dict.fromkeys(("turns", "expected_outcomes", "expected_contains"), r"[\n|]"),
     **dict.fromkeys(("labels", "expected_tools", "expected_documents"), r"[\n|,;]"),
+    **dict.fromkeys(("pass_through", "direct_tools"), r"[\n|,;]"),
 }
 _SINGLE = ("workspace", "user")
 _JSON_ONLY = ("history", "tools", "recorded_tools")

@@ -9,7 +9,7 @@ from .redaction.placeholders import digest_for_any_key
 from .run import RunStatus, StopReason
 from .score import Score
 from .step import Step
-from .usage import Usage
+from .usage import ModelCall, Usage
 from .values import Json, Text, Time, digest
 
 # A key in the `details` of feedback that was given on a whole conversation.
@@ -51,6 +51,7 @@ class Capture(BaseModel):
     output: Text | None = None
     steps: list[Step] | None = None
     usage: Usage | None = None
+    model_calls: list[ModelCall] | None = None  # All of them, as the proxy of a replay saw them.
     diff: Text | None = None
     started_at: Time | None = None
     ended_at: Time | None = None

@@ -9,6 +9,7 @@ from .validation import ONE_IS_A_LIST
 from .values import Json, Text, as_text, digest, plain_json
 
 MAX_USER_TURNS = 100
+STUB = "stub"  # Stands for the lender of a result that a suite gave.
 EXPECTATIONS = (
     *("expected_output", "expected_contains", "expected_tools"),
     *("expected_outcomes", "expected_documents"),
@@ -130,6 +131,8 @@ class RecordedTool(_Written):
     arguments: Json = None
     result: Json = None
     error: Text | None = None  # The call fails with this message.
+    # The id of the run that lent it, or "stub". Stored stamps hash the case, so it is written only when set.
+    borrowed_from: Text | None = Field(None, exclude_if=lambda lender: lender is None)
 
 
 class Origin(_Written):
@@ -156,6 +159,10 @@ class Case(_Written):
     context: list[ContextItem] = Field(default_factory=list)
     tools: list[dict[str, Json]] = Field(default_factory=list)
     recorded_tools: list[RecordedTool] | None = None
+    # Handoffs, sub-agents and structured output: the proxy leaves these calls to the agent.
+    pass_through: list[Text] = Field(default_factory=list, exclude_if=lambda names: not names)
+    # The tools that the agent's code called without its model, which no proxy can stop.
+    direct_tools: list[Text] = Field(default_factory=list, exclude_if=lambda names: not names)
     workspace: Workspace | None = None
     expected_output: Text | None = None
     expected_contains: Annotated[list[Text] | None, ONE_IS_A_LIST] = None
@@ -257,8 +264,11 @@ def case_summary(case: Case) -> list[str]:
 
 
 def case_content(case: Case, *, without: set[str] | None = None) -> dict[str, Any]:
-    """All that can change how the case is played or judged."""
-    return case.model_dump(mode="json", exclude={"origin", *(without or ())}, exclude_defaults=True)
+    """All that can change how the case is played or judged. What it borrowed leaves it the same case."""
+    content = case.model_dump(mode="json", exclude={"origin", *(without or ())}, exclude_defaults=True)
+    if recordings := content.get("recorded_tools"):
+        content["recorded_tools"] = [one for one in recordings if "borrowed_from" not in one]
+    return content
 
 
 def turn_after(case: Case, played: int, *, is_paused: bool) -> Turn | None:

@@ -9,6 +9,7 @@ from .values import Json, Text, as_text
 from .wording import brief
 
 DIVERGED, RECORDINGS_USED = "diverged", "recordings_used"  # Keys of a run's metadata.
+PROXIED = "proxied"  # Likewise, of a replay through the model's API.
 REPLAY_GAP = "recordings"  # The gap of a replay in which a real tool may have run.
 
 
@@ -25,6 +26,23 @@ def recordings_used(run: Run) -> RecordingsUsed | None:
     if run.case and run.case.recorded_tools is not None and RECORDINGS_USED in run.metadata:
         with suppress(ValidationError):  # An imported file may hold anything.
             return RecordingsUsed.model_validate(run.metadata[RECORDINGS_USED])
+    return None
+
+
+class Proxied(BaseModel):
+    """What the proxy did in one turn."""
+
+    requests: int = 0  # The agent's own. The proxy may have called the model several times for each.
+    answered: list[Text] = Field(default_factory=list)  # The ids of the calls that the agent never saw.
+    let_through: list[Text] = Field(default_factory=list)  # The names of the tools that may run.
+    withheld: list[Text] = Field(default_factory=list)  # The vendor's own tools, which were not offered.
+    unapplied: list[Text] = Field(default_factory=list)  # The changes that fitted no request so far.
+
+
+def proxied(run: Run) -> Proxied | None:
+    if run.case and run.case.recorded_tools is not None and PROXIED in run.metadata:
+        with suppress(ValidationError):  # An imported file may hold anything.
+            return Proxied.model_validate(run.metadata[PROXIED])
     return None
 
 
