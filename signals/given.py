@@ -60,7 +60,7 @@ class Given:
         ]
         tools = [[tool.description, tool.parameters] for tool in run.offered_tools]
         context = [item.value for item in run.case.context] if run.case else []
-        others = (run.metadata.get("system_prompt"), run.input, made, tools, context)
+        others = (run.metadata.get("system_prompt"), run.member_prompts, run.input, made, tools, context)
         return "\n".join([self.in_steps, *map(_text_of, others)])
 
     @property

@@ -86,7 +86,11 @@ class Rule(BaseModel):
         if self.phrases:
             yield from self._words.broken_in(talk)
         elif any(step.tool_name == self.tool for step in talk.run.steps) and can_show_order(talk):
-            own = (call for call in talk.calls if call.name == self.tool and call.step >= talk.start)
+            # One that waited for approval was the fault of the turn that asked for it.
+            waited = {step.tool_call_id for step in talk.earlier if step.state == "pending"} - {None}
+            own = (
+                c for c in talk.calls if c.name == self.tool and c.step >= talk.start and c.id not in waited
+            )
             yield from filter(None, (self._fault(call, talk, is_strict) for call in own))
 
     def _fault(self, call: ToolCall, talk: Talk, is_strict: bool) -> Signal | None:

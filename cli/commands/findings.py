@@ -48,7 +48,7 @@ def list_(
         findings = list_findings(project.store, where, limit=limit and limit + 1)
     if as_json:
         for finding in findings[:limit]:
-            print_json(finding.model_dump(mode="json", exclude={"examples", "changed"}))
+            print_json(finding.model_dump(mode="json", exclude={"examples"}))
     elif findings:
         console().print(findings_table(findings[:limit]))
         more = "There are more: raise --limit. " if limit and len(findings) > limit else ""

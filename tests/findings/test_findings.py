@@ -150,7 +150,9 @@ def test_scores_are_grouped_by_criterion_and_category_and_a_stale_one_not_at_all
 
 
 def test_a_run_follows_its_labels_and_diagnosis_and_ids_stay(project, cli):
-    first, second = stored(project, made_run(call("pay", result="no funds", failed=True)), made_run())
+    first, second = stored(
+        project, made_run(call("pay", result="no funds", failed=True), output="Sorry."), made_run()
+    )
     (known,) = found(project).values()
     label_run(project, second.id, "fail", note="Wrong order")
     label_run(project, first.id, "fail")
@@ -257,9 +259,17 @@ def test_a_finding_keeps_its_state_while_its_scores_are_away(project, state):
 
 
 def test_a_title_keeps_a_name_only_while_all_runs_have_it_and_goes_with_the_last_run(project):
-    stored(project, made_run(call("pay", result="no account for Alice Wong", failed=True), user_id="alice"))
+    stored(
+        project,
+        made_run(
+            call("pay", result="no account for Alice Wong", failed=True), output="Sorry.", user_id="alice"
+        ),
+    )
     assert list(found(project)) == ["no account for Alice Wong"]
-    stored(project, made_run(call("pay", result="no account for Bob", failed=True), user_id="bob"))
+    stored(
+        project,
+        made_run(call("pay", result="no account for Bob", failed=True), output="Sorry.", user_id="bob"),
+    )
     assert counts(project) == {"no account for …": 2}
     delete_runs(project, project.store.parse("user_id:alice"))
     assert "alice" not in everything_stored(project).lower() and counts(project) == {"no account for …": 1}

@@ -58,7 +58,7 @@ export default async function overviewPage({ query, signal }) {
     if (!found.findings.length) {
       return h(
         "p.hint",
-        `No ${state} findings. They come from crashes, failed tool calls, failed scores and bad feedback.`,
+        `No ${state} findings. They come from silent failures, errors, failed scores and bad feedback.`,
       );
     }
     const more = h("a", { href: address({ limit: Math.min(500, 5 * limit) }) }, "Show more");
