@@ -11,6 +11,7 @@ import typer
 
 from . import commands
 from .output import complain, log_to_stderr
+from .project_flag import add_project_flag
 
 _INTERRUPTED = 130
 
@@ -40,6 +41,7 @@ def build_app() -> typer.Typer:
 
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    add_project_flag(app)
     return app
 
 

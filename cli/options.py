@@ -17,6 +17,10 @@ ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="The settings. Default: SPANJUDGE_CONFIG, spanjudge.yaml."),
 ]
+ProjectOption = Annotated[
+    str | None,
+    typer.Option("--project", metavar="NAME", help="Default: SPANJUDGE_PROJECT, the project `default`."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 WhereOption = Annotated[
     str | None,

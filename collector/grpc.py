@@ -8,31 +8,27 @@ import grpc
 
 from ..model.errors import BadInput
 from .body import Body
-from .receiver import SIGNALS, Receiver, Signal
+from .door import Door, secret_in
+from .receiver import SIGNALS, Signal
 from .rejection import Cause, Rejection
 from .settings import CollectorSettings
 
-# gRPC hands over a message only when it is whole, so this bounds what is on its way but not yet counted.
-_READERS = 4
 _READ_SECONDS = 60
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
 async def start_grpc(
-    receiver: Receiver, settings: CollectorSettings, addresses: list[str], port: int
+    door: Door, settings: CollectorSettings, addresses: list[str], port: int
 ) -> tuple[grpc.aio.Server, int]:
     """The running server and its port."""
     options = [
-        ("grpc.max_receive_message_length", receiver.limits.request_bytes),
+        ("grpc.max_receive_message_length", door.home.limits.request_bytes),
         ("grpc.per_message_decompression", 0),  # We inflate, so as to stop at the limit.
         ("grpc.so_reuseport", 0),  # Or a second collector would silently take half the requests.
         ("grpc.keepalive_permit_without_calls", 1),
         ("grpc.http2.min_ping_interval_without_data_ms", 5000),
     ]
-    readers = asyncio.Semaphore(_READERS)
-    server = grpc.aio.server(
-        handlers=[_service(receiver, signal, readers) for signal in SIGNALS], options=options
-    )
+    server = grpc.aio.server(handlers=[_service(door, signal) for signal in SIGNALS], options=options)
     for address in addresses:
         target = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
         try:
@@ -47,14 +43,16 @@ async def start_grpc(
     return server, port
 
 
-def _service(receiver: Receiver, signal: Signal, readers: asyncio.Semaphore) -> grpc.GenericRpcHandler:
+def _service(door: Door, signal: Signal) -> grpc.GenericRpcHandler:
     # On the wire a unary call is a stream of one. As a stream it can be refused before it is read.
     async def export(messages: AsyncIterator[bytes], context: grpc.aio.ServicerContext[Any, Any]) -> bytes:
+        receiver = door.home
         try:
             metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
-            receiver.authorize(metadata.get("authorization"))
+            receiver = await door.receiver_for(secret_in(metadata.get("authorization")))
+            receiver.admit()
             try:
-                async with asyncio.timeout(_READ_SECONDS), readers:
+                async with asyncio.timeout(_READ_SECONDS), receiver.grpc_readers:
                     message = await anext(messages, None)
             except TimeoutError:
                 message = None

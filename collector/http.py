@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -20,6 +20,7 @@ from ..formats.otlp import Decoded
 from ..formats.otlp_json import parse_body
 from .body import Body
 from .captures import read_captures
+from .door import Door, secret_in
 from .receiver import SIGNALS, Receiver, Signal
 from .rejection import RETRY_SECONDS, Cause, Rejection
 
@@ -28,13 +29,13 @@ _LANGFUSE = "/api/public"  # Its SDKs add this to the address that they are give
 _BODY_SECONDS = 60  # A stalled sender must not hold its bytes in flight for ever.
 
 
-def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | None = None) -> Starlette:
+def http_app(door: Door) -> Starlette:
     async def export(signal: Signal, request: Request) -> Response:
-        async with _body(receiver, request, (_PROTOBUF, "application/protobuf", _JSON)) as body:
+        async with _body(door, request, (_PROTOBUF, "application/protobuf", _JSON)) as (receiver, body):
             return _reply(request, await receiver.export(signal, body, is_json=_media_type(request) == _JSON))
 
     async def captures(request: Request) -> Response:
-        async with _body(receiver, request, (_JSON,)) as body:
+        async with _body(door, request, (_JSON,)) as (receiver, body):
             reasons = await receiver.accept(
                 "captures", body, None, lambda whole: Decoded(read_captures(whole, datetime.now(UTC)))
             )
@@ -43,7 +44,7 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
         return JSONResponse({})
 
     async def langfuse_scores(request: Request) -> Response:
-        async with _body(receiver, request, (_JSON,)) as body:
+        async with _body(door, request, (_JSON,)) as (receiver, body):
             reasons = await receiver.accept(
                 "logs", body, None, lambda whole: read_posted_scores(parse_body(whole), time.time_ns())
             )
@@ -55,17 +56,17 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
         return JSONResponse({"status": "ok", "service": "spanjudge"})
 
     async def readyz(request: Request) -> Response:
-        """Whether evidence would reach a disk, be it the spool's."""
-        ingest = receiver.ingest
-        status = "full" if ingest.blocked else "spooling" if ingest.trouble else "ok"
-        return JSONResponse({"status": status}, 503 if ingest.blocked else 200)
+        """Whether evidence would reach a disk, be it the spool's. One full project stops no other."""
+        is_full = all(receiver.ingest.blocked for receiver in door.receivers())
+        status = "full" if is_full else "spooling" if door.home.ingest.trouble else "ok"
+        return JSONResponse({"status": status}, 503 if is_full else 200)
 
     async def show_metrics(request: Request) -> Response:
-        if not metrics:
-            raise HTTPException(404)
-        return await metrics()
+        secret = secret_in(request.headers.get("authorization"))
+        return await door.metrics_for(secret, request.query_params.get("project"))
 
     async def reject(request: Request, error: Exception) -> Response:
+        receiver = getattr(request.state, "receiver", door.home)
         if isinstance(error, Rejection):
             receiver.note(rejection := error)
         elif isinstance(error, HTTPException) and error.status_code == 405:
@@ -101,8 +102,13 @@ def http_app(receiver: Receiver, metrics: Callable[[], Awaitable[Response]] | No
 
 
 @asynccontextmanager
-async def _body(receiver: Receiver, request: Request, media_types: tuple[str, ...]) -> AsyncIterator[bytes]:
-    receiver.authorize(request.headers.get("authorization"))
+async def _body(
+    door: Door, request: Request, media_types: tuple[str, ...]
+) -> AsyncIterator[tuple[Receiver, bytes]]:
+    receiver = request.state.receiver = await door.receiver_for(
+        secret_in(request.headers.get("authorization"))
+    )
+    receiver.admit()
     if (media_type := _media_type(request)) not in media_types:
         wanted = " or ".join(kind for kind in (_PROTOBUF, _JSON) if kind in media_types)
         raise Rejection(Cause.UNSUPPORTED, f"the Content-Type must be {wanted}, but is {media_type[:100]!r}")
@@ -114,7 +120,7 @@ async def _body(receiver: Receiver, request: Request, media_types: tuple[str, ..
                     body.feed(chunk)
         except (TimeoutError, ClientDisconnect):
             raise Rejection(Cause.UNAVAILABLE, "the body did not arrive whole") from None
-        yield body.whole()
+        yield receiver, body.whole()
 
 
 def _media_type(request: Request) -> str:

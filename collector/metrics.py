@@ -25,6 +25,8 @@ class Metrics(Collector):
         store: Store,
         stalled: Callable[[], int] = lambda: 0,
         of_runs: Callable[[], list[Metric]] = list,
+        *,
+        with_process: bool = True,
     ) -> None:
         self._receiver, self._store, self._stalled, self._of_runs = receiver, store, stalled, of_runs
         self._counted: list[Metric] = []
@@ -32,7 +34,8 @@ class Metrics(Collector):
         self._lag: float | None = None
         self._asking: asyncio.Task[float | None] | None = None
         self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
+        if with_process:
+            ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
     async def __call__(self) -> Response:

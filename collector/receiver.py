@@ -1,8 +1,6 @@
 """What an OTLP export means, whichever transport brought it."""
 
 import asyncio
-import base64
-import hmac
 import logging
 import threading
 import time
@@ -30,11 +28,13 @@ from .body import InFlight
 from .counting import check_decoded, counted
 from .ingest import Ingest
 from .rejection import Cause, Rejection
-from .settings import Limits
+from .settings import MEBIBYTE, Limits
 from .splitting import parts
 
 # Enough to decode one request while others wait for the store.
 _WORKERS = 4
+# gRPC hands over a message only when it is whole, so this bounds what is on its way but not yet counted.
+_GRPC_READERS = 4
 # An exporter that is kept waiting drops spans. So the usual request has memory of its own.
 _NEVER_WAITS, _MEMORY_SECONDS = 24 * 2**20, 4.0
 _LOG_EVERY_SECONDS = 10.0
@@ -92,12 +92,16 @@ SIGNALS = [
 class Receiver:
     """What the HTTP and gRPC servers share: checking, decoding and storing a request.
 
+    Each project has one, with its own limits, threads and memory, so that a flood holds up no other.
+
     Its counters and `in_flight` belong to the event loop.
     """
 
-    def __init__(self, ingest: Ingest, limits: Limits, token: str | None = None) -> None:
-        self.ingest, self.limits, self._token = ingest, limits, token
+    def __init__(self, ingest: Ingest, limits: Limits) -> None:
+        self.ingest, self.limits = ingest, limits
         self.in_flight = InFlight(limits)
+        self.grpc_readers = asyncio.Semaphore(_GRPC_READERS)
+        self._spent_mb, self._spent_at = 0.0, time.monotonic()
         self.accepted: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
         self.failed_requests: Counter[str] = Counter()
@@ -105,11 +109,15 @@ class Receiver:
         self._decoding = threading.Lock()  # One interpreter decodes no faster in two threads.
         self._workers = ThreadPoolExecutor(_WORKERS, "spanjudge-ingest")
 
-    def authorize(self, header: str | None) -> None:
-        if self._token and not hmac.compare_digest(_token_in(header or ""), self._token.encode()):
-            raise Rejection(
-                Cause.UNAUTHENTICATED, "send the collector's token as `Authorization: Bearer TOKEN`"
-            )
+    def admit(self) -> None:
+        """Raises Rejection while a minute's worth of bytes is spent. It comes back evenly."""
+        if most := self.limits.max_mb_per_minute:
+            before, self._spent_at = self._spent_at, time.monotonic()
+            self._spent_mb = max(0.0, self._spent_mb - most * (self._spent_at - before) / 60)
+            if self._spent_mb >= most:
+                raise Rejection(
+                    Cause.UNAVAILABLE, f"more than {most:g} MiB a minute (limits.max_mb_per_minute); retry"
+                )
 
     async def export(self, signal: Signal, body: bytes, *, is_json: bool = False) -> Message:
         def decode(part: bytes) -> Decoded:
@@ -146,6 +154,7 @@ class Receiver:
                 reasons += decoded.rejected + [f"the store refused {r.item.id}: {r.reason}" for r in refusals]
             return accepted, reasons
 
+        self._spent_mb += len(body) / MEBIBYTE
         try:
             accepted, reasons = await asyncio.get_running_loop().run_in_executor(self._workers, work)
         except Rejection:
@@ -183,15 +192,3 @@ class Receiver:
 def _summary(reasons: list[str]) -> str:
     more = f"; and {len(reasons) - 3} more" if len(reasons) > 3 else ""
     return "; ".join(reason[:500] for reason in reasons[:3]) + more
-
-
-def _token_in(header: str) -> bytes:
-    """A bearer token, or the password of basic authentication, which is all that Langfuse's SDKs send."""
-    scheme, _, credentials = header.partition(" ")
-    given = credentials.strip().encode(errors="replace")
-    if scheme.lower() == "basic":
-        try:
-            return base64.b64decode(given, validate=True).partition(b":")[2]
-        except ValueError:
-            return b""
-    return given if scheme.lower() == "bearer" else b""

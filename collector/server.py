@@ -2,16 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
 from typing import NamedTuple, TypeVar
 
-from starlette.responses import Response
-
+from .door import Door
 from .http import http_app
 from .listening import GRACE_SECONDS, listen, port_of, serving, url_of
-from .receiver import Receiver
 from .settings import CollectorSettings
 
 Value = TypeVar("Value")
@@ -48,22 +46,23 @@ def in_background(block: AbstractAsyncContextManager[Value]) -> Iterator[Value]:
 
 
 @asynccontextmanager
-async def receiving(
-    receiver: Receiver, settings: CollectorSettings, metrics: Callable[[], Awaitable[Response]] | None = None
-) -> AsyncIterator[Endpoints]:
+async def receiving(door: Door, settings: CollectorSettings) -> AsyncIterator[Endpoints]:
     from .grpc import start_grpc
 
-    settings.check_exposure()
+    def close() -> None:
+        for receiver in door.receivers():
+            receiver.close()
+
     with ExitStack() as stack:
-        stack.callback(receiver.close)
+        stack.callback(close)
         sockets = [stack.enter_context(s) for s in listen(settings.host, settings.http_port, "--http-port")]
         # gRPC binds by itself and explains no failure, so the port is tried here first.
         tried = listen(settings.host, settings.grpc_port, "--grpc-port")
         addresses, port = [listener.getsockname()[0] for listener in tried], port_of(tried)
         for listener in tried:
             listener.close()
-        async with serving(http_app(receiver, metrics), sockets, settings):
-            server, port = await start_grpc(receiver, settings, addresses, port)
+        async with serving(http_app(door), sockets, settings):
+            server, port = await start_grpc(door, settings, addresses, port)
             try:
                 yield Endpoints(url_of(settings, port), url_of(settings, port_of(sockets)))
             finally:

@@ -6,7 +6,6 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from ..model.addresses import is_loopback
-from ..model.errors import BadInput
 
 MEBIBYTE = 2**20
 
@@ -16,6 +15,7 @@ class Limits(BaseModel):
 
     max_request_mb: float = Field(64, gt=0, le=2000)  # Before and after decompression.
     max_in_flight_mb: float = Field(128, gt=0)
+    max_mb_per_minute: float | None = Field(None, gt=0)  # After decompression, at each collector.
     max_records: int = Field(100_000, ge=1)  # Spans, logs, events and links in one request.
     max_values: int = Field(1_000_000, ge=1)  # Attributes and items of lists in one request.
     max_trace_mb: float = Field(100, gt=0)  # Past it, only the first and last steps are whole.
@@ -57,9 +57,7 @@ class CollectorSettings(BaseModel):
             raise ValueError("give both tls_cert and tls_key, or neither")
         return self
 
-    def check_exposure(self) -> None:
-        if not (is_loopback(self.host) or self.token or self.allow_anonymous):
-            raise BadInput(
-                f"other machines could send to {self.host}: set SPANJUDGE_TOKEN to a bearer token for them, "
-                "or pass --allow-anonymous"
-            )
+    @property
+    def takes_anonymous(self) -> bool:
+        """While there is no token, no key and no provider."""
+        return is_loopback(self.host) or self.allow_anonymous

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from .door import OpenDoor
 from .http import http_app
 from .listening import GRACE_SECONDS, listen, port_of, serving, url_of
 from .receiver import Receiver
@@ -18,7 +19,7 @@ async def receiving_on_one_port(receiver: Receiver, port: int = 0) -> AsyncItera
 
     Gives the URL. gRPC starts with its first client, because loading it takes time.
     """
-    settings, starting = CollectorSettings(), asyncio.Lock()
+    door, settings, starting = OpenDoor(receiver), CollectorSettings(), asyncio.Lock()
     grpc_ports: list[int] = []
     connections: set[asyncio.StreamWriter] = set()
 
@@ -27,7 +28,7 @@ async def receiving_on_one_port(receiver: Receiver, port: int = 0) -> AsyncItera
             if not grpc_ports:
                 from .grpc import start_grpc
 
-                server, bound = await start_grpc(receiver, settings, [settings.host], 0)
+                server, bound = await start_grpc(door, settings, [settings.host], 0)
                 servers.push_async_callback(server.stop, GRACE_SECONDS)
                 grpc_ports.append(bound)
         return grpc_ports[0]
@@ -55,7 +56,7 @@ async def receiving_on_one_port(receiver: Receiver, port: int = 0) -> AsyncItera
         front = [stack.enter_context(listener) for listener in listen(settings.host, port, "--otlp-port")]
         behind = [stack.enter_context(listener) for listener in listen(settings.host, 0, "--otlp-port")]
         servers = await stack.enter_async_context(AsyncExitStack())
-        await servers.enter_async_context(serving(http_app(receiver), behind, settings))
+        await servers.enter_async_context(serving(http_app(door), behind, settings))
         for listener in front:
             stack.callback((await asyncio.start_server(connect, sock=listener)).close)
         yield url_of(settings, port_of(front))

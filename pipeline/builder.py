@@ -42,6 +42,10 @@ class Builder:
         self._started_ns, self._next_sweep_ns = to_nanos(clock.now()), 0
         self._was_busy = self.has_backlog = False
 
+    @property
+    def has_open_runs(self) -> bool:
+        return bool(self._open)
+
     def step(self) -> bool:
         """Builds a batch of the traces that are due. False if none was."""
         now = to_nanos(self._clock.now())

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from ..access import audit
 from ..model.batches import batches
 from ..model.errors import Unreachable
 from ..model.run import Run
 from ..model.values import to_nanos
+from ..model.wording import counted
 from ..store.base import Store
 from ..store.conditions import OPEN, Condition
 from ..store.records import StoredDocument
@@ -55,21 +57,30 @@ def delete_runs(project: Project, where: Condition, *, dry_run: bool = False) ->
     elif dry_run:
         done.runs = store.count_runs(where)
     else:
-        if not _assembled(project):  # On a full disk, that takes the room which deleting frees.
-            _delete(project, where, done)
-            if not _assembled(project):
-                done.not_reached.append(
-                    "evidence that is not built into runs yet: free more room, and repeat this"
-                )
-        began_ns = time.time_ns()
-        _delete(project, where, done)
-        with suppress(Unreachable):  # The traces that lost some of their runs.
-            project.assemble(since_ns=began_ns)
+        try:
+            _delete_all(project, where, done)
+        finally:  # One that fails halfway has deleted too.
+            with store.freeing_space():
+                action = "users.erase" if names_users(where) else "runs.delete"
+                audit.record(store, action, counted(done.runs + done.replays, "run"))
     damaged = (*project.intake.spool.damaged(), *project.intake.refused.damaged())
     done.not_reached += [f"the spool's damaged file {path}" for path in damaged]
     if names_users(where):
         done.not_reached.append(_COPIES)
     return done
+
+
+def _delete_all(project: Project, where: Condition, done: Deletion) -> None:
+    if not _assembled(project):  # On a full disk, that takes the room which deleting frees.
+        _delete(project, where, done)
+        if not _assembled(project):
+            done.not_reached.append(
+                "evidence that is not built into runs yet: free more room, and repeat this"
+            )
+    began_ns = time.time_ns()
+    _delete(project, where, done)
+    with suppress(Unreachable):  # The traces that lost some of their runs.
+        project.assemble(since_ns=began_ns)
 
 
 def _assembled(project: Project) -> bool:

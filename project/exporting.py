@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from ..access import audit
 from ..formats.run_csv import write_csv
 from ..formats.run_export import export_line
 from ..formats.run_tables import Table, table_of
@@ -36,6 +37,7 @@ def format_for(path: Path | None, asked: str | None) -> str:
 
 def export(store: Store, where: Condition, out: IO[bytes], form: str, of: str, *, is_file: bool) -> int:
     """Writes the matching runs in that format. Returns the number of lines or rows."""
+    audit.record(store, "runs.export", f"{of[:20]} as {form}")  # First, since half an export is one too.
     if form == "jsonl":
         if of != "runs":
             raise BadInput(f"JSON Lines holds whole runs: a table of {of} needs the format csv or parquet")

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..access import audit
 from ..model.clock import CLOCK
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.values import Text, Time, to_nanos
@@ -85,6 +86,8 @@ async def run_as_job(
     task, cancelled, next_beat = asyncio.create_task(work), cancelled or asyncio.Event(), 0.0
     waiting = asyncio.create_task(cancelled.wait())
     try:
+        if is_stored:
+            await asyncio.to_thread(audit.record, project.store, "job.start", f"{job.kind} {job.id}")
         while not task.done() and not cancelled.is_set():
             on_tick()
             if is_stored and project.clock.monotonic() >= next_beat:
@@ -134,6 +137,7 @@ def cancel_job(project: Project, job: Job) -> None:
     if job.state != "running":
         raise BadInput(f"the job {job.id} is not running: its state is {job.state}")
     project.store.put_document(StoredDocument(_CANCEL_REQUEST, job.id, {}, [], to_nanos(job.started_at)))
+    audit.record(project.store, "job.cancel", f"{job.kind} {job.id}")
 
 
 def read_jobs(project: Project, ids: Collection[str]) -> dict[str, Job]:

@@ -5,13 +5,14 @@ import os
 import secrets
 import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import platformdirs
 
+from ..access.register import read_register
 from ..collector.ingest import Ingest
 from ..collector.settings import MEBIBYTE
 from ..model.clock import CLOCK, Clock
@@ -27,7 +28,7 @@ from ..store.opening import open_store
 from ..store.records import Build, Refusal
 from ..store.settings import checked_prefix
 from .erasures import without_erased
-from .settings import Settings, load_settings
+from .settings import Settings, load_server_settings, load_settings, settings_of
 
 if TYPE_CHECKING:
     from ..pipeline.assembler import Assembler
@@ -126,8 +127,17 @@ class Project:
         return parent / digest([self.store.name, checked_prefix(store.prefix)])[:16]
 
 
-def open_project(store: str | Path | None = None, config: str | Path | None = None) -> Project:
-    return Project(load_settings(config, store))
+def open_project(
+    store: str | Path | None = None, config: str | Path | None = None, *, project: str | None = None
+) -> Project:
+    """With no `project`: the one that SPANJUDGE_PROJECT names, else the default project."""
+    settings = (
+        settings_of(load_server_settings(config, store), project) if project else load_settings(config, store)
+    )
+    if settings.server is not settings:  # A mistyped name must not make a store.
+        with closing(open_store(settings.server.for_store())) as home:
+            read_register(home).check_project(settings.project)
+    return Project(settings)
 
 
 def _redactor(rules: RedactionSettings) -> Redactor:

@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, field_validator
 
+from ..access.register import checked_project_name
+from ..access.roles import DEFAULT_PROJECT
+from ..access.settings import SignInSettings
 from ..collector.settings import CollectorSettings, Limits
 from ..enrich.settings import Price, Sender
 from ..model.errors import BadInput
 from ..model.redaction.redactor import RedactionSettings
 from ..model.score_kinds import ScoreKind
-from ..model.validation import validated
+from ..model.validation import InvalidValue, validated
 from ..store.layout.attribute_layout import AttributeType
 from ..store.layout.span_document import STANDARD_ATTRIBUTES, check_charted
-from ..store.settings import DEFAULT_PREFIX, OpenSearchSettings, StoreSettings
+from ..store.settings import DEFAULT_PREFIX, OpenSearchSettings, StoreSettings, checked_prefix
 
 if TYPE_CHECKING:
     from ..formats.yaml_file import YamlFile
@@ -25,6 +28,8 @@ DEFAULT_STORE = ".spanjudge"
 
 # Their variables are filled in when they are used, so that `status` needs no agent's key.
 _EXPANDED_LATER = ("agents", "judge", "live", "alerts")
+_OF_THE_SERVER = ("store", "index_prefix", "opensearch", "collector", "sign_in")
+_PROJECTS = "projects"  # The folder beside the settings, and that within a SQLite store.
 
 
 class Retention(BaseModel):
@@ -60,6 +65,7 @@ class Settings(BaseModel):
     opensearch: OpenSearchSettings = Field(default_factory=OpenSearchSettings)
     collector: CollectorSettings = Field(default_factory=CollectorSettings)
     web: Web = Field(default_factory=Web)
+    sign_in: SignInSettings | None = None
     limits: Limits = Field(default_factory=Limits)
     redaction: RedactionSettings = Field(default_factory=RedactionSettings)
     retention: Retention = Field(default_factory=Retention)
@@ -75,6 +81,8 @@ class Settings(BaseModel):
     alerts: list[Any] = Field(default_factory=list, repr=False)
 
     _file: "YamlFile | None" = PrivateAttr(None)
+    _project: str = PrivateAttr(DEFAULT_PROJECT)
+    _server: "Settings | None" = PrivateAttr(None)
 
     @field_validator("attributes", mode="before")
     @classmethod
@@ -90,7 +98,23 @@ class Settings(BaseModel):
     @property
     def folder(self) -> Path:
         """Where its paths and Python modules are found."""
-        return self._file.folder if self._file else Path.cwd()
+        return self._file.folder if self._file else self.path.parent.absolute()
+
+    @property
+    def project(self) -> str:
+        return self._project
+
+    @property
+    def server(self) -> "Settings":
+        """The default project's, which also say how the server runs."""
+        return self._server or self
+
+    @property
+    def path(self) -> Path:
+        """Where its file is, or would be."""
+        if self._server:
+            return self._server.path.parent / _PROJECTS / self._project / FILE_NAME
+        return self._file.path if self._file else Path(FILE_NAME)
 
     def located(self, *parents: str | int) -> AbstractContextManager[None]:
         return self._file.located(*parents) if self._file else nullcontext()
@@ -104,6 +128,11 @@ class Settings(BaseModel):
 
 
 def load_settings(config: str | Path | None = None, store: str | Path | None = None) -> Settings:
+    """Those of the project that SPANJUDGE_PROJECT names, else the default project's."""
+    return settings_of(load_server_settings(config, store), os.environ.get("SPANJUDGE_PROJECT"))
+
+
+def load_server_settings(config: str | Path | None = None, store: str | Path | None = None) -> Settings:
     """With no `config`: the file that SPANJUDGE_CONFIG names, else spanjudge.yaml if there is one."""
     path = config or os.environ.get("SPANJUDGE_CONFIG") or (FILE_NAME if Path(FILE_NAME).exists() else None)
     settings = _read(Path(path).expanduser()) if path else Settings()
@@ -126,6 +155,56 @@ def load_settings(config: str | Path | None = None, store: str | Path | None = N
         if value := variable(name):
             setattr(section, key, kind(value))
     return settings
+
+
+def place_of(server: Settings, name: str) -> Settings:
+    """Where a project's store and settings are. Its own file is not read."""
+    if name == DEFAULT_PROJECT:
+        return server
+    settings = Settings(**{section: getattr(server, section) for section in _OF_THE_SERVER})
+    settings._project, settings._server = checked_project_name(name), server
+    if "://" in server.store:
+        # With no '-' of its own, no project's index pattern matches another's indices.
+        settings.index_prefix = f"{checked_prefix(server.index_prefix)}.{name.replace('-', '.')}"
+    else:
+        settings.store = str(Path(server.store) / _PROJECTS / name)
+        if spool := server.collector.spool:
+            settings.collector = server.collector.model_copy(update={"spool": spool / _PROJECTS / name})
+    return settings
+
+
+def settings_of(server: Settings, name: str | None) -> Settings:
+    """A project's own file, if it has one. Only `limits` and `redaction` start from the server's."""
+    if (settings := place_of(server, name or DEFAULT_PROJECT)) is server:
+        return server
+    own = _read(settings.path) if settings.path.exists() else Settings()
+    with own.located():
+        _check_own(own, server)
+    settings._file = own.file
+    for section in own.model_fields_set - {"web", "limits", "redaction"}:
+        setattr(settings, section, getattr(own, section))
+    settings.limits = server.limits.model_copy(update=own.limits.model_dump(exclude_unset=True))
+    added = own.redaction.model_dump(exclude_unset=True)
+    for rules in ("presets", "keys", "patterns"):  # One rule of its own must not switch the server's off.
+        added[rules] = list(dict.fromkeys([*getattr(server.redaction, rules), *added.get(rules, ())]))
+    settings.redaction = server.redaction.model_copy(update=added)
+    settings.web = Web(url=server.web.url, cases=own.web.cases)
+    if (
+        "cases" not in own.web.model_fields_set
+        and (cases := Path(server.web.cases).expanduser()).is_absolute()
+    ):
+        settings.web.cases = str(cases.parent / _PROJECTS / settings.project / cases.name)
+    return settings
+
+
+def _check_own(own: Settings, server: Settings) -> None:
+    misplaced = [[section] for section in _OF_THE_SERVER if section in own.model_fields_set]
+    misplaced += (["web", key] for key in sorted(own.web.model_fields_set - {"cases"}))
+    if misplaced:
+        raise InvalidValue(f"is the same for all projects, so it belongs in {server.path}", misplaced[0])
+    most = server.limits.max_request_mb
+    if "max_request_mb" in own.limits.model_fields_set and own.limits.max_request_mb > most:
+        raise InvalidValue(f"must be at most the server's, which is {most:g}", ["limits", "max_request_mb"])
 
 
 def _read(path: Path) -> Settings:

@@ -1,4 +1,7 @@
-"""The processes in which `serve` builds runs. One is always there, and a backlog brings one for each core."""
+"""The processes in which `serve` builds runs. One is always there, and a backlog brings one for each core.
+
+Each builds for every project.
+"""
 
 import json
 import logging
@@ -8,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,21 +31,23 @@ _log = logging.getLogger("spanjudge.serve")
 class _Process:
     """It ends when its standard input does, so it cannot outlive a `serve` that is killed."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.has_backlog, self.stalled, self.started = False, 0, time.monotonic()
+    def __init__(self) -> None:
+        self.projects, self.started = 0, time.monotonic()  # How many projects it has been told of.
+        self.states: dict[
+            str, tuple[bool, int]
+        ] = {}  # By project: whether it has a backlog, and stalled traces.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.builder_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for `serve`, which then stops it in good order.
         )
-        self.send(pickle.dumps(settings))
         threading.Thread(target=self._listen, name="spanjudge-builder", daemon=True).start()
 
-    def send(self, message: bytes) -> None:
+    def send(self, message: Settings | str | None) -> None:
         assert self.process.stdin
         with suppress(OSError, ValueError):  # It has ended, which the next round notices.
-            self.process.stdin.write(message)
+            self.process.stdin.write(pickle.dumps(message))
             self.process.stdin.flush()
 
     def stop(self) -> None:
@@ -61,14 +66,14 @@ class _Process:
                 if "log" in said:
                     logging.getLogger(said["log"]).log(said["level"], "%s", said["text"])
                 else:
-                    self.has_backlog, self.stalled = said["has_backlog"], said["stalled"]
+                    self.states = self.states | {said["project"]: (said["has_backlog"], said["stalled"])}
 
 
 class Builders:
     """Call `step` again and again."""
 
     def __init__(self, settings: Settings, is_receiving: Callable[[], bool]) -> None:
-        self._settings, self._is_receiving = settings, is_receiving
+        self._projects, self._is_receiving = [settings], is_receiving
         self._most = settings.collector.builders or _affordable()
         self._processes: list[_Process] = []
         self._last_backlog = self._last_calm = time.monotonic()
@@ -76,16 +81,27 @@ class Builders:
 
     @property
     def has_backlog(self) -> bool:
-        return any(one.has_backlog for one in self._processes)
+        return any(is_behind for one in self._processes for is_behind, _ in one.states.values())
 
-    def stalled(self) -> int:
-        return sum(one.stalled for one in self._processes)
+    def has_backlog_in(self, project: str) -> bool:
+        return any(one.states.get(project, (False, 0))[0] for one in self._processes)
 
-    def step(self) -> float:
-        """Gives the seconds to rest."""
+    def stalled(self, project: str) -> int:
+        return sum(one.states.get(project, (False, 0))[1] for one in self._processes)
+
+    def add(self, settings: Settings) -> None:
+        self._projects.append(settings)
+
+    def step(self, with_news: Sequence[str]) -> float:
+        """`with_news` are the projects that evidence has just come for. Gives the seconds to rest."""
         with self._changing:
             if not self._is_stopped:
                 self._adjust(time.monotonic())
+                for one in self._processes:
+                    untold = self._projects[one.projects :]
+                    one.projects += len(untold)
+                    for message in (*untold, *with_news):
+                        one.send(message)
         return 0.05 if self.has_backlog else 0.5
 
     def stop(self) -> None:
@@ -104,12 +120,12 @@ class Builders:
             self._last_backlog = now
             # A run can be built later, but an exporter that is kept waiting drops spans.
             for one in self._processes if self._is_receiving() else ():
-                one.send(b".")
+                one.send(None)
         else:
             self._last_calm = now
         is_behind = now - self._last_calm > _BACKLOG_SECONDS
         while len(self._processes) < (self._most if is_behind else 1):
-            self._processes.append(_Process(self._settings))
+            self._processes.append(_Process())
         if len(self._processes) > 1 and now - self._last_backlog > _IDLE_SECONDS:
             self._processes.pop().stop()
 

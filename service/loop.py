@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from ..model.errors import SpanjudgeError
@@ -10,10 +11,13 @@ _log = logging.getLogger("spanjudge.serve")
 
 
 class Loop:
-    """Repeats `step` until the block ends. `step` gives the seconds to rest."""
+    """Repeats `step` until the block ends. `step` gives the seconds to rest.
 
-    def __init__(self, name: str, step: Callable[[], float]) -> None:
-        self._name, self._step = name, step
+    `doze` may wait for longer, unless the step was in a hurry to go on.
+    """
+
+    def __init__(self, name: str, step: Callable[[], float], doze: Callable[[], None] | None = None) -> None:
+        self._name, self._step, self._doze = name, step, doze
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"spanjudge-{name}", daemon=True)
 
@@ -35,3 +39,7 @@ class Loop:
                         "%s waits: %s", self._name, error, exc_info=not isinstance(error, SpanjudgeError)
                     )
                 rest, last_problem = 2.0, str(error)
+            if self._doze and rest >= 1 and not self._stop.is_set():
+                began = time.monotonic()
+                self._doze()
+                rest = max(0.0, rest - (time.monotonic() - began))

@@ -26,13 +26,13 @@ def watching_steps(
         started, before = time.monotonic(), accepted
         has_more = updater.work_for(_SLICE_SECONDS)
         accepted = sum(receiver.accepted.values())
-        if accepted != before or builders.has_backlog:
+        if accepted != before or builders.has_backlog_in(project.settings.project):
             return _rest_after(started)
         return 0.1 if has_more else min(_rest_after(started), 2 * _LEAST_REST_SECONDS)
 
     def learn() -> float:
         started = time.monotonic()
-        if not builders.has_backlog:
+        if not builders.has_backlog_in(project.settings.project):
             learner.work()
         return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
 

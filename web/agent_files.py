@@ -8,7 +8,6 @@ from ..formats import yaml_edit
 from ..formats.yaml_file import YamlFile
 from ..model.errors import BadInput
 from ..project.agents import AgentEntries
-from ..project.settings import FILE_NAME
 from ..service import demo
 from .access import Refused
 from .site import Site
@@ -65,8 +64,7 @@ class AgentFile:
 
 def agent_files(site: Site) -> list[AgentFile]:
     """The files that hold agents. New agents go into the first."""
-    settings = site.project.settings.file
-    paths = [settings.path if settings else Path(FILE_NAME), *([site.suite] if site.suite else [])]
+    paths = [site.project.settings.path, *([site.suite] if site.suite else [])]
     return [AgentFile(path.expanduser()) for path in paths]
 
 

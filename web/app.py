@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
@@ -13,6 +14,7 @@ from starlette.responses import Response
 from ..model.errors import BadInput, SpanjudgeError
 from .access import Refused
 from .api import (
+    admin,
     agents,
     cases,
     charts,
@@ -27,16 +29,18 @@ from .api import (
     run,
     runs,
     session,
+    sign_in,
     spans,
     tasks,
 )
 from .open_runs import OpenRuns
 from .pages import add_pages, missing_page
 from .review_queue import ReviewQueues
+from .rules import as_told_to, check_rule, rule_of
 from .site import Site
 
 _ROUTES = (
-    *(session, overview, runs, charts, run, spans, reading, conversations, review),
+    *(session, sign_in, admin, overview, runs, charts, run, spans, reading, conversations, review),
     *(cases, experiments, agents, quick_runs, tasks, jobs, rubrics),
 )
 
@@ -55,6 +59,7 @@ def create_app(site: Site) -> FastAPI:
         docs_url=None,  # Both viewers load scripts from other sites.
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
+        dependencies=[Depends(check_rule)],
         # An agent that runs in this process must not find our requests among its own spans.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
@@ -66,6 +71,9 @@ def create_app(site: Site) -> FastAPI:
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
     )
     for module in _ROUTES:
+        for route in module.router.routes:
+            assert isinstance(route, APIRoute)  # No other kind would pass `check_rule`.
+            route.openapi_extra = {**(route.openapi_extra or {}), "x-role": rule_of(route)}
         api.include_router(module.router)
     app.include_router(api)
 
@@ -90,7 +98,7 @@ async def _explain(request: Request, error: Exception) -> Response:
         place = ".".join(part for part in fault["loc"][1:] if isinstance(part, str)) or fault["loc"][0]
         status, message = 400, f"{place}: {fault['msg'].removeprefix('Value error, ')}"
     elif isinstance(error, SpanjudgeError):
-        status, message = 400 if isinstance(error, BadInput) else 503, str(error)
+        status, message = 400 if isinstance(error, BadInput) else 503, as_told_to(request.auth, error)
     else:
         _log.error("%s %s failed", request.method, request.url.path, exc_info=error)
         status, message = 500, f"the server failed with {type(error).__name__}; its log has the details"

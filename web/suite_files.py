@@ -39,8 +39,7 @@ def suite_file(site: Site, name: str) -> Path:
 
 
 def settings_folder(site: Site) -> Path:
-    file = site.project.settings.file
-    return file.path.parent if file else Path()
+    return site.project.settings.path.parent
 
 
 def _is_suite(path: Path) -> bool:

@@ -7,7 +7,7 @@ import typer
 
 from ..options import ConfigOption, JsonOption, StoreOption
 
-HostOption = Annotated[str | None, typer.Option(help="Default: 127.0.0.1. Any other needs SPANJUDGE_TOKEN.")]
+HostOption = Annotated[str | None, typer.Option(help="Default: 127.0.0.1. Any other needs a token or keys.")]
 GrpcPortOption = Annotated[int | None, typer.Option(help="For OTLP/gRPC. Default: 4317. 0 is any free port.")]
 HttpPortOption = Annotated[int | None, typer.Option(help="For OTLP/HTTP and /metrics. Default: 4318.")]
 WebPortOption = Annotated[

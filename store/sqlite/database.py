@@ -20,7 +20,7 @@ from .upgrades import upgrade
 
 FILE_NAME = "spanjudge.db"
 _LOCK_NAME = "setup.lock"
-_OWN_FILES = (FILE_NAME, f"{FILE_NAME}-*", _LOCK_NAME, "spool")
+_OWN_FILES = (FILE_NAME, f"{FILE_NAME}-*", _LOCK_NAME, "spool", "projects")
 _WAIT_SECONDS = 60.0
 _SHRUNK_PAGES = 512
 _SPOOLED_BYTES = 2**18

@@ -21,7 +21,7 @@ def variables(folders):
 
 
 def metrics(project):
-    figures = Metrics(Receiver(project.intake, project.settings.limits, None), project.store)
+    figures = Metrics(Receiver(project.intake, project.settings.limits), project.store)
     figures._lag = 0.0  # Or it is left out.
     for family in figures.collect():
         for sample in family.samples:

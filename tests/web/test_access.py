@@ -12,64 +12,33 @@ from starlette.datastructures import Headers
 from traces import put_runs
 
 from spanjudge.model.errors import BadInput
+from spanjudge.project.project import Project
+from spanjudge.project.projects import Projects
 from spanjudge.project.settings import Settings
+from spanjudge.project.tokens import Tokens
 from spanjudge.web.access import Access, Refused
 from spanjudge.web.pages import STATIC
 
 TOKENS = "collector: {token: ingest}\nweb: {admin_token: admin, read_token: reader}\n"
-ADMIN_ONLY = {
-    "read_agent",
-    "add_agent",
-    "edit_agent",
-    "remove_agent",
-    "test_connection",
-    "list_cases",
-    "save_case",
-    "start_quick_run",
-    "cancel_quick_run",
-}
 
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"} if token else {}
 
 
-def role(host, *, listens="127.0.0.1", hosts=(), **headers):
-    access = Access(Settings(collector={"host": listens}, web={"hosts": list(hosts), "admin_token": "admin"}))
-    try:
-        return access.role(Headers({"host": host, **{k.replace("_", "-"): v for k, v in headers.items()}}))
-    except Refused as refused:
-        return refused.status
+@pytest.fixture
+def role(tmp_path):
+    def ask(host, *, listens="127.0.0.1", hosts=(), **headers):
+        web = {"hosts": list(hosts), "admin_token": "admin"}
+        sent = Headers({"host": host, **{k.replace("_", "-"): v for k, v in headers.items()}})
+        with Project(Settings(store=str(tmp_path), collector={"host": listens}, web=web)) as home:
+            try:
+                (access := Access(Projects(home))).check_site(sent)
+                return access.grant(sent).role
+            except Refused as refused:
+                return refused.status
 
-
-def test_each_route_lets_in_only_its_role(serve):
-    api = serve(TOKENS)
-    (run,) = put_runs(api.store, {"input": "Hi"})
-    paths = api.get("/api/openapi.json", headers=bearer("reader")).json()["paths"]
-    routes = [(method, path, about) for path, methods in paths.items() for method, about in methods.items()]
-    assert {about["operationId"] for _, _, about in routes} > ADMIN_ONLY
-
-    for method, path, about in routes:
-        url = re.sub(r"\{\w+\}", "0", path.replace("{run_id}", run.id))
-        answers = {
-            token: api.request(method, url, headers=bearer(token), json={}).status_code
-            for token in (None, "ingest", "reader", "admin")
-        }
-        assert answers[None] == answers["ingest"] == 401, path
-        assert (answers["reader"] == 403) == (about["operationId"] in ADMIN_ONLY), path
-        assert answers["reader"] != 401 and answers["admin"] in (200, 201, 204, 400, 404), (path, answers)
-
-
-def test_only_the_admin_starts_jobs_and_edits_files_through_the_pages_own_routes(serve):
-    api = serve(TOKENS)
-    for route in (
-        *("GET suites", "GET jobs", "POST jobs", "POST jobs/dry-run", "POST jobs/launch-estimate"),
-        *("GET jobs/0", "DELETE jobs/0", "GET tasks/0", "DELETE tasks/0", "POST quick-runs"),
-        *("GET rubrics", "PUT rubrics", "POST rubrics/trials", "GET rubrics/sample"),
-        *("GET agent-form", "PUT agent-form", "POST agent-form/test"),
-    ):
-        method, path = route.split()
-        refusal(api.request(method, f"/api/ui/{path}", headers=bearer("reader"), json={}), 403)
+    return ask
 
 
 def test_on_loopback_reading_needs_no_token_but_administering_does(serve):
@@ -89,29 +58,29 @@ def test_a_chosen_admin_token_is_not_in_the_link(serve):
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1:4380", "localhost:4380", "LOCALHOST", "[::1]:4380"])
-def test_loopback_names_may_read(host):
-    assert role(host) == "read"
+def test_loopback_names_may_read(role, host):
+    assert role(host) == "reviewer"
 
 
 @pytest.mark.parametrize(
     "host", ["", "other.test", "localhost.other.test", "127.0.0.1@other.test", "192.0.2.1"]
 )
-def test_other_hosts_are_refused_even_with_the_token(host):
+def test_other_hosts_are_refused_even_with_the_token(role, host):
     assert role(host, authorization="Bearer admin") == 403
 
 
-def test_off_loopback_or_through_a_proxy_reading_needs_a_token():
+def test_off_loopback_or_through_a_proxy_reading_needs_a_token(role):
     for host in ("localhost:4380", "192.0.2.1:4380", socket.gethostname(), "runs.test"):
-        assert role(host, listens="0.0.0.0", hosts=["Runs.test:443"]) == "none"
-        assert role(host, listens="0.0.0.0", hosts=["runs.test"], authorization="Bearer admin") == "admin"
+        assert role(host, listens="0.0.0.0", hosts=["Runs.test:443"]) == 401
+        assert role(host, listens="0.0.0.0", hosts=["runs.test"], authorization="Bearer admin") == "operator"
     assert role("other.test", listens="0.0.0.0") == 403
-    assert role("runs.test", hosts=["runs.test"]) == "none"
-    assert role("127.0.0.1:4380", x_forwarded_for="192.0.2.1") == "none"
+    assert role("runs.test", hosts=["runs.test"]) == 401
+    assert role("127.0.0.1:4380", x_forwarded_for="192.0.2.1") == 401
 
 
 def test_no_two_tokens_may_be_the_same():
     with pytest.raises(BadInput, match="must differ"):
-        Access(Settings(collector={"token": "same"}, web={"admin_token": "same"}))
+        Tokens(Settings(collector={"token": "same"}, web={"admin_token": "same"}))
 
 
 def test_another_site_cannot_label_or_read(serve):

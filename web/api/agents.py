@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from ...access import audit
 from ...connectors.registry import connector_class, connector_types
 from ...model.errors import BadInput
 from ...model.validation import InvalidValue
@@ -25,11 +26,12 @@ from ..agent_forms import (
     unmasked,
     with_changes,
 )
+from ..rules import needs
 from ..site import Site
-from .parameters import ThisSite, admin_only
+from .parameters import ThisSite
 
-router = APIRouter(tags=["agents"])
-_ADMIN = [Depends(admin_only)]
+router = APIRouter(tags=["agents"], dependencies=[needs("viewer")])
+_OPERATOR = [needs("operator")]  # An agent's settings can name a command or a function.
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 _Edit = Callable[[Any], dict[str, Any]]  # From the entry in the file to the new one.
@@ -93,15 +95,9 @@ class FormEdit(BaseModel):
 
 
 @router.get("/agents")
-def list_agents(site: ThisSite, request: Request) -> AgentList:
+def list_agents(site: ThisSite) -> AgentList:
     """The configured agents. None is imported or called."""
-    try:
-        rows = [_row(name, file) for name, file in files_by_agent(site).items()]
-    except BadInput as error:
-        if request.auth == "admin":
-            raise
-        place = str(error).partition(": ")[0]  # The cause may quote a secret from the file.
-        raise BadInput(f"{place}: the file has a fault; with the admin token, this page names it") from None
+    rows = [_row(name, file) for name, file in files_by_agent(site).items()]
     return AgentList(agents=rows, file=str(agent_files(site)[0].path))
 
 
@@ -121,51 +117,52 @@ def list_connector_types() -> list[ConnectorType]:
     return found
 
 
-@router.get("/agents/{name:path}", dependencies=_ADMIN)
+@router.get("/agents/{name:path}", dependencies=_OPERATOR)
 def read_agent(site: ThisSite, name: str) -> WrittenAgent:
-    """An agent as its file has it. Admin only."""
+    """An agent as its file has it."""
     return WrittenAgent.model_construct(name=name, settings=masked(file_of(site, name).agents.entries[name]))
 
 
-@router.post("/agents", dependencies=_ADMIN, status_code=201)
+@router.post("/agents", dependencies=_OPERATOR, status_code=201)
 def add_agent(site: ThisSite, agent: WrittenAgent) -> Saved:
-    """Adds an agent. Admin only."""
+    """Adds an agent."""
     return _save(site, None, agent.name, _replacing(agent.settings))
 
 
-@router.put("/agents/{name:path}", dependencies=_ADMIN)
+@router.put("/agents/{name:path}", dependencies=_OPERATOR)
 def edit_agent(site: ThisSite, name: str, agent: WrittenAgent) -> Saved:
-    """Changes an agent. Admin only. Another name in the body renames it."""
+    """Changes an agent. Another name in the body renames it."""
     return _save(site, name, agent.name, _replacing(agent.settings))
 
 
-@router.delete("/agents/{name:path}", dependencies=_ADMIN, status_code=204)
+@router.delete("/agents/{name:path}", dependencies=_OPERATOR, status_code=204)
 def remove_agent(site: ThisSite, name: str) -> None:
-    """Removes an agent. Admin only. Its runs stay."""
+    """Removes an agent. Its runs stay."""
     with site.editing:
         file_of(site, name).change(name, None)
+    audit.record(site.project.store, "agent.remove", name)
 
 
-@router.post("/connection-tests", dependencies=_ADMIN)
+@router.post("/connection-tests", dependencies=_OPERATOR)
 async def test_connection(site: ThisSite, test: ConnectionTest) -> CheckResult:
-    """Checks an agent's settings. Admin only. An agent that does not work is a finding, not an error."""
+    """Checks an agent's settings. An agent that does not work is a finding, not an error."""
     edit = None if test.settings is None else _replacing(test.settings)
     return await _test(site, test.name, test.name or "unsaved", edit, test.prompt)
 
 
-@router.get("/ui/agent-form", dependencies=_ADMIN, include_in_schema=False)
+@router.get("/ui/agent-form", dependencies=_OPERATOR, include_in_schema=False)
 def read_form(site: ThisSite, name: str) -> AgentForm:
     stored = file_of(site, name).agents.entries[name]
     shown = masked(stored)
     return AgentForm(values=numbers_as_text(shown, stored), texts={k: json_text(v) for k, v in shown.items()})
 
 
-@router.put("/ui/agent-form", dependencies=_ADMIN, include_in_schema=False)
+@router.put("/ui/agent-form", dependencies=_OPERATOR, include_in_schema=False)
 def save_form(site: ThisSite, form: FormEdit) -> Saved:
     return _save(site, form.saved_name, form.name, lambda stored: with_changes(stored, form.changes))
 
 
-@router.post("/ui/agent-form/test", dependencies=_ADMIN, include_in_schema=False)
+@router.post("/ui/agent-form/test", dependencies=_OPERATOR, include_in_schema=False)
 async def test_form(site: ThisSite, form: FormEdit) -> CheckResult:
     return await _test(
         site, form.saved_name, form.name, lambda one: with_changes(one, form.changes), form.prompt
@@ -200,6 +197,7 @@ async def _test(
             raise BadInput(unset)
     except BadInput as error:
         return problem(f"agent {name}", error)
+    await asyncio.to_thread(audit.record, site.project.store, "agent.test", name)
     order = {"file": str(file.path), "name": name, "entry": entry, "prompt": prompt}
     return CheckResult.model_validate(
         (await site.tasks.start("connection_test", order).first_event())["finding"]
@@ -215,4 +213,5 @@ def _save(site: Site, old_name: str | None, name: str, edit: _Edit) -> Saved:
         file, stored = _as_stored(site, old_name)
         warning = check_entry(entry := edit(stored))
         file.change(old_name, name, entry)
+    audit.record(site.project.store, "agent.save", name)
     return Saved(file=str(file.path), warning=warning)

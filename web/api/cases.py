@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from ...access import audit
 from ...analysis.views.shown import preview
 from ...experiments.cases_from_runs import Expectation, case_from_run
 from ...formats.case_writer import append_cases, cases_text, saved_cases
@@ -19,11 +20,12 @@ from ...store.conditions import AllOf, Exists
 from ...store.fields import RUN_FIELDS
 from ..access import Refused
 from ..retests import expects_something, went_wrong
+from ..rules import needs
 from ..site import Site
 from ..suite_files import settings_folder
-from .parameters import ThisRun, ThisSite, admin_only
+from .parameters import ThisGrant, ThisRun, ThisSite
 
-router = APIRouter(tags=["cases"])
+router = APIRouter(tags=["cases"], dependencies=[needs("viewer")])
 
 CaseSource = Literal["suite", "saved", "run"]
 
@@ -55,9 +57,9 @@ class CaseText(BaseModel):
     cautions: SkipJsonSchema[list[str]] = []
 
 
-@router.get("/cases", dependencies=[Depends(admin_only)])
+@router.get("/cases", dependencies=[needs("editor")])
 def list_cases(site: ThisSite, run: str | None = None) -> list[CaseChoice]:
-    """The suite's cases, the saved ones, and those of recent experiments or of `run`. Admin only."""
+    """The suite's cases, the saved ones, and those of recent experiments or of `run`."""
     store = site.project.store
     found = [_choice("suite", case.id, case) for case in suite_cases(site)]
     found += [_choice("saved", case.id, case) for case in saved_cases(cases_file(site))]
@@ -79,10 +81,12 @@ def preview_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseT
     return _case_text(site, opened.run, request, _case(site, opened.run, request))
 
 
-@router.post("/runs/{run_id}/case", dependencies=[Depends(admin_only)], status_code=201)
-def save_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText:
-    """Adds that case to the file that `web.cases` names. Admin only."""
+@router.post("/runs/{run_id}/case", dependencies=[needs("editor")], status_code=201)
+def save_case(site: ThisSite, grant: ThisGrant, opened: ThisRun, request: CaseRequest) -> CaseText:
+    """Adds that case to the file that `web.cases` names."""
     case, path = _case(site, opened.run, request), cases_file(site)
+    if runs_code(case) and not grant.caller.is_operator:
+        raise Refused(403, "this case has a workspace or a user's function, so only the operator may save it")
     with site.editing:
         if any(other.id == case.id for other in saved_cases(path)):
             raise Refused(409, f"{path} has a case {case.id!r} already; give this one another id")
@@ -90,6 +94,7 @@ def save_case(site: ThisSite, opened: ThisRun, request: CaseRequest) -> CaseText
             append_cases(path, [case], keep_repeats=True)
         except BadInput as error:
             raise Refused(409, str(error)) from None
+    audit.record(site.project.store, "case.save", f"run {opened.run.id}")
     return _case_text(site, opened.run, request, case)
 
 

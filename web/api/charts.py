@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 
 from ...analysis.stats.overview import RunCounts, period_starts, time_range, timeline
 from ...store.conditions import production_unless_asked
+from ..rules import needs
 from .parameters import Selection, ThisSite
 
-router = APIRouter(tags=["runs"])
+router = APIRouter(tags=["runs"], dependencies=[needs("viewer")])
 
 
 class Charts(BaseModel):

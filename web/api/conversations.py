@@ -10,10 +10,11 @@ from ...model.run import Run
 from ...store.conditions import Equals
 from ...store.fields import KEYWORD_LENGTH, RUN_FIELDS
 from ..markdown import Node, markdown_tree
+from ..rules import needs
 from .parameters import Limit, Selection, ThisRun, ThisSite
 from .run import PageStep, page_step
 
-router = APIRouter(prefix="/ui", include_in_schema=False)
+router = APIRouter(prefix="/ui", include_in_schema=False, dependencies=[needs("viewer")])
 
 _TURNS_AT_ONCE = 20
 _MOST_USERS = 50

@@ -27,10 +27,11 @@ from ...project.launches import find_launch, list_launches
 from ...store.conditions import Equals
 from ...store.fields import RUN_FIELDS
 from ..access import Refused
+from ..rules import needs
 from ..site import Site
 from .parameters import ThisSite
 
-router = APIRouter(tags=["experiments"])
+router = APIRouter(tags=["experiments"], dependencies=[needs("viewer")])
 
 _MOST_JOBS = 100
 _Side = Annotated[str, Query(description="An experiment's `key` or name, with `/AGENT` if it has several.")]

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...analysis.experiments.launch_estimate import estimate_launch
@@ -12,12 +12,13 @@ from ...model.errors import BadInput
 from ...project.jobs import Job, cancel_job, get_job, list_jobs
 from ...project.suite import MAX_TRIALS, load_suite
 from ..access import Refused
+from ..rules import as_told_to, needs
 from ..site import Site
 from ..suite_files import suite_file, suite_files
-from .parameters import Limit, ThisSite, admin_only
+from .parameters import Limit, ThisGrant, ThisSite
 from .tasks import Started
 
-router = APIRouter(prefix="/ui", dependencies=[Depends(admin_only)], include_in_schema=False)
+router = APIRouter(prefix="/ui", dependencies=[needs("editor")], include_in_schema=False)
 
 
 class SuiteRow(BaseModel):
@@ -43,14 +44,14 @@ class Order(BaseModel):
 
 
 @router.get("/suites")
-def list_suites(site: ThisSite) -> list[SuiteRow]:
+def list_suites(site: ThisSite, grant: ThisGrant) -> list[SuiteRow]:
     rows = []
     for path in suite_files(site):
         rows.append(row := SuiteRow(file=str(path)))
         try:
             suite = load_suite(path, site.current_settings())
         except BadInput as error:
-            row.problem = str(error)
+            row.problem = as_told_to(grant, error)
             continue
         row.name, row.trials, row.cases = suite.name, suite.trials, len(suite.cases)
         row.agents = list(suite.agents.entries)

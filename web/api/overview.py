@@ -1,6 +1,6 @@
 """Findings, runs by a field, and what changed between sets of runs."""
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import BaseModel
 
 from ...analysis.changes.change import Change
@@ -15,9 +15,10 @@ from ...project.findings import State, find_record
 from ...store.conditions import production_unless_asked
 from ...store.query import both, clause
 from ..access import Refused
-from .parameters import Limit, Selection, ThisSite, admin_only
+from ..rules import needs
+from .parameters import Limit, Selection, ThisSite
 
-router = APIRouter(prefix="/ui", include_in_schema=False)
+router = APIRouter(prefix="/ui", include_in_schema=False, dependencies=[needs("viewer")])
 
 _MOST_GROUPS = 25
 
@@ -75,7 +76,7 @@ def read_finding(site: ThisSite, selection: Selection, finding_id: str) -> Findi
     return get_finding(site.project.store, record.id, selection.query)
 
 
-@router.put("/findings/{finding_id}/state", dependencies=[Depends(admin_only)], status_code=204)
+@router.put("/findings/{finding_id}/state", dependencies=[needs("editor")], status_code=204)
 def change_state(site: ThisSite, finding_id: str, change: StateChange) -> None:
     set_state(site.project, finding_id, change.state)
 

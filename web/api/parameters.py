@@ -4,11 +4,12 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
+from ...access.register import KEY_SUFFIX
 from ...store.conditions import AllOf, Condition, Range
 from ...store.fields import RUN_FIELDS
 from ...store.query import both
 from ...store.query_values import period
-from ..access import Refused
+from ..access import Grant, Refused
 from ..open_runs import OpenRun
 from ..site import Site
 
@@ -25,11 +26,21 @@ def _open_run(request: Request, run_id: str) -> OpenRun:
     return opened
 
 
-async def admin_only(request: Request) -> None:
-    if request.auth != "admin":
-        raise Refused(403, "this needs the admin token, which is in the link that `serve` printed")
+async def _grant(request: Request) -> Grant:
+    grant: Grant = request.auth
+    return grant
 
 
+def label_author(site: Site, grant: Grant, asked: str | None) -> str | None:
+    """A person or a key labels under its own name, and the holder of a shared token under none of theirs."""
+    if grant.caller.is_named:
+        return grant.caller.who
+    if asked and ("@" in asked or KEY_SUFFIX.strip() in asked.casefold()) and site.projects.is_locked():
+        raise Refused(403, "such a name is kept for a person who signs in, or for a key; give another")
+    return asked
+
+
+ThisGrant = Annotated[Grant, Depends(_grant)]
 ThisSite = Annotated[Site, Depends(_site)]
 ThisRun = Annotated[OpenRun, Depends(_open_run)]
 Whole = Annotated[bool, Query(description="Do not cut long values.")]

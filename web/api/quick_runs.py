@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, Literal
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import StreamingResponse
 
+from ...access import audit
 from ...analysis.views.shown import ShownStep
 from ...experiments.cases_from_runs import case_from_run
 from ...formats.case_writer import saved_cases
@@ -18,14 +19,15 @@ from ...model.values import Text
 from ...project.jobs import cancel_job, read_jobs
 from ..access import Refused
 from ..agent_files import file_of
+from ..rules import needs
 from ..site import Site
 from ..suite_files import suite_files
 from ..tasks.task import LAST_EVENTS
 from .cases import CaseSource, cases_file, runs_code, suite_cases
-from .parameters import ThisSite, admin_only
+from .parameters import ThisSite
 from .tasks import Started
 
-router = APIRouter(tags=["quick runs"], dependencies=[Depends(admin_only)])
+router = APIRouter(tags=["quick runs"], dependencies=[needs("editor")])
 
 _HEARTBEAT_SECONDS = 10  # Proxies close a quiet connection.
 _JSON_LINES = "application/jsonl"
@@ -65,7 +67,7 @@ class Event(BaseModel):
     responses={200: {"description": "An event to each line.", "model": Event, "content": {_JSON_LINES: {}}}},
 )
 async def start_quick_run(site: ThisSite, request: QuickRunRequest) -> StreamingResponse:
-    """Admin only. Closing the connection cancels the run."""
+    """Closing the connection cancels the run."""
     task = site.tasks.start("quick_run", await asyncio.to_thread(_order, site, request))
     await task.first_event()
 
@@ -93,12 +95,13 @@ async def start_quick_run_as_task(site: ThisSite, request: QuickRunRequest) -> S
 
 @router.delete("/quick-runs/{key}", status_code=204)
 async def cancel_quick_run(site: ThisSite, key: str) -> None:
-    """Admin only. The agent is stopped, and what it did so far is stored.
+    """The agent is stopped, and what it did so far is stored.
 
     If it has answered already, the run stops waiting for spans and is judged. A second request ends that too.
     """
     if task := site.tasks.get(key):
         task.cancel()
+        await asyncio.to_thread(audit.record, site.project.store, "job.cancel", f"quick-run {task.key}")
         return
     job = (await asyncio.to_thread(read_jobs, site.project, [key])).get(key)
     if job and (job.kind, job.state) == ("quick-run", "running"):  # Another server of this store has it.

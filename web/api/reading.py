@@ -10,9 +10,10 @@ from ...analysis.views.step_search import Matches, search_steps
 from ...analysis.views.team import Team, team_of
 from ..access import Refused
 from ..retests import Retest, retest_of
+from ..rules import needs
 from .parameters import ThisRun, ThisSite
 
-router = APIRouter(prefix="/ui/runs/{run_id}", include_in_schema=False)
+router = APIRouter(prefix="/ui/runs/{run_id}", include_in_schema=False, dependencies=[needs("viewer")])
 
 
 class PictureRow(BaseModel):

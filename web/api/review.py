@@ -16,10 +16,11 @@ from ...store.conditions import AllOf, Exists
 from ...store.fields import RUN_FIELDS
 from ...store.query import both
 from ..review_queue import Queue
+from ..rules import needs
 from ..site import Site
-from .parameters import ThisRun, ThisSite
+from .parameters import ThisGrant, ThisRun, ThisSite, label_author
 
-router = APIRouter(prefix="/ui", include_in_schema=False)
+router = APIRouter(prefix="/ui", include_in_schema=False, dependencies=[needs("viewer")])
 
 _Author = Annotated[str | None, Query(max_length=100)]
 
@@ -67,20 +68,23 @@ def list_label_kinds(site: ThisSite) -> list[LabelKind]:
 
 @router.get("/runs/{run_id}/label")
 def read_own_label(
-    site: ThisSite, opened: ThisRun, name: str = DEFAULT_NAME, by: _Author = None
+    site: ThisSite, grant: ThisGrant, opened: ThisRun, name: str = DEFAULT_NAME, by: _Author = None
 ) -> OwnLabel | None:
-    return _own(site, opened.run, name, by)
+    return _own(site, opened.run, name, label_author(site, grant, by))
 
 
-@router.put("/runs/{run_id}/label")
-def put_own_label(site: ThisSite, opened: ThisRun, label: Label) -> OwnLabel | None:
-    run = label_run(site.project, opened.run.id, label.value, name=label.name, note=label.note, by=label.by)
-    return _own(site, run, label.name, label.by)
+@router.put("/runs/{run_id}/label", dependencies=[needs("reviewer")])
+def put_own_label(site: ThisSite, grant: ThisGrant, opened: ThisRun, label: Label) -> OwnLabel | None:
+    by = label_author(site, grant, label.by)
+    run = label_run(site.project, opened.run.id, label.value, name=label.name, note=label.note, by=by)
+    return _own(site, run, label.name, by)
 
 
-@router.delete("/runs/{run_id}/label", status_code=204)
-def remove_own_label(site: ThisSite, opened: ThisRun, name: str = DEFAULT_NAME, by: _Author = None) -> None:
-    remove_label(site.project, opened.run.id, name=name, by=by)
+@router.delete("/runs/{run_id}/label", dependencies=[needs("reviewer")], status_code=204)
+def remove_own_label(
+    site: ThisSite, grant: ThisGrant, opened: ThisRun, name: str = DEFAULT_NAME, by: _Author = None
+) -> None:
+    remove_label(site.project, opened.run.id, name=name, by=label_author(site, grant, by))
 
 
 @router.get("/review/scores")
@@ -91,8 +95,9 @@ def list_scores(site: ThisSite, where: str = "") -> list[str]:
     return sorted({name for run in runs for name, score in run.scores.items() if score.kind != "label"})
 
 
-@router.post("/review/next")
-def take_next(site: ThisSite, request: Request, queue: Queue) -> Next:
+@router.post("/review/next", dependencies=[needs("reviewer")])
+def take_next(site: ThisSite, grant: ThisGrant, request: Request, queue: Queue) -> Next:
+    queue.by = label_author(site, grant, queue.by) or queue.by
     store, run = site.project.store, request.app.state.review_queues.take(queue)
     decided = queue.calibrate and has_verdict(queue.calibrate)
     return Next(run_id=run and run.id, left=store.count_runs(store.parse(both(queue.unlabelled, decided))))

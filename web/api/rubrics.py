@@ -3,22 +3,25 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from ...access import audit
 from ...analysis.labels.review import rubric_sample
 from ...analysis.views.shown import preview
 from ...model.errors import BadInput
 from ...model.score import Score, standing
 from ...scoring.labels import DEFAULT_NAME
+from ..access import Grant, Refused
 from ..agent_files import is_editable
 from ..rubric_files import Rubric, RubricDraft, RubricFile
+from ..rules import as_told_to, needs
 from ..site import Site
 from ..suite_files import settings_folder, suite_file, suite_files
-from .parameters import Selection, ThisSite, admin_only
+from .parameters import Selection, ThisGrant, ThisSite
 from .tasks import Started
 
-router = APIRouter(prefix="/ui/rubrics", dependencies=[Depends(admin_only)], include_in_schema=False)
+router = APIRouter(prefix="/ui/rubrics", dependencies=[needs("editor")], include_in_schema=False)
 
 _NEW_FILE = "evaluators.yaml"
 _MOST_RUNS = 30
@@ -53,7 +56,7 @@ class Trial(RubricDraft):
 
 
 @router.get("")
-def list_rubrics(site: ThisSite) -> Rubrics:
+def list_rubrics(site: ThisSite, grant: ThisGrant) -> Rubrics:
     found = Rubrics(rubrics=[], files=[], problems=[])
     for path in filter(is_editable, dict.fromkeys([*suite_files(site), settings_folder(site) / _NEW_FILE])):
         try:
@@ -61,7 +64,7 @@ def list_rubrics(site: ThisSite) -> Rubrics:
             found.rubrics += file.rubrics()
             found.files.append(Destination(file=str(path), has_model=file.has_model))
         except BadInput as error:
-            found.problems.append(str(error))
+            found.problems.append(as_told_to(grant, error))
     return found
 
 
@@ -86,19 +89,30 @@ def read_sample(
 
 
 @router.post("/trials")
-async def start_trial(site: ThisSite, trial: Trial) -> Started:
+async def start_trial(site: ThisSite, grant: ThisGrant, trial: Trial) -> Started:
     def order() -> dict[str, Any]:
-        file = _file(site, trial.file)
+        file = _file_for(site, grant, trial)
+        audit.record(site.project.store, "rubric.try", trial.name)
         return {"file": str(file.path), "entry": file.entry(trial), "run_ids": trial.run_ids}
 
     return Started(key=site.tasks.start("rubric_trial", await asyncio.to_thread(order)).key)
 
 
 @router.put("")
-def save_rubric(site: ThisSite, draft: RubricDraft) -> Rubric:
+def save_rubric(site: ThisSite, grant: ThisGrant, draft: RubricDraft) -> Rubric:
     with site.editing:
-        _file(site, draft.file).save(draft)
+        _file_for(site, grant, draft).save(draft)
+        audit.record(site.project.store, "rubric.save", draft.name)
         return next(one for one in _file(site, draft.file).rubrics() if one.name == draft.name)
+
+
+def _file_for(site: Site, grant: Grant, draft: RubricDraft) -> RubricFile:
+    """`${NAME}` would bring a secret from the server's environment into a prompt, and so into a score."""
+    file = _file(site, draft.file)
+    written = {text for rubric in file.rubrics() for text in (rubric.name, *rubric.criteria)}
+    if not grant.caller.is_operator and any("${" in text for text in {draft.name, *draft.criteria} - written):
+        raise Refused(403, "`${` names a variable of the server, which only its operator may do")
+    return file
 
 
 def _file(site: Site, name: str) -> RubricFile:

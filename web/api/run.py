@@ -19,9 +19,10 @@ from ...store.base import of_trace
 from ...store.conversations import turns_of
 from ..access import Refused
 from ..markdown import Node, markdown_tree
-from .parameters import Limit, Start, ThisRun, ThisSite, Whole
+from ..rules import needs
+from .parameters import Limit, Start, ThisGrant, ThisRun, ThisSite, Whole, label_author
 
-router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
+router = APIRouter(prefix="/runs/{run_id}", tags=["a run"], dependencies=[needs("viewer")])
 
 _MOST_SIBLINGS = 200
 
@@ -104,8 +105,9 @@ class Label(BaseModel):
     name: str = DEFAULT_NAME
 
 
-@router.put("/label")
-def put_label(site: ThisSite, opened: ThisRun, label: Label) -> Score:
-    """Store a person's verdict, in place of an earlier one of that name. Whoever may read may label."""
-    run = label_run(site.project, opened.run.id, label.passed, name=label.name, note=label.note)
+@router.put("/label", dependencies=[needs("reviewer")])
+def put_label(site: ThisSite, grant: ThisGrant, opened: ThisRun, label: Label) -> Score:
+    """Store a person's verdict, in place of their earlier one of that name."""
+    by = label_author(site, grant, None)
+    run = label_run(site.project, opened.run.id, label.passed, name=label.name, note=label.note, by=by)
     return run.scores[label.name]

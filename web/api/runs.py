@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from ...analysis.views.runs import RunRow, run_rows
+from ..rules import needs
 from .parameters import Limit, Selection, ThisSite
 
-router = APIRouter(tags=["runs"])
+router = APIRouter(tags=["runs"], dependencies=[needs("viewer")])
 
 
 class RunList(BaseModel):

@@ -10,9 +10,10 @@ from ...analysis.views.waterfall import SpanRow
 from ...model.telemetry import Log
 from ...model.values import Time, from_nanos, plain_json
 from ..access import Refused
+from ..rules import needs
 from .parameters import Limit, Start, ThisRun, ThisSite, Whole
 
-router = APIRouter(prefix="/runs/{run_id}", tags=["a run"])
+router = APIRouter(prefix="/runs/{run_id}", tags=["a run"], dependencies=[needs("viewer")])
 
 _MOST_EVENTS = 500
 _STATUSES = {0: "unset", 1: "ok", 2: "error"}

@@ -1,14 +1,18 @@
 """Following a task. A page asks again and again, because a browser has only six connections to a server."""
 
-from fastapi import APIRouter, Depends
+import asyncio
+
+from fastapi import APIRouter
 from pydantic import BaseModel
 
+from ...access import audit
 from ..access import Refused
+from ..rules import needs
 from ..site import Site
 from ..tasks.task import Event, Task
-from .parameters import Start, ThisSite, admin_only
+from .parameters import Start, ThisSite
 
-router = APIRouter(prefix="/ui/tasks", dependencies=[Depends(admin_only)], include_in_schema=False)
+router = APIRouter(prefix="/ui/tasks", dependencies=[needs("editor")], include_in_schema=False)
 
 
 class Started(BaseModel):
@@ -29,6 +33,7 @@ async def read_events(site: ThisSite, key: str, after: Start = 0) -> Events:
 @router.delete("/{key}", status_code=204)
 async def cancel_task(site: ThisSite, key: str) -> None:
     _task(site, key).cancel()
+    await asyncio.to_thread(audit.record, site.project.store, "job.cancel", f"task {key}")
 
 
 def _task(site: Site, key: str) -> Task:

@@ -13,6 +13,7 @@ import anyio
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from ...access import audit
 from ...analysis.experiments.report import Report
 from ...experiments.cases_from_runs import Expectation, made_cases, made_from_finding
 from ...findings.updating import Updater
@@ -86,6 +87,7 @@ class ChangeTools:
             raise BadInput(f"no run gives a case ({reasons})" if left_out else "no runs match")
         path.parent.mkdir(parents=True, exist_ok=True)
         new = append_cases(path, cases)
+        audit.record(project.store, "case.save", counted(len(new), "case"))
         listed = [{"id": case.id, "lacks": case.origin[-1].lacks} for case in new]
         counts = {"written": len(new), "already_there": len(cases) - len(new), "left_out": dict(left_out)}
         return reply({"file": str(path), **counts, "cases": listed})
@@ -101,6 +103,7 @@ class ChangeTools:
         """Run a suite, and report. It really calls the agents and the judge, which may cost money."""
         named = [*(("agent", agent) for agent in agents), ("trials", trials), ("experiment", experiment)]
         flags = [f"--{flag}={value}" for flag, value in named if value]
+        audit.record(self._project.store, "suite.run", str(self._in_project(suite)))
         # A new process tests the agent's code as it is now, not as it was first imported.
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "spanjudge.cli", "run", "--json", *flags),

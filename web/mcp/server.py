@@ -9,6 +9,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from ...access import audit
 from ...model.errors import SpanjudgeError
 from ...model.validation import choices
 from ...model.wording import brief
@@ -38,6 +39,7 @@ class _Server(MCPServer):
             raise ToolError(
                 f"{name} has no argument {brief(unknown[0])!r}; {choices(unknown[0], known[name])}"
             )
+        audit.acting.set(audit.local_user("mcp"))
         try:
             return await super().call_tool(name, arguments, *more, **options)
         except ToolError as error:

@@ -30,17 +30,20 @@ def main() -> None:
 
 
 async def _work(message: dict[str, Any], channel: Channel) -> None:
+    from ...access import audit
     from ...connectors.base import describe
     from ...project.jobs import Cancelled
     from ...project.project import Project
-    from ...project.settings import load_settings
+    from ...project.settings import load_server_settings, settings_of
     from ...project.without_secrets import without_secrets
 
     try:
         work = importlib.import_module(f"{__package__}.{message['work']}").work
-        settings = load_settings(message["config"], message["store"])
-        settings.index_prefix = message["index_prefix"]
-        with Project(settings) as project:
+        server = load_server_settings(message["config"], message["store"])
+        server.index_prefix = message["index_prefix"]
+        audit.acting.set(message["who"])
+        os.environ["SPANJUDGE_PROJECT"] = message["project"]  # For users' code that opens the project.
+        with Project(settings_of(server, message["project"])) as project:
             await work(project, channel, **message["order"])
     except (asyncio.CancelledError, Cancelled):
         channel.tell("cancelled")

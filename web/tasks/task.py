@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from ...access import audit
 from ...connectors.result import AgentFailed
 from ...connectors.transport.process import run_program
 from ...project.settings import Settings
@@ -41,9 +42,10 @@ class Task:
         self._is_judging = self._is_cancelled = False
         self._ending: Event | None = None
         # Not as arguments, which other users of the machine can read: a store's URL may hold a password.
-        config = settings.file and str(settings.file.path)
-        project = {"config": config, "store": settings.store, "index_prefix": settings.index_prefix}
-        message = json.dumps({"work": work, "key": self.key, "order": order, **project})
+        server = settings.server
+        place = {"store": server.store, "index_prefix": server.index_prefix, "project": settings.project}
+        place |= {"config": str(server.file.path) if server.file else "", "who": audit.actor()}
+        message = json.dumps({"work": work, "key": self.key, "order": order, **place})
         self.process = asyncio.create_task(self._run(message.encode()))
         self.process.add_done_callback(self._end)
 

@@ -1,0 +1,1 @@
+"""Projects, keys, people, roles and the audit log."""
