@@ -14,9 +14,9 @@ from ...store.words import words
 from .measures import OF_CALLS, TOTALS, Figure, Reading, Unit, readings_in, remains, rise
 from .samples import Sampled, evenly
 
-_MOST_BEFORE, _MOST_AFTER, _NEIGHBOURS = 500, 200, 10
+_MOST_BEFORE, _MOST_AFTER = 500, 200
 _FEWEST_PAIRS = 5
-_SURELY_ALIKE = 0.6
+_SURELY_ALIKE, _NEARLY_AS_ALIKE = 0.6, 0.8
 _READ, _SHORT = 1000, 200  # Characters.
 _ASKED_AT_ONCE = 200
 
@@ -135,7 +135,8 @@ def _by_words(
             for place in index[own_kind, word]:
                 shared[place] += weight
         others = [(weight / lengths[at], at) for at, weight in shared.items() if clusters[at] != cluster]
-        return sorted(others, reverse=True)[:_NEIGHBOURS]
+        least = _NEARLY_AS_ALIKE * max(others, default=(0, 0))[0]
+        return sorted([one for one in others if one[0] >= least], reverse=True)
 
     among_themselves = sorted(near[0][0] for one in evenly(before, 80) if (near := nearest(one.run)))
     least = min([_SURELY_ALIKE, *among_themselves[len(among_themselves) // 4 :][:1]])
@@ -146,7 +147,7 @@ def _by_words(
             and (near := nearest(one.run))
             and near[0][0] >= least
         ):
-            yield Pair(fmean(before[at].value for alike, at in near if alike >= 0.8 * near[0][0]), one)
+            yield Pair(fmean(before[at].value for _, at in near), one)
 
 
 def _new_words(before: list[frozenset[str]], after: list[frozenset[str]]) -> set[str]:
