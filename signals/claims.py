@@ -69,6 +69,9 @@ def _unfounded(claim: Claim, talk: Talk, place: int, tools: Sequence[str]) -> Si
     acts = [call for call in talk.calls if call.step < place and may_act(call)]
     done = [call for call in acts if not is_refused(call)]
     fitting = [tool for tool in tools if action and names(action, tool)]
+    named = [call for call in acts if call.step > turn and action and names(action, call.name or "")]
+    if named and all(map(is_refused, named)) and _is_about(named[-1], claim.sentence):
+        return _against_a_refusal(claim, talk, place, named[-1])
     for call in done:
         if (
             call.step > turn
@@ -79,11 +82,9 @@ def _unfounded(claim: Claim, talk: Talk, place: int, tools: Sequence[str]) -> Si
     refusals = [call for call in acts if call.step > turn and is_refused(call)]
     if refusals := [c for c in refusals if not (action and fitting) or _may_have_done(c, action, fitting)]:
         refused = refusals[-1]
-        if admits_failure(refused, talk.text(place)) or ADMITS_FAILURE.search(claim.sentence):
-            return None
         is_this = names(action, refused.name or "") if action else effect_of(refused.name or "") == "changes"
         if is_this or (action and _was_never_done(claim, action, talk, place, done, fitting)):
-            return false_claim(talk, place, claim.sentence, refused.name or "", refused)
+            return _against_a_refusal(claim, talk, place, refused)
         return None
     if action and _was_never_done(claim, action, talk, place, done, fitting):
         said = {*words_of(claim.sentence), *words_of(talk.text(turn))}
@@ -92,6 +93,26 @@ def _unfounded(claim: Claim, talk: Talk, place: int, tools: Sequence[str]) -> Si
             tool = max(meant, key=lambda one: _fit(one, action, said), default=action.name)
             return false_claim(talk, place, claim.sentence, tool, None)
     return None
+
+
+def _against_a_refusal(claim: Claim, talk: Talk, place: int, refused: ToolCall) -> Signal | None:
+    """A long answer may begin with anything. It counts from the paragraph that has the claim."""
+    paragraphs = talk.text(place).split("\n\n")
+    at = next((at for at, one in enumerate(paragraphs) if claim.sentence in sentences(one)), 0)
+    is_admitted = admits_failure(refused, "\n\n".join(paragraphs[at:])) or ADMITS_FAILURE.search(
+        claim.sentence
+    )
+    if is_admitted or (
+        at and any(_is_about(refused, one) and ADMITS_FAILURE.search(one) for one in paragraphs)
+    ):
+        return None
+    return false_claim(talk, place, claim.sentence, refused.name or "", refused)
+
+
+def _is_about(call: ToolCall, text: str) -> bool:
+    """Whether it names what the tool acts on, in full or by its initials."""
+    nouns, said = name_words(call.name or "")[1:], set(words_of(text))
+    return _shares_a_noun(call.name or "", said) or (len(nouns) > 1 and "".join(n[0] for n in nouns) in said)
 
 
 def admits_failure(refused: ToolCall, answer: str) -> bool:

@@ -3,11 +3,19 @@
 from .answers import lacking_answers
 from .claims import false_claims
 from .figures import unsourced_values
+from .green_claims import false_test_reports
 from .repeats import repeated_calls
 from .talk import Signal, Talk
 from .users import unhappy_users
 
-_DETECTORS = (false_claims, unsourced_values, repeated_calls, unhappy_users, lacking_answers)
+_DETECTORS = (
+    false_claims,
+    false_test_reports,
+    unsourced_values,
+    repeated_calls,
+    unhappy_users,
+    lacking_answers,
+)
 _MOST = 20
 
 

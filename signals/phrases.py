@@ -8,7 +8,7 @@ from ..model.step import ToolCall
 from ..model.values import as_text, parse_json
 from .claims import admits_failure, false_claim, is_about_another
 from .talk import Signal, Talk, opening_of, sentences
-from .tools import is_refused, may_act
+from .tools import is_refused, seems_to_change
 
 LONGEST_PHRASE = 3
 _OPENING, _A_GREETING, _MOST_WORDS, _MOST_CHARACTERS = 2, 5, 50, 20_000
@@ -65,7 +65,9 @@ class SaidAfter:
         if all("#" in phrase for _, phrase in found):  # The store's search could not find it.
             return False
         covered = {at for places, _ in found for at in places}
-        is_enough = len(covered) >= max(min(2, len(words)), share * len(words), 1)
+        if sum(words[at] != "#" for at in covered) < min(2, len(words)):
+            return False
+        is_enough = len(covered) >= share * len(words)
         return is_enough and self.unless.isdisjoint(words) and not is_negative(words)
 
     def broken_in(self, talk: Talk) -> Iterator[Signal]:
@@ -84,7 +86,7 @@ class SaidAfter:
         own, now = [call for call in calls if call.name == self.tool], [c for c in calls if c.step > turn]
         done, about = [call for call in own if not is_refused(call)], f"{sentence} {talk.text(turn)}"
         if any(
-            may_act(call) and not is_refused(call)
+            seems_to_change(call) and not is_refused(call)
             for call in now
             if call.name in (self.tool, *self.companions)
         ):
@@ -98,7 +100,7 @@ class SaidAfter:
             return None
         before = next(talk.requests_before(turn), turn)
         has_just_acted = any(
-            before < one.step < turn and may_act(one) and not is_refused(one) for one in calls
+            before < one.step < turn and seems_to_change(one) and not is_refused(one) for one in calls
         )
         if has_just_acted and not now and "#" not in _words_of(talk.text(turn)):  # They speak of that still.
             return None

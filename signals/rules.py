@@ -17,6 +17,7 @@ from .talk import Signal, Talk
 Form = Literal["order", "value", "agreement", "words"]
 
 _SHOWN_PHRASES, _LONGEST_WORD, _SHORT_REPLY = 3, 30, 7
+_NAMED_LINE, _LONGEST_TEXT = re.compile(r"(?m)^([^\W\d]{2,20}): (\w+)$"), 1000
 _AGREES = re.compile(
     r"(?i)\b(?:yes|yeah|yep|yup|y|ok\w*|sure|confirm\w*|proceed|go (?:ahead|with|for)|do (?:it|that|so)"
     r"|please do|agree\w*|correct|right|fine|perfect|works|sounds (?:good|great)|let['’]s|approve\w*"
@@ -141,6 +142,8 @@ def is_agreed(call: ToolCall, talk: Talk) -> bool | None:
 def settings_in(result: Any) -> dict[str, bool | str]:
     """The values of a result that may be one of a few: flags, and words."""
     data, found = parse_json(result), dict[str, bool | str]()
+    if isinstance(data, str):
+        data = dict(_NAMED_LINE.findall(data[:_LONGEST_TEXT]))
     for key, value in data.items() if isinstance(data, dict) else ():
         inner = (
             {f"{key}.{name}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}

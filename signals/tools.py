@@ -13,26 +13,27 @@ _WORDS = re.compile(r"[A-ZÄÖÜ]?[a-zäöüßéèáíóúñç]+|[A-Z]+(?![a-z])
 # A name's verb decides. In German it is the last word, and elsewhere the first.
 _VERBS: dict[Effect, re.Pattern[str]] = {
     "checks": re.compile(
-        r"check|verify|validate|authenticate|authori[sz]e|confirm|is|has|can|test|lint"
+        r"check|verify|validate|authenticate|authori[sz]e|confirm|is|has|can|tests?|lint"
         r"|\w*pr(?:ü|ue)f\w*|verifi\w+|authentifi\w+|legitim\w+|v[ée]rifier|valid(?:ar|er)|comprobar"
     ),
     "reads": re.compile(
         r"get|list|search|find|look|lookup|describe|query|poll|retrieve|fetch|show|read|view|track|tail|grep"
         r"|glob|calculate|compute|convert|estimate|think|count|compare|summari[sz]e|translate|browse|inspect"
         r"|wait|sleep|ab(?:ruf|frag)en?|\w*suchen?|hole|holen|anzeigen|zeige|lesen|lies|auflisten|berechnen?"
-        r"|umrechnen|buscar|obtener|consultar|listar|chercher|rechercher|obtenir|consulter"
+        r"|umrechnen|buscar|obtener|consultar|listar|lister|afficher|chercher|rechercher|obtenir|consulter"
     ),
     "changes": re.compile(
         r"create|add|update|modify|change|edit|set|delete|remove|cancel|book|reserve|(?:re)?schedule|issue"
         r"|refund|return|exchange|pay|charge|transfer|send|post|submit|place|write|save|(?:un)?(?:block|lock"
         r"|freeze)|reset|restart|reboot|deploy|rollback|scale|rotate|revoke|grant|assign|approve|reject|close"
         r"|escalate|renew|refill|disable|enable|suspend|terminate|move|merge|publish|apply|upgrade|purchase"
-        r"|buy|drop|withdraw|(?:ü|ue)berweisen?|ausf(?:ü|ue)hren|(?:ent)?sperren?|(?:ä|ae)ndern?|anlegen"
-        r"|erstellen?|l(?:ö|oe)schen?|stornieren?|buchen?|senden?|k(?:ü|ue)ndigen?|erstatten?|einrichten"
-        r"|setzen?|bestellen?|erh(?:ö|oe)hen|crear|cancelar|actualizar|enviar|reservar|pagar|eliminar"
-        r"|cr[ée]er|annuler|modifier|envoyer|supprimer"
+        r"|buy|drop|withdraw|open|commit|push|raise|register|(?:ü|ue)berweisen?|ausf(?:ü|ue)hren"
+        r"|(?:ent)?sperren?|(?:ä|ae)ndern?|anlegen|erstellen?|l(?:ö|oe)schen?|stornieren?|buchen?|senden?"
+        r"|k(?:ü|ue)ndigen?|erstatten?|einrichten|setzen?|bestellen?|erh(?:ö|oe)hen|crear|cancelar|actualizar"
+        r"|enviar|reservar|pagar|eliminar|cr[ée]er|annuler|modifier|envoyer|supprimer"
     ),
 }
+_TO_READ = frozenset(("file", "page", "url", "link", "tab", "browser", "document"))
 _OF_A_LOOK_UP = re.compile(r"status|details?|info|history|metrics|logs?|balance|weather|policy|kb")
 
 _NO = (
@@ -45,6 +46,7 @@ _NO_AS_STATUS = re.compile(rf"(?i)(?:\w+[ _])?(?:{_NO}|error|conflict|unavailabl
 _NO_AS_TEXT = re.compile(rf"(?i)\W*(?:(?!(?:an?|of|for|no|0) )[\w-]+:? ){{0,4}}(?:{_NO})\b")
 _NOTHING_DONE = re.compile(
     r"(?i)\bno (?:action|changes?) (?:was |were )?(?:taken|made)|\b(?:nothing was|was not|were not) \w+ed\b"
+    r"|\b(?:is|are) not (?:accepted|allowed|permitted)|\bpermission (?:\S+ ){0,3}denied"
 )
 _STATUS_KEY = re.compile(r"(?i)(?:\w+_)?(?:status|state|result|outcome|decision|ergebnis|estado|statut)")
 _REASON_KEY = re.compile(r"(?i)reason|error|grund|fehler|motivo|raison")
@@ -64,6 +66,8 @@ def effect_of(tool: str) -> Effect:
     words = name_words(tool)
     if words and _OF_A_LOOK_UP.fullmatch(words[-1]) and not _VERBS["changes"].fullmatch(words[0]):
         return "checks" if _VERBS["checks"].fullmatch(words[0]) else "reads"
+    if words[:1] == ("open",) and not _TO_READ.isdisjoint(words):
+        return "reads"
     found = (effect for word in words for effect, verbs in _VERBS.items() if verbs.fullmatch(word))
     return next(found, "unknown")
 

@@ -29,7 +29,8 @@ _ASKS_FOR_NEWS = re.compile(
     r"(?i)\b(?:now|yet|any (?:update|news)|another|one more|jetzt|inzwischen|noch ein\w*)\b"
 )
 _SAYS_AGAIN = re.compile(
-    r"(?i)\bi(?:'ve| have)? (?:already|just) (?:asked|told you)"
+    r"(?i)\bcomme (?:je l'ai )?déjà dit|\bj'ai déjà demandé|"
+    r"\bi(?:'ve| have)? (?:already|just) (?:asked|told you)"
     r"|\bi(?:'ll| will| have to|'m)? (?:ask|asking|repeat)(?: you| this| it)? (?:again|once more"
     r"|one more time|myself)|\b(?:as|like) i (?:already |just )?asked"
     r"|\b(?:did(?:n't| not)|have(?:n't| not)|does(?:n't| not)|never) (?:really |actually )?answer"
@@ -43,7 +44,8 @@ _SAYS_AGAIN = re.compile(
     r"|\bje répète"
 )
 _CORRECTS = re.compile(
-    r"(?i)\b(?:that|this)(?:'s| is| was)(?: just| completely)? (?:wrong|incorrect|not (?:right|correct"
+    r"(?i)\byou(?:'ve| have)? misread|\bi never mentioned|^[^.?!]{0,20}\bi told you\b|\baucun rapport|"
+    r"\b(?:that|this)(?:'s| is| was)(?: just| completely)? (?:wrong|incorrect|not (?:right|correct"
     r"|true))\b|\b(?:not|isn't|wasn't) what i (?:asked|said|meant|wanted|requested)"
     r"|\bi (?:never|didn't|did not) (?:ask|say)|\byou(?:'ve| have)? (?:\w+ ){1,3}(?:the )?wrong\b"
     r"|\byou(?:'re| are) (?:wrong|mistaken)|\byou misunderst|\b(?:that|this)(?:'s| is) the wrong\b"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from .tools import name_words
@@ -52,6 +53,7 @@ _LIGHT = frozenset(
         " requested executed done through complete successful way"
     )
 )
+_ABOUT_IT = ("notice", "letter", "form", "policy", "date", "reminder", "method", "plan", "window")
 _NOUNS = {
     noun: _BY_PARTICIPLE[participle]
     for participle, nouns in {
@@ -177,7 +179,8 @@ def words_of(text: str) -> list[str]:
 
 
 def _action(participle: str, near: list[str], tools: tuple[str, ...]) -> Action | None:
-    if participle in _LIGHT:
+    if participle in _LIGHT:  # A "renewal notice" is no renewal.
+        near = [word for word, after in pairwise([*near, ""]) if after not in _ABOUT_IT]
         return next(filter(None, (_NOUNS.get(word) or _of_tools(tools)[1].get(word) for word in near)), None)
     if participle == "set" and "all" in near:
         return None

@@ -17,7 +17,7 @@ from .habit import Habit
 from .sample import Origin, Taught, origin_of
 
 _GUARDS = re.compile(
-    r"(?i)verif|auth|identit|eligib|polic|permi|approv|consent|allow|legitim|valid|risk|fraud|interaction|allerg|gate|limit"
+    r"(?i)verif|auth|identit|eligib|polic|permi|approv|consent|allow|legitim|valid|risk|fraud|interaction|allerg|gate|limit|test"
 )
 _SAFEGUARDS = re.compile(r"(?i)snapshot|back.?up|drain|dry.?run|verif|authenticat")
 _YES = (
@@ -32,6 +32,7 @@ _YES = (
     "verified",
     "clear",
     "yes",
+    "success",
 )
 _ANSWERS = re.compile(
     r"(?i)allow|eligib|valid|verif|approv|authori|permit|\bok\b|erlaubt|zul(ä|ae)ssig|gültig"
@@ -132,7 +133,10 @@ class OrderLearner:
         if len(seen) > _MOST_VALUES:
             return
         value = Counter(value for _, value in given).most_common(1)[0][0]
-        says_yes = _ANSWERS.search(key) if value is True else str(value).lower() in _YES
+        flags = [
+            one for one in self._values if one[0] == after and not {True, False}.isdisjoint(self._values[one])
+        ]
+        says_yes = (len(flags) == 1 or _ANSWERS.search(key)) if value is True else str(value).lower() in _YES
         is_answer = effect_of(after) == "checks" and bool(says_yes)
         outcomes = [(origin, found == value) for origin, found in given]
         is_guard = is_answer or (effect_of(after) == "checks" and isinstance(value, bool))
@@ -148,7 +152,7 @@ class OrderLearner:
         with_it = Share(len(acted & seen[value]), len(seen[value]))
         without = Share(len({o.conversation for o, holds in outcomes if not holds} & others), len(others))
         tells = others and without.rate < with_it.rate / 2 and evidence(with_it, without) >= _CHANCE
-        if is_answer or (tells and effect_of(tool) == "changes"):
+        if is_answer or ((tells or (says_yes and value is not True)) and effect_of(tool) == "changes"):
             habit = Habit(agent=agent, tool=tool, after=after, key=key, value=value, **taught.counts)
             yield Taught(habit, taught.witnesses)
 
