@@ -13,7 +13,7 @@ from .talk import Talk
 from .tools import is_refused, may_act
 
 _IS_CUT = re.compile(r"(?i)truncated|(?:…|\.\.\.)\W{0,3}$")
-_MOST_CHARACTERS = 500_000
+_MOST_CHARACTERS = 200_000
 
 
 class Given:
@@ -29,12 +29,16 @@ class Given:
                 parts += [[one.id, one.content, one.source] for one in step.documents or ()]
             elif step.type in ("user", "approval") or (at < turn and step.type != "thinking"):
                 parts.append(step.content)
-        self.in_steps = "\n".join(map(_text_of, filter(None, parts)))
+        texts, size = [], 0
+        for text in map(_text_of, filter(None, reversed(parts))):
+            if (size := size + len(text)) > _MOST_CHARACTERS:
+                break
+            texts.append(text)
+        self._is_too_much, self.in_steps = size > _MOST_CHARACTERS, "\n".join(reversed(texts))
 
     def lacks_as_spelt(self, numbers: list[str]) -> set[str]:
         """The quick look, which settles most answers. Very much text is taken to have any number."""
-        text = self.in_steps
-        return {one for one in set(numbers) if len(text) <= _MOST_CHARACTERS and not _has_digits(text, one)}
+        return {one for one in set(numbers) if not (self._is_too_much or _has_digits(self.in_steps, one))}
 
     def has_as_spelt(self, figure: Figure) -> bool:
         return not self.lacks_as_spelt(WITH_DIGITS.findall(figure.written))

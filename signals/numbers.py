@@ -23,7 +23,7 @@ _NO_FIGURE = re.compile(
     r"|1[0-2])\.(?= [a-zäöü])|\d+/\d+|\d\d?:\d\d(?::\d\d)?|\d\d?(?:[.:]\d\d)? ?(?:[ap]\.?m\b|uhr|o'clock)"
     r"|^\W*\d+[.)](?!\d)|\[\^?[\d, ]+\]|\b(?:19|20)\d\d\b(?![.,]\d)"
     r"|\b(?:step|option|number|no\.|top|port|http|status|error|code|version|type|call|dial|schritt|punkt) \d+"
-    r"|\S+@\S+|\b(?:911|112|999|116 ?117)\b(?![.,]\d)"
+    r"|(?<!\S)\S{1,80}@\S+|\b(?:911|112|999|116 ?117)\b(?![.,]\d)"
 )
 _MONEY = r"[$€£¥₹]|USD|EUR|GBP|CHF"
 _FIGURE = re.compile(

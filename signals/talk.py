@@ -14,7 +14,8 @@ from ..model.step import Step, ToolCall, pair_results, tool_calls
 
 LONGEST_TEXT = 20_000  # Of an answer or a request, only so much is read.
 
-_NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|^\s*>[^\n]*|https?://\S+", re.DOTALL | re.MULTILINE)
+_LONGEST_SENTENCE, _MOST_ANSWERS = 600, 50
+_NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|^ {0,3}>[^\n]*|https?://\S+", re.DOTALL | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!\b\d\d\.)(?<!\b\w\.)\s+|(?<=[。！？])|\n+")
 _PLAIN = str.maketrans({"’": "'", "*": None, "`": None})
 
@@ -65,7 +66,7 @@ class Talk:
             elif step.type == "user" and not step.depth and last is not None:
                 found.append(last)
             last = place if step.type == "assistant" and step.content and not step.depth else None
-        return found
+        return found[-_MOST_ANSWERS:]
 
     def turn_start(self, place: int) -> int:
         """Where the user last spoke before that place."""
@@ -114,7 +115,11 @@ def talk_as_prompted(run: Run, prompted: Prompted) -> Talk:
 def sentences(text: str) -> list[str]:
     """Without code, quoted blocks, addresses and Markdown's emphasis."""
     prose = _NOT_PROSE.sub(" ", text) if "```" in text or ">" in text or "://" in text else text
-    return [one for part in _SENTENCE_END.split(prose.translate(_PLAIN)) if (one := part.strip())]
+    return [
+        one
+        for part in _SENTENCE_END.split(prose.translate(_PLAIN))
+        if (one := part.strip()[:_LONGEST_SENTENCE])
+    ]
 
 
 def opening_of(text: str) -> list[str]:
