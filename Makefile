@@ -25,7 +25,7 @@ test-quick: .venv/.dev
 	$(BIN)/pytest -m "not ($(NOT_QUICK))" -n 2 --dist loadfile $(ARGS)
 
 test-frameworks: .venv/.frameworks .venv/agents/.installed .venv/recipes/.installed $(WORKFLOW_TARGETS) \
-		.venv/lowest/.installed
+		.venv/lowest/.installed .venv/provider/.installed
 	$(BIN)/pytest -m frameworks -n 2 --dist loadfile $(ARGS)
 
 lint: lint-style lint-types lint-imports lint-scripts lint-script-types
@@ -93,6 +93,12 @@ $(BIN)/python:
 .venv/node/.installed: web/package.json
 	mkdir -p .venv/node && cp $< .venv/node/
 	$(NPM_INSTALL) --prefix .venv/node --include=dev
+	touch $@
+
+# The OpenID Connect provider that the tests sign in at.
+.venv/provider/.installed: tests/access/package.json
+	mkdir -p $(@D) && cp $< $(@D)/
+	$(NPM_INSTALL) --prefix $(@D)
 	touch $@
 
 .venv/agents/.installed: pyproject.toml $(wildcard tests/real_agents/*.txt) | $(BIN)/python

@@ -135,7 +135,7 @@ def load_settings(config: str | Path | None = None, store: str | Path | None = N
 def load_server_settings(config: str | Path | None = None, store: str | Path | None = None) -> Settings:
     """With no `config`: the file that SPANJUDGE_CONFIG names, else spanjudge.yaml if there is one."""
     path = config or os.environ.get("SPANJUDGE_CONFIG") or (FILE_NAME if Path(FILE_NAME).exists() else None)
-    settings = _read(Path(path).expanduser()) if path else Settings()
+    settings = _with_paths_from_its_folder(_read(Path(path).expanduser())) if path else Settings()
     variable = os.environ.get
     if store == "":
         raise BadInput("--store is empty: give a folder or an OpenSearch URL")
@@ -219,8 +219,12 @@ def _read(path: Path) -> Settings:
             }
         settings = validated(Settings, data)
     settings._file = file
+    return settings
+
+
+def _with_paths_from_its_folder(settings: Settings) -> Settings:
     if "://" not in settings.store:
-        settings.store = os.path.relpath(file.folder / Path(settings.store).expanduser())
+        settings.store = os.path.relpath(settings.folder / Path(settings.store).expanduser())
     collector, opensearch = settings.collector, settings.opensearch
     for section, key in (
         (collector, "tls_cert"),
@@ -229,5 +233,5 @@ def _read(path: Path) -> Settings:
         (opensearch, "ca_file"),
     ):
         if value := getattr(section, key):
-            setattr(section, key, file.folder / value.expanduser())
+            setattr(section, key, settings.folder / value.expanduser())
     return settings

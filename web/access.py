@@ -114,7 +114,7 @@ class Access:
                 return caller
             raise Refused(401, "the key is unknown, revoked or expired")
         if not (token.startswith(SESSION_START) and home.settings.sign_in):
-            raise Refused(401, "this is neither a key, nor the admin token, nor the read token")
+            raise Refused(401, "this is neither the admin token nor the read token, nor a key")
         if not (person := person_with(home.store, token, home.settings.sign_in, now)):
             raise Refused(401, "the session has ended; sign in again")
         if not (roles := self._projects.register().roles_of(person.email, person.groups)):

@@ -85,8 +85,8 @@ def create_app(site: Site) -> FastAPI:
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, Refused):
-        return error.response()
-    if isinstance(error, HTTPException):
+        status, message = error.status, as_told_to(request.auth, error)
+    elif isinstance(error, HTTPException):
         path = request.url.path
         status, message = error.status_code, f"{request.method} {path}: {error.detail.lower()}"
         if path.startswith("/v1/"):

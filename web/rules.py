@@ -15,7 +15,7 @@ from .access import Grant, Refused
 
 Needed = Literal["anyone", PersonRole, "operator"]
 
-_FAULT_IN_FILE = re.compile(r"([^:]*\.ya?ml\b\S*(?: line \d+)?): ")
+_FAULT_IN_FILE = re.compile(r"([^:]*\.ya?ml(?::\d+)*): ")
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,13 @@ async def check_rule(request: Request) -> None:
     raise Refused(403, f"this needs the role {needed} in the project {grant.project}; yours is {grant.role}")
 
 
-def as_told_to(grant: Grant | None, error: Exception) -> str:
+def as_told_to(grant: Grant | None, error: Exception | str) -> str:
     """A fault in one of the operator's files may quote a secret, so others learn only its place."""
     if (grant and grant.caller.is_operator) or not (found := _FAULT_IN_FILE.match(str(error))):
         return str(error)
     return f"{found[1]}: the file has a fault; with the admin token, this page names it"
+
+
+def event_for(grant: Grant, event: dict[str, Any]) -> dict[str, Any]:
+    """A task's event, as this caller may see it."""
+    return event | {"text": as_told_to(grant, event["text"])} if event["event"] == "failed" else event

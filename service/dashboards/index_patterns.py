@@ -22,7 +22,7 @@ class IndexPattern(NamedTuple):
 
 
 def index_patterns(
-    indices: Indices, charted: Mapping[str, AttributeType], score_names: Collection[str], web_url: str
+    indices: Indices, charted: Mapping[str, AttributeType], score_names: Collection[str], run_url: str
 ) -> dict[str, IndexPattern]:
     properties = {kind: mapping["properties"] for kind, mapping in mappings(charted).items()}
     properties["runs"]["scores"] = {
@@ -32,7 +32,7 @@ def index_patterns(
     # A run's page also answers to the id of any trace that it absorbed.
     link = {
         "id": "url",
-        "params": {"urlTemplate": web_url.rstrip("/") + "/runs/{{value}}", "labelTemplate": "{{value}}"},
+        "params": {"urlTemplate": run_url, "labelTemplate": "{{value}}"},
     }
     of_runs = {
         "id": link,

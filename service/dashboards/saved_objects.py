@@ -37,7 +37,11 @@ def ndjson(
     owner = (
         f"spanjudge-{digest([prefix, workspace, data_source])[:12]}" if workspace or data_source else prefix
     )
-    objects = _Objects(prefix, owner).all(charted, names, web_url)
+    settings = project.settings
+    in_project = "" if settings.server is settings else f"?project={settings.project}"
+    objects = _Objects(prefix, owner).all(
+        charted, names, web_url.rstrip("/") + "/runs/{{value}}" + in_project
+    )
     return "".join(json.dumps(saved) + "\n" for saved in objects)
 
 
@@ -51,9 +55,9 @@ class _Objects:
         self._prefix, self._owner = prefix, owner
 
     def all(
-        self, charted: Mapping[str, AttributeType], score_names: Collection[str], web_url: str
+        self, charted: Mapping[str, AttributeType], score_names: Collection[str], run_url: str
     ) -> Iterator[Json]:
-        patterns = index_patterns(Indices(self._prefix), charted, score_names, web_url)
+        patterns = index_patterns(Indices(self._prefix), charted, score_names, run_url)
         yield from (self._index_pattern(kind, pattern) for kind, pattern in patterns.items())
         for panel in (*OTHER_SEARCHES, *(panel for rows in BOARDS.values() for row in rows for panel in row)):
             time_field = patterns[panel.source].time_field

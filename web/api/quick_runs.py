@@ -19,12 +19,12 @@ from ...model.values import Text
 from ...project.jobs import cancel_job, read_jobs
 from ..access import Refused
 from ..agent_files import file_of
-from ..rules import needs
+from ..rules import event_for, needs
 from ..site import Site
 from ..suite_files import suite_files
 from ..tasks.task import LAST_EVENTS
 from .cases import CaseSource, cases_file, runs_code, suite_cases
-from .parameters import ThisSite
+from .parameters import ThisGrant, ThisSite
 from .tasks import Started
 
 router = APIRouter(tags=["quick runs"], dependencies=[needs("editor")])
@@ -66,7 +66,7 @@ class Event(BaseModel):
     response_class=StreamingResponse,
     responses={200: {"description": "An event to each line.", "model": Event, "content": {_JSON_LINES: {}}}},
 )
-async def start_quick_run(site: ThisSite, request: QuickRunRequest) -> StreamingResponse:
+async def start_quick_run(site: ThisSite, grant: ThisGrant, request: QuickRunRequest) -> StreamingResponse:
     """Closing the connection cancels the run."""
     task = site.tasks.start("quick_run", await asyncio.to_thread(_order, site, request))
     await task.first_event()
@@ -79,7 +79,10 @@ async def start_quick_run(site: ThisSite, request: QuickRunRequest) -> Streaming
                     await asyncio.wait_for(task.wait(after), _HEARTBEAT_SECONDS)
                 events, after = task.events(after)
                 for event in events or [{"event": "waiting"}]:
-                    yield Event.model_validate(event).model_dump_json(exclude_none=True) + "\n"
+                    yield (
+                        Event.model_validate(event_for(grant, event)).model_dump_json(exclude_none=True)
+                        + "\n"
+                    )
                     if event["event"] in LAST_EVENTS:
                         return
         finally:

@@ -7,10 +7,10 @@ from pydantic import BaseModel
 
 from ...access import audit
 from ..access import Refused
-from ..rules import needs
+from ..rules import event_for, needs
 from ..site import Site
 from ..tasks.task import Event, Task
-from .parameters import Start, ThisSite
+from .parameters import Start, ThisGrant, ThisSite
 
 router = APIRouter(prefix="/ui/tasks", dependencies=[needs("editor")], include_in_schema=False)
 
@@ -25,9 +25,9 @@ class Events(BaseModel):
 
 
 @router.get("/{key}")
-async def read_events(site: ThisSite, key: str, after: Start = 0) -> Events:
+async def read_events(site: ThisSite, grant: ThisGrant, key: str, after: Start = 0) -> Events:
     events, told = _task(site, key).events(after)
-    return Events(events=events, after=told)
+    return Events(events=[event_for(grant, event) for event in events], after=told)
 
 
 @router.delete("/{key}", status_code=204)

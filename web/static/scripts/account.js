@@ -1,17 +1,24 @@
-// The caller's role, the theme, and asking for a token.
+// The caller's role and project, the theme, and asking for a token.
 
 import { fitsHeader, get, isAccepted, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { redraw } from "./navigation.js";
-import { button, dialog, empty, field, problem } from "./parts.js";
+import { button, dialog, empty, field, problem, select } from "./parts.js";
+import { openProject, project } from "./project.js";
+import { signIn, signOut } from "./sign_in.js";
 
-export const session = { role: "none" };
+const NOBODY = { role: "none", may: [], who: null, projects: [] };
 
-/** Whose labels this browser gives. It is a name, and proves nothing. */
+export const session = { ...NOBODY };
+
+/** Whether the caller has this role, or one that includes it. The server decides; this only hides what would fail. */
+export const may = (role) => session.may.includes(role);
+
+/** Whose labels this browser gives. With a shared token it is any name, and proves nothing. */
 export const author = {
-  get: () => localStorage.getItem("author") || null,
-  set: (name) => localStorage.setItem("author", name.trim()),
+  get: () => session.who ?? (localStorage.getItem("author") || null),
+  set: (name) => session.who || localStorage.setItem("author", name.trim()),
 };
 
 export async function loadSession() {
@@ -23,9 +30,10 @@ export async function loadSession() {
   }
   try {
     Object.assign(session, await get("/session"));
+    project.keep(session.project);
   } catch (error) {
-    session.role = "none";
-    if (error.status !== 401) throw error;
+    Object.assign(session, NOBODY, { isOutsider: error.status === 403 && Boolean(project.get()) });
+    if (error.status !== 401 && !session.isOutsider) throw error;
   } finally {
     drawAccount();
   }
@@ -34,9 +42,15 @@ export async function loadSession() {
 function drawAccount() {
   fill(
     document.getElementById("account"),
-    session.store && h("span.store", { title: `Store: ${session.store}` }, session.store),
+    session.projects.length > 1
+      ? select(
+          session.projects.map((name) => [name, name]),
+          { "aria-label": "Project", value: session.project, onchange: ({ target }) => openProject(target.value) },
+        )
+      : session.store &&
+          h("span.store", { title: `Store: ${session.store}` }, session.who ? session.project : session.store),
     token.get()
-      ? button(session.role === "admin" ? "Admin" : "Reader", "user", showAccount, "quiet")
+      ? button(session.who ? "Account" : may("operator") ? "Admin" : "Reader", "user", showAccount, "quiet")
       : button("Unlock", "lock", () => askForToken(), "quiet"),
     h(
       "button.button.quiet.square",
@@ -55,18 +69,25 @@ function switchTheme() {
 }
 
 function showAccount() {
-  const may = session.role === "admin" ? "edit and run agents on the server" : "read and label runs";
   const forget = () => {
     token.forget();
     shown.close();
     redraw();
   };
-  const shown = dialog("Token", h("p", `This browser keeps a token that may ${may}.`), [
-    button("Forget the token", null, forget),
+  const allowed = may("operator") ? "edit and run agents on the server" : "read and label runs";
+  const text = session.who
+    ? `You are ${session.who}, with the role ${session.role} in the project ${session.project}.`
+    : `This browser keeps a token that may ${allowed}.`;
+  const shown = dialog(session.who ? "Account" : "Token", h("p", text), [
+    may("admin") && h("a.button", { href: "/admin" }, "Keys, people and audit log"),
+    isSignedIn() ? button("Sign out", null, signOut) : button("Forget the token", null, forget),
   ]);
 }
 
+const isSignedIn = () => Boolean(token.get()?.startsWith("sjs_"));
+
 export function askForName() {
+  if (session.who) return showAccount();
   const name = h("input", { value: author.get(), maxlength: 100, autocomplete: "name" });
   const submit = (event) => {
     event.preventDefault();
@@ -96,7 +117,7 @@ export async function asAdmin(action) {
   try {
     return await action();
   } catch (error) {
-    if (![401, 403].includes(error.status)) throw error;
+    if (![401, 403].includes(error.status) || session.who) throw error;
     await new Promise((resolve, reject) =>
       askForToken(() => resolve(null)).addEventListener("close", () => reject(error)),
     );
@@ -106,8 +127,28 @@ export async function asAdmin(action) {
 
 const WHERE = "Open the link that spanjudge serve printed when it started, or paste the link or its token here.";
 
-/** In place of a page that the caller may not see. */
-export function locked(title, reason) {
+/** In place of any page, for somebody who has no role. */
+export async function entrance() {
+  const { failure, isOutsider } = session;
+  session.failure = null;
+  if (isOutsider) {
+    const leave = button("Open your own project", null, () => openProject(null), "primary");
+    return h(".page", empty("lock", "You have no role in this project", leave, !isSignedIn() && tokenForm()));
+  }
+  if (!(await get("/ui/sign-in")))
+    return locked("This server needs a token", "Runs hold what people said to an agent.");
+  const other = h("details", h("summary.muted", "Use a key or a token"), tokenForm());
+  const start = button("Sign in", "user", signIn, "primary");
+  return h(".page", empty("lock", "Sign in to see your team's runs", failure && problem(failure), start, other));
+}
+
+/** In place of a page that the caller may not see. The title and reason are for the holder of a shared token. */
+export function needsRole(role, title, reason) {
+  if (!session.who) return locked(title, reason);
+  return h(".page", empty("lock", `This needs the role ${role}`, h("p", `Yours in this project is ${session.role}.`)));
+}
+
+function locked(title, reason) {
   return h(".page", empty("lock", title, h("p", `${reason} ${WHERE}`), tokenForm()));
 }
 
@@ -124,7 +165,7 @@ function tokenForm(onAccepted = redraw) {
     event.preventDefault();
     const given = input.value.trim().replace(/^http.*#token=/, "");
     try {
-      if (!(await isAccepted(given))) throw new Error("this is neither the admin token nor the read token");
+      if (!(await isAccepted(given))) throw new Error("this is neither the admin token nor the read token, nor a key");
       token.set(given);
       await loadSession();
       onAccepted();

@@ -1,5 +1,7 @@
 // Requests to /api. The token is kept for this origin alone, so a server on another port never sees it.
 
+import { project } from "./project.js";
+
 export class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -25,6 +27,7 @@ async function request(method, url, body, options = {}) {
   const headers = body === undefined ? {} : { "Content-Type": "application/json" };
   const sent = token.get();
   if (sent) headers.Authorization = `Bearer ${sent}`;
+  if (project.get()) headers["Spanjudge-Project"] = encodeURIComponent(project.get());
   let response;
   try {
     response = await fetch(`/api${url}`, { method, headers, body: JSON.stringify(body), ...options });

@@ -1,9 +1,11 @@
 // Draws the page that the address names.
 
-import { loadSession, locked, session } from "./account.js";
+import { entrance, loadSession, session } from "./account.js";
 import { fill, h } from "./dom.js";
 import { followLinks } from "./navigation.js";
 import { button, empty, sentence } from "./parts.js";
+import { inProject } from "./project.js";
+import { finishSignIn } from "./sign_in.js";
 import { dropKeys, holdKeys, playKeys } from "./typeahead.js";
 
 // The server reads this table too. Each module's default export takes {id, query, signal}, and gives an element.
@@ -25,6 +27,8 @@ const PAGES = [
   ["/compare", "compare", "/experiments"],
   ["/agents", "agents", "/agents"],
   ["/try", "quick_run", "/try"],
+  ["/admin", "admin", "/admin"],
+  ["/signed-in", "runs", "/runs"],
 ];
 
 const matched = (address) =>
@@ -69,9 +73,12 @@ function refocus(label) {
 async function content(address, name, signal) {
   const [module] = await Promise.all([name && import(`./pages/${name}.js`), loadSession()]);
   if (!module) throw Object.assign(new Error("there is no such page"), { status: 404 });
-  if (session.role === "none") return locked("This server needs a token", "Runs hold what people said to an agent.");
+  if (session.role === "none") return entrance();
+  if (!signal.aborted) history.replaceState(history.state, "", inProject(location.href));
   const id = decodeURIComponent(matched(address)[1] ?? "");
-  return module.default({ id, query: Object.fromEntries(new URLSearchParams(location.search)), signal });
+  const query = new URLSearchParams(location.search);
+  query.delete("project");
+  return module.default({ id, query: Object.fromEntries(query), signal });
 }
 
 function failure(error) {
@@ -92,4 +99,6 @@ followLinks();
 addEventListener("popstate", draw);
 addEventListener("redraw", draw);
 addEventListener("tokenlost", () => loadSession().catch(() => {}));
+if (location.pathname === "/signed-in")
+  await finishSignIn().catch((error) => Object.assign(session, { failure: error }));
 draw();

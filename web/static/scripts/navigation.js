@@ -1,5 +1,7 @@
 // Moves between pages without loading the document again. main.js draws whatever the address names.
 
+import { inProject } from "./project.js";
+
 export function go(url, { replace = false, state = {} } = {}) {
   if (replace) {
     history.replaceState(state, "", url);
@@ -15,6 +17,14 @@ export function redraw() {
 }
 
 export function followLinks() {
+  // Before a link is copied, or opened in another tab.
+  const nameProject = (event) => {
+    const link = event.target instanceof Element ? event.target.closest("a[href^='/']") : null;
+    if (!(link instanceof HTMLAnchorElement)) return;
+    const url = inProject(link.href);
+    if (url.href !== link.href) link.href = url.pathname + url.search + url.hash;
+  };
+  for (const kind of ["pointerdown", "focusin"]) document.addEventListener(kind, nameProject);
   document.addEventListener("click", (event) => {
     const link = event.target instanceof Element ? event.target.closest("a") : null;
     const special = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;

@@ -1,13 +1,13 @@
 // What the list of jobs and a job's page both say.
 
-import { locked } from "../account.js";
+import { needsRole } from "../account.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
 
 const LOOKS = { done: "good", failed: "bad", lost: "bad", stopped: "warn", interrupted: "warn" };
 
 export const adminOnly = () =>
-  locked("Jobs need the admin token", "They execute code on the server, and may cost money.");
+  needsRole("editor", "Jobs need the admin token", "They execute code on the server, and may cost money.");
 
 export const stateBadge = ({ state }) => h("span.badge", { class: LOOKS[state] ?? "plain" }, state);
 

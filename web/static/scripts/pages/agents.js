@@ -1,6 +1,6 @@
 // The configured agents.
 
-import { askForToken, session } from "../account.js";
+import { askForToken, may } from "../account.js";
 import { testConnection } from "../agents/connection.js";
 import { editAgent } from "../agents/editor.js";
 import { get, path, send, withQuery } from "../api.js";
@@ -12,7 +12,7 @@ import { button, callout, dialog, empty, problem, tag, toast } from "../parts.js
 
 export default async function agentsPage({ signal }) {
   const { agents, file } = await get("/agents", {}, signal);
-  const isAdmin = session.role === "admin";
+  const isAdmin = may("operator");
   const add = () => button("Add agent", "plus", isAdmin ? () => editAgent(null, file) : () => askForToken(), "primary");
   return h(
     ".page.narrow",
@@ -27,10 +27,7 @@ export default async function agentsPage({ signal }) {
         "lock",
         h(
           ".row",
-          h(
-            "span.grow",
-            "Editing, testing and running agents executes code on the server, so it needs the admin token.",
-          ),
+          h("span.grow", "Editing and testing agents executes code on the server, so it needs the admin token."),
           button("Enter the token", null, () => askForToken(), "small"),
         ),
       ),
@@ -59,9 +56,10 @@ export default async function agentsPage({ signal }) {
 function agentItem(agent, isAdmin) {
   const { name, editable } = agent;
   const outcome = h(".outcome");
+  const run = h("a.button.small", { href: withQuery("/try", { agent: name }) }, icon("play"), "Run");
   const actions = [
     button("Test connection", null, () => testConnection(outcome, "/connection-tests", { name }), "small"),
-    h("a.button.small", { href: withQuery("/try", { agent: name }) }, icon("play"), "Run"),
+    run,
     editable && button("Edit", null, () => editAgent(name, agent.file), "small"),
     editable && button("Remove", null, () => confirmRemoval(agent), "small", "quiet", "danger"),
   ];
@@ -84,7 +82,7 @@ function agentItem(agent, isAdmin) {
       agent.description && h("p", agent.description),
       h(".sub", facts.filter(Boolean).join(" · ")),
     ),
-    isAdmin && h(".wrap", actions),
+    may("editor") && h(".wrap", isAdmin ? actions : run),
     outcome,
   );
 }

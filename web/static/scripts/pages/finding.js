@@ -1,6 +1,6 @@
 // One finding: how often, since when, where, and examples at the step concerned.
 
-import { session } from "../account.js";
+import { may } from "../account.js";
 import { get, path, send, withQuery } from "../api.js";
 import { changeList } from "../changes.js";
 import { h } from "../dom.js";
@@ -27,7 +27,7 @@ export default async function findingPage({ id, query, signal }) {
     const made = button(text, iconName, () =>
       send("PUT", path`/ui/findings/${finding.id}/state`, { state }).then(redraw),
     );
-    if (session.role !== "admin") Object.assign(made, { disabled: true, title: "This needs the admin token" });
+    if (!may("editor")) Object.assign(made, { disabled: true, title: "This needs the admin token, or an editor" });
     return made;
   };
   const card = (title, ...body) => h("section.card", { "aria-label": title }, h(".card-head", h("h2", title)), body);

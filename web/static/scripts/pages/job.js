@@ -1,6 +1,6 @@
 // One job: how far it is, and which verdicts it changed.
 
-import { session } from "../account.js";
+import { may } from "../account.js";
 import { get, path, send, withQuery } from "../api.js";
 import { fill, h, refreshing } from "../dom.js";
 import { difference } from "../experiments/rates.js";
@@ -21,7 +21,7 @@ const FOLLOWS_VERDICTS = /\b(finding:|verdict:|scores\.)/;
 const DIAGNOSED = { fail: "diagnosed", skipped: "cause unknown", error: "error" };
 
 export default async function jobPage({ id, signal }) {
-  if (session.role !== "admin") return adminOnly();
+  if (!may("editor")) return adminOnly();
   const [page, head, body] = [h(".page.narrow"), h(".job-head"), h(".stack")];
   const address = path`/ui/jobs/${id}`;
   let view = null;

@@ -1,6 +1,6 @@
 // The stored jobs, newest first, whether a page or a command started them.
 
-import { session } from "../account.js";
+import { may } from "../account.js";
 import { get, path } from "../api.js";
 import { fill, h, refreshing } from "../dom.js";
 import { cost, fullTime, when } from "../format.js";
@@ -11,7 +11,7 @@ import { empty, linkedRow, table } from "../parts.js";
 const POLL_MS = 2000;
 
 export default async function jobsPage({ query, signal }) {
-  if (session.role !== "admin") return adminOnly();
+  if (!may("editor")) return adminOnly();
   const [body, limit] = [h(".card.scrolls"), Number(query.limit) || 50];
   const draw = (jobs) =>
     fill(

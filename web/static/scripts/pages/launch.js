@@ -1,6 +1,6 @@
 // Starts a job. Start is offered only once the estimate for the form as it stands has been shown.
 
-import { asAdmin, session } from "../account.js";
+import { asAdmin, may } from "../account.js";
 import { get, path, send, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { estimate } from "../jobs/estimate.js";
@@ -11,7 +11,7 @@ import { button, checkbox, empty, field, loadInto, problem, select } from "../pa
 const KINDS = { suite: "Run a suite", reevaluate: "Re-evaluate", diagnose: "Diagnose" };
 
 export default async function launchPage({ query, signal }) {
-  if (session.role !== "admin") return adminOnly();
+  if (!may("editor")) return adminOnly();
   const kind = Object.hasOwn(KINDS, query.kind) ? query.kind : "suite";
   const all = await get("/ui/suites", {}, signal);
   const suites = all.filter((one) => !one.problem && (kind === "suite" ? one.cases : one.evaluators.length));

@@ -1,6 +1,6 @@
 // One prompt or case on one agent.
 
-import { locked, session } from "../account.js";
+import { may, needsRole } from "../account.js";
 import { liveRun } from "../agents/live_run.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
@@ -14,8 +14,8 @@ let current = null;
 let onEnd = () => {};
 
 export default async function quickRunPage({ query, signal }) {
-  if (session.role !== "admin")
-    return locked("Running an agent needs the admin token", "It executes code on the server.");
+  if (!may("editor"))
+    return needsRole("editor", "Running an agent needs the admin token", "It executes code on the server.");
   const notice = h("div");
   const withoutCases = (error) => {
     fill(notice, problem(error));

@@ -1,6 +1,6 @@
 // A queue of runs to label. The address names the queue and the run, and the tab keeps those it has seen.
 
-import { author } from "../account.js";
+import { author, may, needsRole } from "../account.js";
 import { get, path, send, withQuery } from "../api.js";
 import { fill, h, shortcuts } from "../dom.js";
 import { count, counted, when } from "../format.js";
@@ -18,6 +18,7 @@ import { dropKeys } from "../typeahead.js";
 import { shownValue } from "../values.js";
 
 export default async function reviewPage({ query, signal }) {
+  if (!may("reviewer")) return needsRole("reviewer");
   const kinds = await get("/ui/label-kinds", {}, signal);
   const kind = kinds.find(({ name }) => name === query.name);
   if (!query.run || !kind || !author.get()) {

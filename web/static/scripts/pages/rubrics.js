@@ -1,6 +1,6 @@
 // Edit a judge's criteria, see them scored on a few runs, and save them to the YAML.
 
-import { asAdmin, locked, session } from "../account.js";
+import { asAdmin, may, needsRole } from "../account.js";
 import { get, send, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { cost } from "../format.js";
@@ -13,7 +13,8 @@ import { startTask } from "../tasks.js";
 const SIZES = [5, 10, 20, 30];
 
 export default async function rubricsPage({ query, signal }) {
-  if (session.role !== "admin") return locked("Trying a rubric needs the admin token", "It calls the judge's model.");
+  if (!may("editor"))
+    return needsRole("editor", "Trying a rubric needs the admin token", "It calls the judge's model.");
   const [{ rubrics, files, problems }, kinds] = await Promise.all([
     get("/ui/rubrics", {}, signal),
     get("/ui/label-kinds", {}, signal),

@@ -1,6 +1,6 @@
 // What to review, and as whom.
 
-import { author } from "../account.js";
+import { author, session } from "../account.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { checkbox, field, problem, select } from "../parts.js";
@@ -10,6 +10,7 @@ export async function reviewSetup(query, kinds, signal, onStart) {
   const scores = await get("/ui/review/scores", { where: query.where }, signal).catch(() => []);
   const by = h("input", {
     value: author.get(),
+    readonly: Boolean(session.who),
     required: true,
     maxlength: 100,
     autocomplete: "name",

@@ -1,6 +1,6 @@
 // Turns a run into a case, to try it again.
 
-import { asAdmin, session } from "../account.js";
+import { asAdmin, may, session } from "../account.js";
 import { path, send } from "../api.js";
 import { fill, h } from "../dom.js";
 import {
@@ -60,7 +60,7 @@ export function saveAsCase(run) {
     ),
   );
   const action =
-    session.role === "admin" ? button("Save", null, save, "primary") : button("Unlock to save", "lock", save);
+    may("editor") || session.who ? button("Save", null, save, "primary") : button("Unlock to save", "lock", save);
   const shown = dialog("Save as case", [form, preview, outcome], [file, h(".spacer"), action], "wide");
   enterPresses(shown, action);
   id.focus();

@@ -12,10 +12,12 @@ function reachable(address) {
 }
 
 export function welcome() {
+  const isDefault = session.project === "default";
+  const secret = isDefault && !session.who ? "SPANJUDGE_TOKEN" : "YOUR_INGEST_KEY";
   const variables = [
     `export OTEL_EXPORTER_OTLP_ENDPOINT=${reachable(session.otlp_http)}`,
     "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
-    session.ingest_needs_token && 'export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$SPANJUDGE_TOKEN"',
+    session.ingest_needs_token && `export OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$${secret}"`,
   ];
   const way = (title, text, ...rest) => h("section", h("h3", title), h("p.muted", text), ...rest);
   return h(
@@ -35,7 +37,7 @@ export function welcome() {
       way(
         "Import what you have",
         "OTLP, Jaeger and Tempo exports, and chat transcripts.",
-        snippet("spanjudge import traces.json"),
+        snippet(`spanjudge import traces.json${isDefault ? "" : ` --project ${session.project}`}`),
       ),
       way(
         "Run an agent from here",
