@@ -3,7 +3,7 @@ name: spanjudge
 
 x-spanjudge: &spanjudge
   build: {context: .., dockerfile: deploy/Dockerfile}
-  env_file: [{path: .env, required: false}]  # For a judge's key, too.
+  env_file: [{path: .env, required: false}]  # For a judge's key and the provider's secret, too.
   environment: &environment
     SPANJUDGE_STORE: http://opensearch:9200
     SPANJUDGE_CONFIG: /etc/spanjudge/spanjudge.yaml
@@ -30,7 +30,7 @@ services:
       start_period: 3m
     restart: unless-stopped
 
-  # Whoever reaches this port can read and change all data. Keep it on loopback, or behind a proxy that signs in.
+  # Whoever reaches this port can read and change every project's data. Keep it on loopback, for the operator.
   dashboards:
     image: opensearchproject/opensearch-dashboards:${OPENSEARCH_VERSION:-3.6.0}
     environment:

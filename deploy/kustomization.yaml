@@ -8,3 +8,5 @@ configMapGenerator:
   - name: spanjudge
     files: [settings/spanjudge.yaml, settings/evaluators.yaml]
     options: {disableNameSuffixHash: true}  # kubernetes/reevaluate.yaml is created apart, and names it.
+  # - name: spanjudge-shop
+  #   files: [settings/projects/shop/spanjudge.yaml]

@@ -11,6 +11,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: spanjudge}
+      # Once there is a key, Prometheus must send the read token, or a `viewer` key for each project.
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "4318"}
     spec:
       automountServiceAccountToken: false
@@ -43,7 +44,12 @@ spec:
             - {name: data, mountPath: /data}
             - {name: temporary, mountPath: /tmp}
       volumes:
-        - {name: settings, configMap: {name: spanjudge}}
+        - name: settings
+          projected:
+            sources:
+              - configMap: {name: spanjudge}
+              # One for each project that has settings, with its entry in kustomization.yaml:
+              # - configMap: {name: spanjudge-shop, items: [{key: spanjudge.yaml, path: projects/shop/spanjudge.yaml}]}
         - {name: temporary, emptyDir: {}}
   volumeClaimTemplates:
     - metadata: {name: data}

@@ -6,3 +6,9 @@ live:
     evaluators: evaluators.yaml
 
 # retention: {days: 30}
+
+# For teams: see docs/access.md. A project's own settings go in projects/NAME/spanjudge.yaml, beside this file.
+# sign_in:
+#   issuer: https://login.example.com
+#   client_id: spanjudge
+#   client_secret: ${SIGN_IN_SECRET}

@@ -93,6 +93,20 @@ def test_the_roles_allow_every_request_that_their_commands_make(
         assert forbidden("spanjudge_reader", proxy.requests, opensearch.prefix) == set()
 
 
+def test_a_projects_roles_reach_that_project_and_no_other(cli, opensearch, opensearch_url, monkeypatch):
+    with store_proxy(opensearch_url) as proxy:
+        monkeypatch.setenv("SPANJUDGE_STORE", proxy.url)
+        cli("projects", "create", "shop")
+        assert forbidden("spanjudge_writer", proxy.requests, opensearch.prefix) == set()
+        assert "spanjudge-documents" in forbidden("spanjudge_shop_writer", proxy.requests, opensearch.prefix)
+        proxy.requests.clear()
+        monkeypatch.setenv("SPANJUDGE_INDEX_PREFIX", f"{opensearch.prefix}.shop")
+        cli("status")
+        for role in ("spanjudge_writer", "spanjudge_shop_writer", "spanjudge_shop_reader"):
+            assert forbidden(role, proxy.requests, opensearch.prefix) == set()
+        assert "spanjudge.shop-runs" in forbidden("spanjudge_reader", proxy.requests, opensearch.prefix)
+
+
 class InZone(LocalNode):
     def _configure(self, *arguments):
         super()._configure(*arguments)
