@@ -218,10 +218,8 @@ def search(location: str, prefix: str) -> None:
             shifts = find_shifts(project.store, shifts)
             took.append(time.perf_counter() - began)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(
-            f"{project.store.count_runs():,} runs, {len(shifts)} shifts, peak {peak:.0f} MB, {time.process_time():.0f} s of CPU"
-        )
-        print(f"{took[0]:.1f} s from nothing, and {took[1]:.2f} s again")
+        print(f"{project.store.count_runs():,} runs, {len(shifts)} shifts, peak {peak:.0f} MB")
+        print(f"{took[0]:.1f} s from nothing, {took[1]:.2f} s again, {time.process_time():.0f} s of CPU")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What changed between two sets of runs, and the stats of calls."""
 
+import json
 import secrets
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +17,7 @@ from spanjudge.model.usage import ModelCall, Usage
 from spanjudge.project.project import open_project
 from spanjudge.store.conditions import EVERYTHING
 from spanjudge.store.records import Build
+from spanjudge.web.mcp.figures import FigureTools
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 FIND = OfferedTool(name="find", description="Finds orders.", parameters={"type": "object"})
@@ -71,6 +73,8 @@ def test_compare_shows_the_prompts_diff_the_tools_the_model_and_the_figures(proj
     ]
     assert changes[0]["diff"] == "@@ -1,3 +1,3 @@\n Now: {…}\n-Verify first.\n+Be fast.\n Be kind."
     assert "+Finds [b]anything." in cli(*sides).stdout
+    told = FigureTools(project).compare(baseline_where="version:1", candidate_where="version:2")
+    assert json.loads(told)["data"]["changes"][0]["diff"] == changes[0]["diff"]
     back = api.compare_runs(project, "version:2", "version:1").changes[-1]
     assert (back.text, back.verdict) == ("find takes 100 ms instead of 3.0 s", "better")
 
@@ -154,6 +158,7 @@ def test_stats_of_calls_are_the_calls_own(project, cli):
     ]
     assert (pay["errors"], pay["total_ms"], pay["unknown"]["latency_ms"]) == (1, None, 1)
     assert project.store.count_runs(project.store.parse(pay["where"])) == 1
+    assert json.loads(FigureTools(project).stats(of="tool_calls"))["data"]["groups"][0]["total_ms"] == 700
     by_tag = api.stats(project, "version:1", by="tag", of="tool_calls")
     assert [(one.group, one.calls) for one in by_tag] == [({"tag": "a"}, 3), ({"tag": "b"}, 3)]
 
