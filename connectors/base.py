@@ -4,11 +4,13 @@ import asyncio
 import logging
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
+from ..model.divergence import PROXIED
 from ..model.errors import SpanjudgeError
 from ..model.evidence import Evidence
 from ..model.redaction.known_secrets import inherited_secrets, secrets_in
@@ -55,8 +57,10 @@ class Connector(ABC, Generic[Settings]):
     # Whether `recorded_tools` answer its calls: always, since it has no real tools, or if `replay` says so.
     # One that replays can also go on from the middle of a turn.
     replays: Literal["always", "if_stated"] | None = None
-    replay_advice = "an `openai`, `python` or `ag-ui` agent can"
+    replay_advice = "a `command`, `python`, `openai`, `http`, `ag-ui`, `a2a` or `langgraph` agent can"
     replay_promise = "it leaves every tool call to the recordings"
+    # Whether its model calls can go through the proxy: since we start its process, or if `replay` says so.
+    proxies: Literal["by_default", "if_stated"] | None = None
 
     def __init__(self, name: str, settings: Settings, folder: Path) -> None:
         """Set up the agent of a file in `folder`. Raise InvalidValue for a bad setting."""
@@ -103,17 +107,38 @@ class Connector(ABC, Generic[Settings]):
             key for part, key in _CASE_KEYS.items() if getattr(context, part) and part not in self.delivers
         ]
 
+    @property
+    def uses_proxy(self) -> bool:
+        """Whether it replays through its model's API."""
+        stated = self.settings.replay
+        return bool(self.proxies and stated == "proxy") or (self.proxies == "by_default" and not stated)
+
+    def environment(self) -> Mapping[str, str]:
+        """The variables that say where its real model is."""
+        return os.environ
+
     def refusal(self, *, recorded_tools: bool, continues: bool) -> str | None:
         """Why it cannot play such a case. Running it anyway would touch real tools."""
-        if recorded_tools and self.replays == "if_stated" and not self.settings.replay:
-            return (
-                f"the {self.type} agent {self.name!r} could run its real tools in a replay. "
-                f"If {self.replay_promise}, give the agent the setting `replay: context`"
-            )
+        agent = f"the {self.type} agent {self.name!r}"
+        if recorded_tools and self.uses_proxy:
+            if self.runs_in == "server" and not self.settings.proxy.port:
+                return f"{agent} needs `proxy: {{port: N}}`, the port at which its server looks for the model"
+            return f"{agent} cannot go on from a tool's result through the proxy" if continues else None
+        is_stated = self.replays == "always" or (self.replays and self.settings.replay == "context")
+        if recorded_tools and not is_stated and (ways := self._ways_to_replay()):
+            return f"{agent} could run its real tools in a replay. {'. '.join(ways)}"
         if self.replays or not (recorded_tools or continues):
             return None
         what = "be given `recorded_tools`" if recorded_tools else "go on from a tool's result in `history`"
-        return f"the {self.type} agent {self.name!r} cannot {what}: {self.replay_advice}"
+        return f"{agent} cannot {what}: {self.replay_advice}"
+
+    def _ways_to_replay(self) -> list[str]:
+        ways = []
+        if self.proxies:
+            ways.append("To answer its model's calls from the recordings, give it `replay: proxy`")
+        if self.replays:
+            ways.append(f"If {self.replay_promise}, give the agent the setting `replay: context`")
+        return ways
 
     async def execute(self, prompt: str, context: Context | None = None) -> AgentResult:
         """Run the agent once. A failure is a result, with its cause; only cancellation is raised."""
@@ -122,6 +147,8 @@ class Connector(ABC, Generic[Settings]):
         result = recorder.result
         self._note_undelivered(context, result)
         deadline = asyncio.timeout(None)
+        if context.proxy:
+            context.proxy.begin_turn(prompt, context.trace_id)
         try:
             if context.model and "model" not in self.delivers:
                 # Going on would credit one model with another's work.
@@ -138,8 +165,7 @@ class Connector(ABC, Generic[Settings]):
                     await self.call(prompt, context, recorder)
         except asyncio.CancelledError:
             result.stop_reason = "cancelled"
-            if context.recorded_tools:
-                note_replay(result, context.recorded_tools)
+            _note_replay(result, context)
             if context.on_cancel:
                 context.on_cancel(recorder.finish())
             raise
@@ -150,8 +176,9 @@ class Connector(ABC, Generic[Settings]):
             else:
                 result.status, result.error = "error", describe(error)
         result.model = result.model or context.model
-        if context.recorded_tools:
-            note_replay(result, context.recorded_tools)
+        _note_replay(result, context)
+        if context.proxy:
+            self._warn_of_proxy(result.metadata[PROXIED])
         return recorder.finish()
 
     async def fetch_spans(self, trace_id: str) -> Evidence:
@@ -169,6 +196,13 @@ class Connector(ABC, Generic[Settings]):
             self.model_advice and f": {self.model_advice}"
         )
 
+    def _warn_of_proxy(self, seen: Any) -> None:
+        said = {"withheld": "the vendor's own tool %s is not offered", "unapplied": "%r fits no request"}
+        for kind in said if seen.get("requests") else ():
+            for name in set(seen.get(kind, ())) - self._warned:
+                self._warned.add(name)
+                _log.warning("agent %r: in a replay, %s", self.name, said[kind] % name)
+
     def _note_undelivered(self, context: Context, result: AgentResult) -> None:
         for key in self.undelivered(context):
             result.metadata.setdefault("undelivered", []).append(key)
@@ -180,6 +214,13 @@ class Connector(ABC, Generic[Settings]):
                     self.type,
                     key,
                 )
+
+
+def _note_replay(result: AgentResult, context: Context) -> None:
+    if context.proxy:
+        context.proxy.end_turn(result)
+    elif context.recorded_tools:
+        note_replay(result, context.recorded_tools)
 
 
 def describe(error: BaseException) -> str:

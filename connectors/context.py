@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 from ..model.case import ContextItem
 from ..model.step import Step
@@ -16,6 +16,17 @@ from .result import AgentResult
 Part = Literal["history", "items", "tools", "model", "workspace", "system"]
 # `system` is stated apart, because a connector that was written without it would claim it too.
 ALL_PARTS: frozenset[Part] = frozenset(get_args(Part)) - {"system"}
+
+
+class Proxy(Protocol):
+    """Stands between the agent and its model for one conversation."""
+
+    variables: dict[str, str]  # They point a process at it.
+
+    def begin_turn(self, prompt: str, trace_id: str | None) -> None: ...
+
+    def end_turn(self, result: AgentResult) -> None:
+        """Puts what it saw into the result."""
 
 
 @dataclass(kw_only=True)
@@ -34,6 +45,7 @@ class Context:
     tools: list[dict[str, Any]] = field(default_factory=list)
     system: str | None = None  # The case's system prompt, for an agent that has none of its own.
     recorded_tools: RecordedTools | None = None  # If set, every tool call must go here.
+    proxy: Proxy | None = None  # Set in its place, for a replay through the model's API.
     continues: bool = False  # The prompt is already in `history`, which ends with a tool's result.
     model: str | None = None
     workspace: Path | None = None

@@ -6,11 +6,12 @@ It imports only the standard library, because an agent's own interpreter loads i
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import json
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
@@ -22,7 +23,10 @@ from uuid import UUID
 
 # `{"wrapped": name}`, or a call: its `name` and `arguments`, and its recording's `place` or its `refusal`.
 Event = dict[str, Any]
+# Gives a recording for a call that the case has none for, from its name, arguments and their defaults.
+Lend = Callable[[str, Any, "dict[str, Any]"], "Mapping[str, Any] | None"]
 
+MAX_BORROWED = 50  # In one conversation. A model that never stops calling a stub would never stop.
 _REDACTED = re.compile(r"\[(?:credential|api_key|redacted):[0-9a-f]{12}\]")
 
 
@@ -38,7 +42,10 @@ class RecordedTools:
     """One conversation's recordings. Each answers one call, with its name and arguments, in order."""
 
     def __init__(
-        self, recordings: Iterable[Mapping[str, Any]], report: Callable[[Event], None] | None = None
+        self,
+        recordings: Iterable[Mapping[str, Any]],
+        report: Callable[[Event], None] | None = None,
+        lend: Lend | None = None,
     ) -> None:
         """`report` gets each event at once, for a process that may be ended in the middle of a turn."""
         self._recordings = list(recordings)
@@ -46,6 +53,7 @@ class RecordedTools:
         self._lock = threading.Lock()
         self._events: list[Event] = []
         self._report = report or self._events.append
+        self._lend, self._own = lend, len(self._recordings)
         self._turn_start = 0
         self._has_diverged = False
 
@@ -53,8 +61,12 @@ class RecordedTools:
         """The recorded result. Raises RecordedFailure or NoRecording."""
         return self._answer(name, arguments, {})
 
-    def wrap(self, tool: Callable[..., Any], name: str | None = None) -> Callable[..., Any]:
-        """A function with the name, parameters and docstring of `tool`, which never calls it."""
+    def wrap(self, tool: Any, name: str | None = None) -> Any:
+        """A function or a LangChain tool that looks like `tool`, and never calls it."""
+        if hasattr(tool, "tool_call_schema"):
+            return self._langchain_tool(tool, name or tool.name)
+        if not callable(tool):
+            raise TypeError(f"wrap takes a function or a LangChain tool, not a {type(tool).__name__}")
         self._report({"wrapped": name or tool.__name__})
         signature = inspect.signature(tool)
         parameters = signature.parameters.values()
@@ -71,32 +83,68 @@ class RecordedTools:
 
         return functools.wraps(tool)(awaited if inspect.iscoroutinefunction(tool) else replayed)
 
+    def _langchain_tool(self, tool: Any, name: str) -> Any:
+        self._report({"wrapped": name})
+        defaults = {key: one["default"] for key, one in tool.args.items() if "default" in one}
+
+        def replayed(*positional: Any, **named: Any) -> Any:
+            given = {**dict(zip(tool.args, positional)), **named}  # noqa: B905 (Python 3.9 has no `strict`)
+            return self._answer(name, _as_data(given), defaults)
+
+        return importlib.import_module("langchain_core.tools").StructuredTool(
+            name=tool.name,
+            description=tool.description,
+            args_schema=tool.tool_call_schema,  # Without the arguments that the framework injects.
+            return_direct=tool.return_direct,
+            func=replayed,
+        )
+
     def _answer(self, name: str, arguments: Any, defaults: dict[str, Any]) -> Any:
         asked = {"name": name, "arguments": _parsed(arguments)}
         with self._lock:
-            place = None if self._has_diverged else self._find(name, asked["arguments"], defaults)
+            found = matching(self._unused, name, asked["arguments"], defaults)
+            place = None if self._has_diverged else next(found, None)
+            if place is None and not self._has_diverged and borrow(self, name, asked["arguments"], defaults):
+                place = len(self._recordings) - 1
             if place is None:
                 self._has_diverged, refusal = True, f"the case has no recording of this call of {name}"
                 self._report(asked | {"refusal": refusal})
                 raise NoRecording(refusal)
-            recording = self._unused.pop(place)
+            recording = self._unused.pop(place, self._recordings[place])
             self._report(asked | {"place": place})
         if recording.get("error") is not None:
             raise RecordedFailure(recording["error"])
         return json.loads(json.dumps(recording.get("result")))  # A copy, which the agent may change.
 
-    def _find(self, name: str, arguments: Any, defaults: dict[str, Any]) -> int | None:
-        """A recording that states its arguments goes before one that takes any."""
 
-        def whole(given: Any) -> Any:
-            return _comparable({**defaults, **given} if isinstance(given, dict) else given)
+def matching(
+    recordings: Mapping[int, Mapping[str, Any]], name: str, arguments: Any, defaults: dict[str, Any]
+) -> Iterator[int]:
+    """The places of those that answer the call. One that takes any arguments comes last."""
 
-        named = [(at, one.get("arguments")) for at, one in self._unused.items() if one["name"] == name]
-        wanted = whole(arguments)
-        stating = [(at, whole(_parsed(stated))) for at, stated in named if stated is not None]
-        exact = (at for at, stated in stating if stated == wanted)
-        redacted = (at for at, stated in stating if _fits(stated, wanted))
-        return next(chain(exact, redacted, (at for at, stated in named if stated is None)), None)
+    def whole(given: Any) -> Any:
+        return _comparable({**defaults, **given} if isinstance(given, dict) else given)
+
+    named = [(at, one.get("arguments")) for at, one in recordings.items() if one["name"] == name]
+    wanted = whole(arguments)
+    stating = [(at, whole(_parsed(stated))) for at, stated in named if stated is not None]
+    exact = (at for at, stated in stating if stated == wanted)
+    redacted = (at for at, stated in stating if stated != wanted and _fits(stated, wanted))
+    return chain(exact, redacted, (at for at, stated in named if stated is None))
+
+
+def answer_call(tools: RecordedTools, name: str, arguments: Any, defaults: dict[str, Any]) -> Any:
+    """As `call`, for a tool whose arguments have these defaults."""
+    return tools._answer(name, arguments, defaults)
+
+
+def borrow(tools: RecordedTools, name: str, arguments: Any, defaults: dict[str, Any]) -> Any:
+    """Adds a lent recording after the others, and returns it. None if there is none."""
+    if not tools._lend or len(tools._recordings) - tools._own >= MAX_BORROWED:
+        return None
+    if lent := tools._lend(name, arguments, defaults):
+        tools._recordings.append(lent)
+    return lent
 
 
 def end_turn(tools: RecordedTools) -> tuple[list[Event], list[Event]]:

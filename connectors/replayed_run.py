@@ -39,18 +39,30 @@ def note_replay(result: AgentResult, tools: RecordedTools) -> None:
         refused={event["name"]: event["refusal"] for event in refused},
         wrapped=sorted({event["wrapped"] for event in earlier + now if "wrapped" in event}),
     ).model_dump(mode="json", exclude_defaults=True)
-    result.metadata.pop(DIVERGED, None)
-    if not refused:
+    if not _mark_divergence(result, now):
         return
     last, answered = refused[0], [event for event in now if "place" in event]
-    repeats = sum((call["name"], call["arguments"]) == (last["name"], last["arguments"]) for call in answered)
+    if sum(step.type == "action" for step in result.trajectory or ()) <= len(answered):
+        # The agent was stopped before it could tell its steps.
+        result.trajectory = [step for call in (*answered, last) for step in _steps(call, tools)]
+
+
+def note_divergence(result: AgentResult, tools: RecordedTools) -> None:
+    """Ends the turn of a replay whose steps are known already."""
+    _mark_divergence(result, end_turn(tools)[1])
+
+
+def _mark_divergence(result: AgentResult, events: list[Event]) -> bool:
+    result.metadata.pop(DIVERGED, None)
+    if not (last := next((event for event in events if "refusal" in event), None)):
+        return False
+    answered = [(event["name"], event["arguments"]) for event in events if "place" in event]
+    repeats = answered.count((last["name"], last["arguments"]))
     divergence = Divergence(tool=last["name"], arguments=last["arguments"], repeats=repeats)
     result.metadata[DIVERGED] = divergence.model_dump(mode="json", exclude_defaults=True)
     result.metadata.pop("traceback", None)
     result.status, result.error = "ok", None
-    if sum(step.type == "action" for step in result.trajectory or ()) <= len(answered):
-        # The agent was stopped before it could tell its steps.
-        result.trajectory = [step for call in (*answered, last) for step in _steps(call, tools)]
+    return True
 
 
 def _steps(call: Event, tools: RecordedTools) -> list[Step]:

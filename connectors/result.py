@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..model.errors import SpanjudgeError
 from ..model.run import RunStatus, StopReason
 from ..model.step import Step
-from ..model.usage import Usage
+from ..model.usage import ModelCall, Usage
 from ..model.values import Json, Text
 
 
@@ -31,6 +31,7 @@ class AgentResult(BaseModel):
     server_run_ids: list[Text] = Field(default_factory=list)
     conversation_ids: list[Text] = Field(default_factory=list)
     diff: Text | None = None
+    model_calls: list[ModelCall] | None = Field(default=None, exclude=True, repr=False)  # Set by the proxy.
     carry: Any = Field(default=None, exclude=True, repr=False)
 
 

@@ -111,6 +111,27 @@ def _default_trace_source() -> Any:
     return "jaeger" if os.environ.get("OTEL_TRACE_ENDPOINT") else None
 
 
+class ProxySettings(_Written):
+    """For a replay through the model's API."""
+
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """Where on 127.0.0.1 a server looks for its model."""
+    pass_through: list[str] = Field(default_factory=list)
+    """The handoffs, sub-agents and structured-output tools whose calls go to the agent, and really run."""
+    allow_tools: list[str] = Field(default_factory=list)
+    """The tools that the agent's code may really call without its model."""
+    system: str | None = None
+    """Replaces the system prompt in each request."""
+    add_to_system: str | None = None
+    """Is added to the end of the system prompt."""
+    replace_in_system: dict[Annotated[str, Field(min_length=1)], str] = Field(default_factory=dict)
+    """Passages of the system prompt, each with what replaces it."""
+    tool_descriptions: dict[str, str] = Field(default_factory=dict)
+    """New descriptions, by the tool's name."""
+    only_where: str | None = None
+    """Changes only the requests whose system prompt has this text, such as one agent's of a team."""
+
+
 class AgentSettings(_Written):
     """A connector type's settings extend this model. Each field's docstring is its description."""
 
@@ -124,7 +145,9 @@ class AgentSettings(_Written):
     """Megabytes that one call may send back."""
     models: list[str] = Field(default_factory=list)
     """The models that a run may choose from."""
-    replay: Literal["context"] | None = None
-    """`context` states that the agent leaves every tool call of a replay to the case's recordings."""
+    replay: Literal["proxy", "context"] | None = None
+    """How a replay's calls reach the recordings: through the model's API, or by the agent's own code."""
+    proxy: ProxySettings = Field(default_factory=ProxySettings)
+    """What the proxy of a replay lets through, and what it changes."""
     trace_source: TraceSource | None = Field(default_factory=_default_trace_source)
     """Where to fetch spans that were sent elsewhere."""

@@ -69,6 +69,7 @@ class AgentCall:
             output=result.output,
             steps=result.trajectory,
             usage=result.usage,
+            model_calls=result.model_calls,
             diff=result.diff,
             started_at=from_nanos(self.start_ns),
             ended_at=from_nanos(self.end_ns),

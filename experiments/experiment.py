@@ -30,6 +30,8 @@ from ..scoring.due import Reason, due_scores
 from ..scoring.scorer import Scorer
 from ..store.conditions import Equals
 from ..store.fields import KEYWORD_LENGTH, RUN_FIELDS
+from .borrowing import Lender
+from .budget import Budget
 from .calls import Place
 from .replay_guard import ReplayGuard
 from .runner import Listener, Runner, check_playable
@@ -52,12 +54,13 @@ class Options:
     resume: bool = False
     otlp_port: int | None = None
     owns_process: bool = False
+    budget: Budget | None = None  # Once it is spent, no further trial starts.
 
 
 class Experiment(NamedTuple):
     launch: Launch
     runs: list[Run]  # Without their steps, in the suite's order.
-    failure: str | None = None  # Why the launch failed, although every trial was played.
+    failure: str | None = None  # Why the launch failed, although it has its runs.
 
 
 class _Trial(NamedTuple):
@@ -91,6 +94,9 @@ async def run_experiment(
         for agent, case in product(agents, suite.cases):
             check_playable(agent, case)
         users = _users(project, suite)
+        for agent, case in product(agents, suite.cases):
+            await runner.check_proxy(agent, case)
+        runner.lender = Lender(project.store if suite.borrow else None, suite.stubs)
         trials = [_Trial(a, c, n) for n in range(launch.trials) for c in suite.cases for a in agents]
         job = Job(id=launch.id, kind="launch", name=launch.name, progress=Progress(total=len(trials)))
         job.save(project)
@@ -109,12 +115,17 @@ async def run_experiment(
                 advance(len(trials) - len(unfinished))
                 concurrency = options.concurrency or suite.concurrency
                 guard = ReplayGuard(project.store, launch.id)
-                await _play(runner, scorer, users, suite, launch, unfinished, concurrency, guard, advance)
+                budget = options.budget or Budget()
+                await _play(
+                    runner, scorer, users, suite, launch, unfinished, concurrency, guard, budget, advance
+                )
                 await _judge_the_rest(project, runner, scorer, launch, resumed=bool(earlier))
                 guard.check(runs := await asyncio.to_thread(_runs, project, launch))
                 if cause := scorer.unanswered_cause:
                     job.state = "failed"
                     job.cause = project.redactor.value(without_secrets(f"the judge gave no answer: {cause}"))
+                elif job.progress.done < len(trials):
+                    job.state, job.cause = "failed", budget.exhausted
                 return runs
 
         runs = await run_as_job(project, job, play_and_judge())
@@ -216,6 +227,7 @@ async def _play(
     trials: list[_Trial],
     concurrency: int,
     guard: ReplayGuard,
+    budget: Budget,
     advance: Callable[[], None],
 ) -> None:
     slots, backlog = asyncio.Semaphore(concurrency), asyncio.Semaphore(concurrency + _BACKLOG)
@@ -231,6 +243,7 @@ async def _play(
 
         async def on_built(runs: list[Run]) -> None:
             guard.note(trial.agent, runs)
+            budget.charge_runs(runs)
             await until_built.aclose()
             if is_replay:
                 free_slot()
@@ -242,6 +255,10 @@ async def _play(
         async with AsyncExitStack() as until_built:
             if not await guard.admit(trial.agent, trial.case, until_built):
                 return  # Its slot stays taken. The trial that broke the replay ends the launch.
+            if budget.exhausted:
+                free_slot()
+                backlog.release()
+                return
             agent, case, folder = trial.agent, trial.case, suite.cases_folder
             runs = await runner.play(
                 agent, case, scorer, place=place, folder=folder, listener=listener, player=player

@@ -5,26 +5,28 @@ from typing import Any
 
 from ..enrich.decide.offered_tools import offered_tools
 from ..model.case import Case, RecordedTool
+from ..model.evidence import Evidence
 from ..model.reported_failure import reported_failure
 from ..model.run import Run
 from ..model.step import ToolCall
 from ..model.values import as_text
 from ..pipeline.run_evidence import run_evidence
-from ..store.base import Store
+from ..project.project import Project
+from .tool_roles import tool_roles
 
 Made = tuple[Run, ToolCall]
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
 
 
-def record_tools(case: Case, store: Store, runs: Sequence[Run], calls: Sequence[Made]) -> list[str]:
+def record_tools(case: Case, project: Project, runs: Sequence[Run], calls: Sequence[Made]) -> list[str]:
     """Gives the case these calls' results, and the runs' schemas and system prompt. Returns what it lacks."""
     lacks = [f"the tool calls of run {run.id[:8]}: {gap}" for run in runs if (gap := run.gap("tool_calls"))]
     case.recorded_tools = []
     for run, call in calls:
         if call.state in ("pending", "denied"):  # The tool did not run.
             continue
-        if recording := _recording(run, call):
+        if recording := recording_of(run, call):
             case.recorded_tools.append(recording)
         else:
             lacks.append(f"a recording of {call.name or 'a call'}, whose arguments or result are unknown")
@@ -32,8 +34,12 @@ def record_tools(case: Case, store: Store, runs: Sequence[Run], calls: Sequence[
     case.system = next((text for text in prompts if isinstance(text, str) and text), case.system)
     if not case.system:
         lacks.append("the system prompt, which telemetry does not show")
+    shown = [(run, run_evidence(project.store, run)) for run in runs]
+    roles = tool_roles(shown, project.settings.senders)
+    case.pass_through = sorted({*case.pass_through, *roles.pass_through})
+    case.direct_tools = sorted({*case.direct_tools, *roles.direct})
     if not case.tools:
-        schemas = _schemas(store, runs)
+        schemas = _schemas(shown)
         own = [call for run, call in calls if call.name and not run.steps[call.step].depth]
         for name in dict.fromkeys(call.name or "" for call in own if call.name not in schemas):
             schemas[name] = _guessed_schema(name, [call for call in own if call.name == name])
@@ -48,7 +54,7 @@ def only_reports_failure(call: ToolCall) -> bool:
     return bool(reported) and call.error == reported
 
 
-def _recording(run: Run, call: ToolCall) -> RecordedTool | None:
+def recording_of(run: Run, call: ToolCall) -> RecordedTool | None:
     """Without arguments a recording would answer any call, so such a call gets none."""
     if not call.name or call.arguments is None or call.state == "unknown":
         return None
@@ -60,17 +66,17 @@ def _recording(run: Run, call: ToolCall) -> RecordedTool | None:
     return RecordedTool(name=call.name, arguments=call.arguments, result=call.result)
 
 
-def _schemas(store: Store, runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
+def _schemas(shown: Sequence[tuple[Run, Evidence]]) -> dict[str, dict[str, Any]]:
     """Those of the outermost agents. A sub-agent's tools were never offered to its caller."""
     schemas: dict[str, dict[str, Any]] = {}
-    for run in runs:
+    for run, evidence in shown:
         outer = {step.agent for step in run.steps if not step.depth}
         inner = {step.agent for step in run.steps if step.depth} - outer
         inner_spans = {call.span_id for call in run.model_calls if call.agent in inner}
         inner_spans |= {step.span_id for step in run.steps if step.depth}
         used_outside = {step.tool_name for step in run.steps if not step.depth}
         only_inside = {step.tool_name for step in run.steps if step.depth} - used_outside
-        for span in sorted(run_evidence(store, run).spans, key=lambda span: span.start_ns):
+        for span in sorted(evidence.spans, key=lambda span: span.start_ns):
             if span.span_id in inner_spans or span.attributes.get("gen_ai.agent.name") in [*inner]:
                 continue
             for tool in offered_tools(span.attributes):

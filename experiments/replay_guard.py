@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 
 from ..model.case import Case
-from ..model.divergence import REPLAY_GAP, recordings_used
+from ..model.divergence import REPLAY_GAP, proxied, recordings_used
 from ..model.errors import BadInput
 from ..model.run import Run
 from ..project.agents import Agent
@@ -22,6 +22,7 @@ class ReplayGuard:
         self._store, self._launch_id = store, launch_id
         self._alone = asyncio.Lock()
         self._answered: defaultdict[str, set[str]] = defaultdict(set)  # Tools' names, by agent.
+        self._proxied: set[str] = set()  # The agents that have played a trial through the proxy.
         self._broken: Run | None = None
 
     async def admit(self, agent: Agent, case: Case, until_built: AsyncExitStack) -> bool:
@@ -42,6 +43,8 @@ class ReplayGuard:
         for run in runs:
             if run.gap(REPLAY_GAP):
                 self._broken = self._broken or run
+            elif proxied(run) and run.status == "ok":
+                self._proxied.add(agent.name)
             elif run.case and run.case.recorded_tools and (used := recordings_used(run)):
                 self._answered[agent.name].update(run.case.recorded_tools[place].name for place in used.now)
 
@@ -56,7 +59,7 @@ class ReplayGuard:
                 )
 
     def _is_proven(self, agent: Agent, case: Case) -> bool:
-        if agent.connector.replays == "always":
+        if agent.connector.replays == "always" or agent.name in self._proxied:
             return True
         answered = self._answered[agent.name]
         return bool(answered) and all(one.name in answered for one in case.recorded_tools or ())

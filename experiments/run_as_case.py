@@ -73,7 +73,7 @@ def case_from_run(
     if len(earlier) >= MAX_TURNS:
         lacks.insert(0, f"any turns before the last {MAX_TURNS:,} of its conversation")
     if record_tools:
-        lacks += add_recordings(case, project.store, played, _calls(played, start))
+        lacks += add_recordings(case, project, played, _calls(played, start))
     _expect(case, run, expect, max([start, *asked_at(run)]), outer_only=record_tools)
     case.origin = [*case.origin, _origin(run, reason, lacks)][-MAX_ORIGINS:]
     return case

@@ -6,16 +6,18 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ..connectors.context import Context
-from ..connectors.replay import RecordedTools
+from ..connectors.proxy.changes import wanted_changes
+from ..connectors.replay import RecordedTools, all_recordings
 from ..connectors.result import AgentResult
 from ..connectors.workspace import fresh_workspace
 from ..evaluators.base import Evaluator
-from ..model.case import Case, is_conversation, starts_mid_turn
-from ..model.divergence import REPLAY_GAP
+from ..model.case import Case, RecordedTool, is_conversation, starts_mid_turn
+from ..model.divergence import BORROWED, REPLAY_GAP
 from ..model.errors import BadInput, SpanjudgeError
 from ..model.evidence import Evidence
 from ..model.run import Run
@@ -27,11 +29,15 @@ from ..project.collectors import is_served
 from ..project.group_commit import GroupCommit
 from ..project.project import Project
 from ..scoring.scorer import Scorer
+from .borrowing import Lender, with_borrowed
 from .calls import AgentCall, Place
 from .dialogue import Dialogue, Player
 from .own_receiver import exporter_variables, exporting_here, own_receiver
 from .span_wait import SpanWait
 from .tracing import ProcessTelemetry, RootSpans
+
+if TYPE_CHECKING:
+    from ..connectors.proxy.trials import Proxies
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Runner:
         self._project, self._otlp_port, self._owns_process = project, otlp_port, owns_process
         self._stack = AsyncExitStack()
         self._agents: set[Agent] = set()
+        self.lender = Lender(project.store)
         self._cancelled: list[str] = []
         self._roots, self._local = RootSpans(), ProcessTelemetry()
         self._evidence = GroupCommit(self._store_evidence)
@@ -90,6 +97,18 @@ class Runner:
             for connector in {agent.connector for agent in self._agents}:
                 await connector.aclose()
 
+    @cached_property
+    def _proxies(self) -> "Proxies":
+        from ..connectors.proxy.trials import Proxies  # Its server is slow to import.
+
+        return Proxies()
+
+    async def check_proxy(self, agent: Agent, case: Case) -> None:
+        """Raises BadInput if the case needs the proxy, and the agent does not use it."""
+        if case.recorded_tools is not None and agent.connector.uses_proxy:
+            self._agents.add(agent)
+            await self._proxies.require_use(agent.connector, agent.model)
+
     async def play(
         self,
         agent: Agent,
@@ -107,6 +126,8 @@ class Runner:
         agent.connector.secrets |= self._project.redactor.known  # It may print the judge's key too.
         if agent.connector.runs_in in ("this_process", None):
             self._local.listen()
+        await self.check_proxy(agent, case)
+        tools = self._recordings(case)
         async with AsyncExitStack() as stack:
             workspace, obstacle = None, None
             if case.workspace:
@@ -120,7 +141,7 @@ class Runner:
                 items=case.context,
                 tools=case.tools,
                 system=case.system,
-                recorded_tools=_recordings(case),
+                recorded_tools=tools,
                 continues=starts_mid_turn(case),
                 model=agent.model,
                 workspace=workspace,
@@ -130,9 +151,14 @@ class Runner:
             )
             dialogue = Dialogue(case, player)
             async with AsyncExitStack() as conversation:
+                if tools and agent.connector.uses_proxy:
+                    opened = self._proxies.open(agent.connector, tools, case.pass_through)
+                    context.proxy = await conversation.enter_async_context(opened)
+                    # Its own prompt and tools are what is tested.
+                    context.recorded_tools, context.system, context.tools = None, None, []
                 conversation.push_async_callback(agent.connector.end_conversation, context.conversation_id)
                 calls, writes = await self._converse(
-                    agent, case, place, context, dialogue, listener, obstacle
+                    agent, case, place, context, dialogue, listener, obstacle, tools
                 )
                 # A process sends its last spans as it ends. A server may lose them if its session is stopped.
                 if agent.connector.runs_in == "subprocess":
@@ -170,6 +196,7 @@ class Runner:
         dialogue: Dialogue,
         listener: Listener,
         obstacle: str | None,
+        tools: RecordedTools | None,
     ) -> tuple[list[AgentCall], list["asyncio.Future[None]"]]:
         writes: list[asyncio.Future[None]] = []
         calls: list[AgentCall] = []
@@ -191,6 +218,9 @@ class Runner:
             else:
                 result = AgentResult(status="error", error=obstacle) if obstacle else await self._call(call)
             call.end_ns = time.time_ns()
+            if tools and (lent := all_recordings(tools)[len(case.recorded_tools or ()) :]):
+                call.case = with_borrowed(case, [RecordedTool.model_validate(one) for one in lent])
+                result.metadata[BORROWED] = sorted({one["name"] for one in lent})
             calls.append(call)
             try:
                 # The turn is stored with the user's reply to it, which says whether it is the last.
@@ -208,7 +238,10 @@ class Runner:
 
     async def _has_left_recordings(self, call: AgentCall, written: "asyncio.Future[None]") -> bool:
         """Whether a real tool may have run in this turn of a replay. Only its spans may show that."""
-        if not call.context.recorded_tools or call.agent.connector.replays == "always":
+        if (
+            not (call.context.recorded_tools or call.context.proxy)
+            or call.agent.connector.replays == "always"
+        ):
             return False
         await written
         return bool((await self.spans.run_of(call)).gap(REPLAY_GAP))
@@ -226,6 +259,12 @@ class Runner:
         with call.root.current():
             return await call.agent.connector.execute(call.prompt, call.context)
 
+    def _recordings(self, case: Case) -> RecordedTools | None:
+        if case.recorded_tools is None:
+            return None
+        own = (recording.model_dump(mode="json") for recording in case.recorded_tools)
+        return RecordedTools(own, lend=self.lender.for_conversation(case))
+
     def _store_evidence(self, parts: list[Evidence]) -> None:
         whole = self._local.take()
         for part in parts:
@@ -235,12 +274,17 @@ class Runner:
 
 def check_playable(agent: Agent, case: Case) -> None:
     """Raises BadInput if the agent cannot play the case as it is meant."""
-    replayed = case.recorded_tools is not None
-    if cause := agent.connector.refusal(recorded_tools=replayed, continues=starts_mid_turn(case)):
+    connector, replayed = agent.connector, case.recorded_tools is not None
+    cause = connector.refusal(recorded_tools=replayed, continues=starts_mid_turn(case))
+    settings, is_proxied = connector.settings.proxy, replayed and connector.uses_proxy
+    if is_proxied and (direct := [name for name in case.direct_tools if name not in settings.allow_tools]):
+        cause = (
+            f"in its recorded run, no model is seen to ask for {', '.join(direct)}, and the proxy cannot "
+            f"stop a call that the agent's code makes. If it may really run, list it in `proxy.allow_tools`"
+        )
+    if wanted_changes(settings) and not (is_proxied or (replayed and connector.replays == "always")):
+        cause = (
+            cause or f"the agent {agent.name!r} gets its changed prompt only in a replay through the proxy"
+        )
+    if cause:
         raise BadInput(f"the case {case.id!r} was not run: {cause}")
-
-
-def _recordings(case: Case) -> RecordedTools | None:
-    if case.recorded_tools is None:
-        return None
-    return RecordedTools(recording.model_dump(mode="json") for recording in case.recorded_tools)

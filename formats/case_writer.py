@@ -5,12 +5,15 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from textwrap import indent
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
+from ruamel.yaml.serializer import Serializer
 
 from ..model.case import EXPECTATIONS, Case, case_content
 from ..model.errors import BadInput
@@ -24,13 +27,35 @@ _FORMATS = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".jsonl": "jsonl"}
 _EMPTY_LIST = re.compile(r"(?m)^(cases:)? *\[\s*\]")
 
 
+@dataclass
+class _Shared:
+    """A system prompt or a list of tools that several cases have."""
+
+    name: str
+    value: Any
+    node: Any = None
+
+
+class _Serializer(Serializer):
+    def generate_anchor(self, node: Any) -> Any:
+        return node.anchor or super().generate_anchor(node)
+
+
 class _Representer(SafeRepresenter):
     def represent_str(self, data: Any) -> Any:
         """Only double quotes keep every character."""
         return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if data.isprintable() else '"')
 
+    def represent_shared(self, shared: _Shared) -> Any:
+        """It is written where it first occurs, and later cases refer to it."""
+        if shared.node is None:
+            shared.node = self.represent_data(shared.value)
+            shared.node.anchor = shared.name
+        return shared.node
+
 
 _Representer.add_representer(str, _Representer.represent_str)
+_Representer.add_representer(_Shared, _Representer.represent_shared)
 
 
 def written_format(path: Path) -> str:
@@ -39,13 +64,28 @@ def written_format(path: Path) -> str:
     return _FORMATS[path.suffix.lower()]
 
 
-def cases_text(cases: Sequence[Case], form: str) -> str:
+def cases_text(cases: Sequence[Case], form: str, before: str = "") -> str:
+    """`before` is the text that they will follow in their file."""
     data = [case.model_dump(mode="json", exclude_defaults=True) for case in cases]
     if form == "jsonl":
         return "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in data)
     if form == "json":
         return json.dumps(data, ensure_ascii=False, indent=2) + "\n"
+    for key in ("system", "tools"):
+        _share(data, key, before)
     return yaml_text(data)
+
+
+def _share(cases: list[dict[str, Any]], key: str, before: str) -> None:
+    names = (name for number in count(1) if f"&{(name := f'{key}-{number}')}" not in before)
+    alike: dict[str, list[dict[str, Any]]] = {}
+    for case in cases:
+        if key in case:
+            alike.setdefault(json.dumps(case[key]), []).append(case)
+    for group in (group for group in alike.values() if len(group) > 1):
+        shared = _Shared(next(names), group[0][key])
+        for case in group:
+            case[key] = shared
 
 
 def append_cases(path: Path, cases: Sequence[Case], *, keep_repeats: bool = False) -> list[Case]:
@@ -69,7 +109,7 @@ def append_cases(path: Path, cases: Sequence[Case], *, keep_repeats: bool = Fals
         ids.add(new[-1].id)
 
     def append(text: str) -> str:
-        added = cases_text(new, form)
+        added = cases_text(new, form, text)
         if form == "json" and saved:
             return f"{text.rstrip().removesuffix(']').rstrip()},{added.removeprefix('[')}"
         if not saved:
@@ -104,6 +144,7 @@ def _play_of(case: Case) -> str:
 def yaml_text(data: Any) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, 2**31
+    yaml.Serializer = _Serializer
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(data, text)
     return text.getvalue()

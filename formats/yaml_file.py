@@ -47,10 +47,11 @@ class _Decimal(_Spelt, float):
 class YamlFile:
     """`data` is plain data. Keys and dates are text."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """`text` stands for what the file holds."""
         self.path, self.folder = path, path.absolute().parent
         self._values = 0
-        text = read_text(path, MAX_BYTES)
+        text = read_text(path, MAX_BYTES) if text is None else text
         try:
             documents = [node for node in YAML(typ="safe", pure=True).compose_all(text) if node.value != ""]
             if len(documents) > 1:

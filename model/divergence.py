@@ -10,6 +10,7 @@ from .wording import brief
 
 DIVERGED, RECORDINGS_USED = "diverged", "recordings_used"  # Keys of a run's metadata.
 PROXIED = "proxied"  # Likewise, of a replay through the model's API.
+BORROWED = "borrowed"  # Likewise: the tools whose results were borrowed in its conversation so far.
 REPLAY_GAP = "recordings"  # The gap of a replay in which a real tool may have run.
 
 

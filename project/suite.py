@@ -11,7 +11,7 @@ from ..evaluators.base import Evaluator
 from ..evaluators.registry import create_evaluators
 from ..formats.case_files import parse_case, read_cases
 from ..formats.yaml_file import YamlFile, expanded
-from ..model.case import Case, is_playable, stated_values
+from ..model.case import Case, RecordedTool, is_playable, stated_values
 from ..model.errors import BadInput
 from ..model.score_kinds import ScoreKind
 from ..model.validation import InvalidValue, validated
@@ -32,6 +32,8 @@ class SuiteKeys(BaseModel):
     judge: dict[str, Any] | None = None
     simulator: dict[str, Any] | None = None
     evaluators: list[Any] | None = None
+    stubs: list[RecordedTool] = Field(default_factory=list)
+    borrow: bool = True
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
     concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] = 4
 
@@ -52,6 +54,8 @@ class Suite:
     judge_file: YamlFile | None
     score_kinds: dict[str, ScoreKind]
     simulator: dict[str, Any] | None = None  # The model that plays users. Default: the judge's.
+    stubs: Sequence[RecordedTool] = ()  # They answer a replay's calls that have no recording.
+    borrow: bool = True  # Whether stored runs answer such calls too.
 
     def evaluators(self) -> list[Evaluator]:
         try:
@@ -122,6 +126,8 @@ def load_suite(path: str | Path, settings: Settings) -> Suite:
         judge_file=file if keys.judge else settings.file,
         score_kinds=settings.scores,
         simulator=keys.simulator,
+        stubs=keys.stubs,
+        borrow=keys.borrow,
     )
 
 

@@ -77,7 +77,28 @@ def from_runs(
     output_cases(made, project.store.name, output, append=append, as_json=as_json)
 
 
+def save_borrowed(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The cases: YAML, JSON or JSON Lines.")],
+    experiment: Annotated[str, typer.Option(metavar="NAME", help="The experiment that replayed them.")],
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Add to a file's cases the tool results that their replays borrowed from stored runs."""
+    from ...experiments.borrowing import save_borrowed as save
+    from ...model.wording import counted
+    from ...project.project import open_project
+
+    with open_project(store, config) as project:
+        saved = save(project, file, experiment)
+    if as_json:
+        print_json({"saved": saved})
+    else:
+        print(f"Added {counted(saved, 'recording')} to {file}.")
+
+
 def register(app: typer.Typer) -> None:
     cases = group(app, "cases", "Check a file of cases, or make one from runs.")
     cases.command("list")(list_cases)
     cases.command("from-runs")(from_runs)
+    cases.command("save-borrowed")(save_borrowed)

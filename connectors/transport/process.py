@@ -66,6 +66,8 @@ def agent_environment(
     """
     inherited = os.environ if inherit else {"PATH": os.environ.get("PATH", os.defpath)}
     environment = {**inherited, **context.env, **configured}
+    if context.proxy:
+        environment |= context.proxy.variables
     if context.traceparent:
         environment["TRACEPARENT"] = context.traceparent
         environment.pop("TRACESTATE", None)

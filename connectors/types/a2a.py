@@ -49,6 +49,7 @@ class A2aConnector(WebConnector[A2aSettings]):
     """An agent that speaks the A2A protocol."""
 
     type = "a2a"
+    proxies = "if_stated"
     settings_model = A2aSettings
     model_advice = 'put "{model}" in its `metadata`, under the key that the agent reads'
 

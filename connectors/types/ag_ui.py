@@ -33,6 +33,7 @@ class AgUiConnector(WebConnector[AgUiSettings]):
     """An agent that speaks the AG-UI protocol."""
 
     type = "ag-ui"
+    proxies = "if_stated"
     settings_model = AgUiSettings
     model_advice = 'put "{model}" in its `forwarded_props`, under the key that the agent reads'
     replays = "if_stated"

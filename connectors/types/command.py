@@ -17,6 +17,8 @@ from ..settings import AgentSettings, CommandLine, Secret, revealed
 from ..transport.decoding import Utf8Stream, decode_json
 from ..transport.process import agent_environment, find_program, run_program
 
+_RESOURCE = "OTEL_RESOURCE_ATTRIBUTES"
+
 
 class ProgramSettings(AgentSettings):
     cwd: str = "."
@@ -52,6 +54,10 @@ class CommandConnector(Connector[CommandSettings]):
     runs_in = "subprocess"
     settings_model = CommandSettings
     delivers = ALL_PARTS
+    proxies = "by_default"
+
+    def environment(self) -> dict[str, str]:
+        return self.settings.environment(Context())
 
     async def check(self) -> str:
         self.settings.working_folder(self.folder, Context())
@@ -64,6 +70,11 @@ class CommandConnector(Connector[CommandSettings]):
         environment = settings.environment(context) | {"SPANJUDGE_CONVERSATION_ID": context.conversation_id}
         if context.model:
             environment["SPANJUDGE_MODEL"] = context.model
+        if context.proxy and context.trace_id:
+            # An unchanged program starts a trace of its own, which would pass for a run in production.
+            stated = (environment.get(_RESOURCE), f"gen_ai.thread.run.id={context.trace_id}")
+            environment[_RESOURCE] = ",".join(filter(None, stated))
+            recorder.join_by(run_id=context.trace_id)
         call_as_json = json.dumps(as_json(prompt, context))
         stdin = call_as_json if settings.input == "json" else "" if "{prompt}" in settings.command else prompt
         pieces: list[str] = []

@@ -59,6 +59,7 @@ class HttpConnector(WebConnector[HttpSettings]):
     """Any JSON API: a body template, and paths to the output and the trajectory."""
 
     type = "http"
+    proxies = "if_stated"
     settings_model = HttpSettings
     model_advice = "put {model} in its `body`"
 

@@ -59,6 +59,7 @@ class LangGraphConnector(WebConnector[LangGraphSettings]):
     """A LangGraph server, or a plain endpoint that takes {input} and returns {output}."""
 
     type = "langgraph"
+    proxies = "if_stated"
     settings_model = LangGraphSettings
     model_advice = 'put "{model}" in its `config` or `context`, under the key that the graph reads'
 

@@ -1,5 +1,7 @@
 """Any chat-completions endpoint."""
 
+import asyncio
+import copy
 import os
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from ...model.usage import Usage
 from ...model.values import Json
 from ..chat import Message
 from ..context import Context, chat_messages, function_schemas
+from ..proxy.changes import apply_changes
+from ..proxy.chat_api import ChatApi
 from ..recorder import Recorder
 from ..replayed_run import recorded_answer
 from ..result import AgentFailed
@@ -90,7 +94,7 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
         usages: list[Usage | None] = []
         recorder.trajectory([])
         try:
-            while True:  # Each round uses up a recording, so the loop ends.
+            while True:  # Each round uses up a recording, or one of the few that may be borrowed.
                 completion = await self._complete(messages, context, recorder)
                 usages.append(recorder.result.usage)
                 recorder.result.usage = None
@@ -98,7 +102,7 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
                 if not completion.actions:
                     return
                 for call in completion.actions:
-                    answer, text = recorded_answer(tools, call)
+                    answer, text = await asyncio.to_thread(recorded_answer, tools, call)
                     recorder.step(answer)
                     messages.append({"role": "tool", "tool_call_id": call.tool_call_id, "content": text})
         finally:
@@ -116,6 +120,9 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
         }
         request |= settings.parameters | ({"model": context.model} if context.model else {})
         request = {key: value for key, value in request.items() if value is not None}
+        if context.recorded_tools:
+            request = copy.deepcopy(request)
+            apply_changes(ChatApi(), request, settings.proxy)
         reading = (recorder, names, "tools" in request, bool(context.recorded_tools))
         if (asked := (str(request.get("model")), "tools" in request)) not in self._sent_to_responses:
             try:

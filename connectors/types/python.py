@@ -56,6 +56,7 @@ class PythonConnector(Connector[PythonSettings]):
         self._before_pause: dict[str, list[str]] = {}  # The ids of messages, by conversation.
         self._with_context: Callable[[str, Context], Any] | None = None
         self.runs_in = "subprocess" if settings.python else "this_process"
+        self.proxies = "by_default" if settings.python else None
         named = settings.function
         if settings.python:
             if not isinstance(named, str) or not all(named.rpartition(":")[::2]):
@@ -77,12 +78,23 @@ class PythonConnector(Connector[PythonSettings]):
         return f"imported {self.settings.function}"
 
     def refusal(self, *, recorded_tools: bool, continues: bool) -> str | None:
-        if self.settings.python and (recorded_tools or continues):
+        if (
+            self.settings.python
+            and (recorded_tools or continues)
+            and not (recorded_tools and self.uses_proxy)
+        ):
             try:
                 self.replays = "if_stated" if self._takes_context else None
             except AgentFailed as error:
                 return str(error)
         return super().refusal(recorded_tools=recorded_tools, continues=continues)
+
+    def _ways_to_replay(self) -> list[str]:
+        alone = "To replay it unchanged, set `python` to its interpreter, so that it has a process of its own"
+        return [*([] if self.settings.python else [alone]), *super()._ways_to_replay()]
+
+    def environment(self) -> dict[str, str]:
+        return agent_environment(Context(), self.settings.env)
 
     async def end_conversation(self, conversation_id: str) -> None:
         self._before_pause.pop(conversation_id, None)

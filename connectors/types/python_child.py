@@ -2,6 +2,7 @@
 
 It runs where spanjudge is not installed, on Python 3.9 or later, so it imports only the standard library.
 Each line of its input is a call. Each line of its output is `{"text"}`, `{"step"}`, `{"replay"}` or its end.
+A line `{"borrow"}` is answered at once, with a recording or null.
 """
 
 from __future__ import annotations
@@ -107,11 +108,13 @@ def _in_trace(traceparent: str | None) -> Iterator[None]:
 
 
 class _Agent:
-    def __init__(self, reference: str, send: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(
+        self, reference: str, send: Callable[[dict[str, Any]], None], read: Callable[[], bytes]
+    ) -> None:
         module, _, name = reference.rpartition(":")
         self._function = attrgetter(name)(importlib.import_module(module))
         self.with_context = caller_with_context(self._function)
-        self._send = send
+        self._send, self._read = send, read
         self._loop = asyncio.new_event_loop()  # One for all turns, since async clients are tied to it.
         self._replay = runpy.run_path(str(Path(__file__).parents[1] / "replay.py"))
         self._tools: Any = None
@@ -119,7 +122,7 @@ class _Agent:
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
         if request["recordings"] is not None and not self._tools:
             self._tools = self._replay["RecordedTools"](
-                request["recordings"], lambda event: self._send({"replay": event})
+                request["recordings"], lambda event: self._send({"replay": event}), self._borrow
             )
         try:
             if not self.with_context and request["needs_context"]:
@@ -128,6 +131,10 @@ class _Agent:
                 return {"returned": _portable(self._invoke(request), request["attributes"])}
         except Exception as error:
             return _failure(error)
+
+    def _borrow(self, *call: Any) -> Any:
+        self._send({"borrow": call})
+        return json.loads(self._read() or "null")
 
     def _invoke(self, request: dict[str, Any]) -> Any:
         prompt = request["prompt"]
@@ -182,7 +189,7 @@ def main(reference: str) -> None:
 
     sys.path.insert(0, str(Path.cwd()))
     try:
-        agent = _Agent(reference, send)
+        agent = _Agent(reference, send, requests.readline)
     except Exception as error:
         failure = _failure(error)
         send(failure | {"error": f"cannot load {reference} in {sys.executable}: {failure['error']}"})

@@ -13,7 +13,7 @@ from ...model.values import plain_json
 from ..context import Context
 from ..frameworks import READ_ATTRIBUTES
 from ..recorder import Recorder
-from ..replay import add_event, all_recordings
+from ..replay import add_event, all_recordings, borrow
 from ..result import AgentFailed
 from ..transport.process import Exit, run_program
 from . import python_child
@@ -89,6 +89,9 @@ class AgentProcess:
                 self.takes_context = reply["takes_context"]
             elif "replay" in reply and context.recorded_tools:
                 add_event(context.recorded_tools, reply["replay"])
+            elif "borrow" in reply and context.recorded_tools:
+                lent = await asyncio.to_thread(borrow, context.recorded_tools, *reply["borrow"])
+                self._input.result().write(json.dumps(lent).encode() + b"\n")
             elif reply:
                 if "error" in reply:
                     recorder.result.metadata["traceback"] = reply["traceback"]

@@ -153,12 +153,12 @@ def test_what_a_python_agent_does_after_diverging_is_not_judged(cli, python):
 def test_an_agent_that_cannot_replay_is_refused_before_anything_runs(cli, kind):
     agent = python_agent(cli.folder, "def answer(prompt): open('ran', 'w').close()", replay="context")
     agent = {
-        "command": {"type": "command", "command": ["touch", "ran"]},
+        "command": {"type": "command", "command": ["touch", "ran"], "replay": "context"},
         "here": agent,
         "own interpreter": agent | {"python": sys.executable},
     }[kind]
     cases = [{"id": "plain", "input": "Hi"}, {"id": "replayed", "input": "Hi", "recorded_tools": []}]
-    assert "cannot be given `recorded_tools`" in cli.complaint(
+    assert "could run its real tools in a replay" in cli.complaint(
         "run", write_suite(cli.folder, {"a": agent}, cases)
     )
     assert not (cli.folder / "ran").exists()

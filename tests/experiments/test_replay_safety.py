@@ -57,9 +57,8 @@ def real_calls(cli):
     return (log.read_text().split()) if (log := cli.folder / "REAL").exists() else []
 
 
-@pytest.mark.parametrize("python", [None, sys.executable])
-def test_taking_a_context_is_no_promise_to_replay(cli, python):
-    assert "`replay: context`" in cli.complaint("run", suite(cli, "real('get')", replay=None, python=python))
+def test_taking_a_context_is_no_promise_to_replay(cli):
+    assert "`replay: context`" in cli.complaint("run", suite(cli, "real('get')", replay=None))
     assert real_calls(cli) == []
 
 

@@ -1,0 +1,1 @@
+"""Replay through the model's API: spanjudge stands between an unchanged agent and its model."""

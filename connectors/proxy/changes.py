@@ -1,0 +1,49 @@
+"""Changes to the prompt in a request, so that a fix can be tried before anybody edits the agent."""
+
+from ..settings import ProxySettings
+from .api import Api, Data
+
+
+def wanted_changes(settings: ProxySettings) -> list[str]:
+    """A name for each change."""
+    return [
+        *(key for key in ("system", "add_to_system") if getattr(settings, key) is not None),
+        *(f"replace_in_system: {old}" for old in settings.replace_in_system),
+        *(f"tool_descriptions: {name}" for name in settings.tool_descriptions),
+    ]
+
+
+def system_prompt(api: Api, request: Data) -> str:
+    return "\n\n".join(holder[key] for holder, key in api.instructions(request))
+
+
+def apply_changes(api: Api, request: Data, settings: ProxySettings) -> set[str]:
+    """Changes the request. Returns the names of the changes that fitted it."""
+    applied: set[str] = set()
+    if settings.only_where and settings.only_where not in system_prompt(api, request):
+        return applied
+    for function in api.functions(request):
+        if (name := str(function.get("name"))) in settings.tool_descriptions:
+            function["description"] = settings.tool_descriptions[name]
+            applied.add(f"tool_descriptions: {name}")
+    if settings.system is not None:
+        # Later system messages hold what the agent adds for this request, such as documents.
+        _rewrite(api, request, settings.system, keep=False)
+        applied.add("system")
+    for holder, key in api.instructions(request):
+        for old, new in settings.replace_in_system.items():
+            if old in holder[key]:
+                holder[key] = holder[key].replace(old, new)
+                applied.add(f"replace_in_system: {old}")
+    if settings.add_to_system is not None:
+        _rewrite(api, request, settings.add_to_system, keep=True)
+        applied.add("add_to_system")
+    return applied
+
+
+def _rewrite(api: Api, request: Data, text: str, *, keep: bool) -> None:
+    if texts := api.instructions(request):
+        holder, key = texts[0]
+        holder[key] = f"{holder[key]}\n\n{text}" if keep else text
+    else:
+        api.add_instructions(request, text)
