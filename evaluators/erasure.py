@@ -11,7 +11,7 @@ from .judge.asking import ModelEvaluator
 from .judge.stored_prompt import recipe_in_place_of, recipe_of
 from .registry import EVALUATORS
 
-REMOVED = "the reasons were removed with an earlier turn"
+REMOVED = "the reasons were removed with another run"
 
 # The details of a model's score, or of a diagnosis, that hold no text of another run.
 _OF_ITS_OWN_RUN = (

@@ -1,11 +1,10 @@
 """A job keeps its query, and a query may name a user or quote a run. So it goes when those runs do."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
 from ..model.errors import BadInput
-from ..store.conditions import AllOf, AnyOf, Condition, Equals, Not, Pattern, Phrase
+from ..store.conditions import Condition, Equals, Pattern, Phrase, leaves
 from .jobs import list_jobs
 from .project import Project
 
@@ -23,19 +22,12 @@ def forget_unmatched_queries(project: Project) -> None:
         query = (job.model_extra or {}).get("where")
         if query and query != REMOVED and job.state != "running":
             with suppress(BadInput):  # Redaction has made it no query.
-                if any(map(is_unmatched, _names_and_words(store.parse(query)))):
+                if any(map(is_unmatched, filter(_is_a_name_or_a_word, leaves(store.parse(query))))):
                     job.model_copy(update={"where": REMOVED}).save(project, is_alive=False)
 
 
-def _names_and_words(condition: Condition) -> Iterator[Condition]:
-    if isinstance(condition, AllOf | AnyOf):
-        for part in condition.parts:
-            yield from _names_and_words(part)
-    elif isinstance(condition, Not):
-        yield from _names_and_words(condition.part)
-    elif isinstance(condition, Phrase):
-        yield condition
-    elif isinstance(condition, Equals | Pattern):
-        field = condition.field
-        if field.attribute or (field.kind == "keyword" and field.name not in _OUR_OWN_WORDS):
-            yield condition
+def _is_a_name_or_a_word(clause: Condition) -> bool:
+    if isinstance(clause, Equals | Pattern):
+        field = clause.field
+        return field.attribute or (field.kind == "keyword" and field.name not in _OUR_OWN_WORDS)
+    return isinstance(clause, Phrase)

@@ -21,6 +21,7 @@ from ..model.staleness import Stamps
 from ..model.usage import Tokens, Usage, summed_usage
 from ..project.deletion import REPLY
 from ..project.project import Project
+from ..project.quotes import note_examples
 from ..store.conversations import MAX_TURNS, RECENT_TURNS, SharedTurns
 from .pricing import model_cost
 from .reply_cache import ReplyCache
@@ -142,6 +143,8 @@ class _StoredContext(Context):
 
     async def _example_runs(self, ids: Sequence[str]) -> list[Run]:
         runs = await asyncio.to_thread(self._project.store.read_runs, ids) if ids else []
+        if runs:
+            await asyncio.to_thread(note_examples, self._project.store, [run.id for run in runs])
         self._quoted.update(run.id for run in runs)
         return runs
 

@@ -1,5 +1,6 @@
 """A parsed query. Each store compiles these to its own language."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
@@ -86,6 +87,16 @@ OF_LAUNCHES = frozenset(
     RUN_FIELDS[name]
     for name in ("experiment", "experiment_id", "connector", "case_id", "trial", "labels", "id", "trace_ids")
 )
+
+
+def leaves(condition: Condition) -> Iterator[FieldCondition | Phrase]:
+    if isinstance(condition, AllOf | AnyOf):
+        for part in condition.parts:
+            yield from leaves(part)
+    elif isinstance(condition, Not):
+        yield from leaves(condition.part)
+    else:
+        yield condition
 
 
 def is_production(run: Run) -> bool:

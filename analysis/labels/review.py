@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ...model.errors import BadInput
 from ...model.run import Run
 from ...store.base import Store
-from ...store.conditions import AllOf, AnyOf, Condition, Not, Phrase
-from ...store.fields import RUN_FIELDS, Field
+from ...store.conditions import Phrase, leaves
+from ...store.fields import RUN_FIELDS
 from ...store.query import both, clause
 
 VERDICTS = ("pass", "fail")
@@ -36,23 +36,13 @@ def check_calibration(store: Store, where: str, score: str, label: str) -> None:
     """Under `verdict:pass`, a run that a person fails would leave the query, and the rest all agree."""
     if score == label:
         raise BadInput(f"{score!r} cannot be calibrated against itself")
-    for field in _fields_in(store.parse(where)):
+    for field in (one.field for one in leaves(store.parse(where)) if not isinstance(one, Phrase)):
         if field.score == label or field in _CHANGED_BY_LABELS:
             name = f"scores.{label}" if field.score else field.name
             raise BadInput(
                 f"a label changes `{name}`, so a query that uses it would bias the agreement; "
                 f"leave it out, or use scores.{score}.status"
             )
-
-
-def _fields_in(condition: Condition) -> Iterator[Field]:
-    if isinstance(condition, AllOf | AnyOf):
-        for part in condition.parts:
-            yield from _fields_in(part)
-    elif isinstance(condition, Not):
-        yield from _fields_in(condition.part)
-    elif not isinstance(condition, Phrase):
-        yield condition.field
 
 
 def newest_first(store: Store, where: str) -> Iterator[Run]:

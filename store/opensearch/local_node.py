@@ -184,7 +184,11 @@ class LocalNode:
 def _free_port(port: int) -> int:
     for candidate in () if port else random.SystemRandom().sample(_QUIET_PORTS, 20):
         with suppress(BadInput):
-            return _free_port(candidate)
+            return _probed(candidate)
+    return _probed(port)
+
+
+def _probed(port: int) -> int:
     try:
         with socket.create_server(("127.0.0.1", port)) as probe:
             return int(probe.getsockname()[1])

@@ -67,7 +67,14 @@ def test_guidelines_are_learnt_from_some_cases_and_measured_on_the_others(projec
 
     (example,) = found["proposed"]["examples"]
     assert example["verdict"] == "fail" and "Answer" not in (tmp_path / found["file"]).read_text()
+
+    def guided():
+        scores = project.store.read_scores([run.id for run in runs if run.id != example["run"]])
+        return [one.score for one in scores if example["run"] in (one.score.quoted_runs or ())]
+
+    assert guided()
     cli("runs", "delete", "--where", f"id:{example['run']}")
+    assert not guided() and project.store.count_runs(project.store.parse("scores.good.status:fail"))
     assert not any("No dates." in str(one.body) for one in project.store.find_documents("reply"))
 
 
