@@ -106,6 +106,7 @@ class _Running:
             self._faults[name] = (time.monotonic(), str(error))
             raise
         self._opened.enter_context(served.project)
+        served.project.intake.doubt_store()  # So its indices are checked, as the default project's are.
         self._builders.add(served.project.settings)
         served.start(loops)
         return served

@@ -1,5 +1,6 @@
 """The routes of the API, the pages, and errors as one line of JSON."""
 
+import copy
 import logging
 from importlib.metadata import version
 
@@ -8,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
+from starlette.datastructures import State
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -51,7 +53,16 @@ class Problem(BaseModel):
     error: str
 
 
-def create_app(site: Site) -> FastAPI:
+def for_project(routes: FastAPI, site: Site) -> FastAPI:
+    """A shallow copy, since the routes take megabytes. All that a project keeps is in its own `state`."""
+    app = copy.copy(routes)
+    app.state = State()
+    app.state.site, app.state.open_runs = site, OpenRuns(site.project)
+    app.state.review_queues = ReviewQueues(site.project)
+    return app
+
+
+def create_app() -> FastAPI:
     app = FastAPI(
         title="spanjudge",
         version=version("spanjudge"),
@@ -63,8 +74,6 @@ def create_app(site: Site) -> FastAPI:
         # An agent that runs in this process must not find our requests among its own spans.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.site, app.state.open_runs = site, OpenRuns(site.project)
-    app.state.review_queues = ReviewQueues(site.project)
     api = APIRouter(
         prefix="/api",
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # For the schema. `Access` does the checking.

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -18,6 +18,9 @@ from ..project.projects import Projects
 from ..project.settings import settings_of
 from .access import Access, Refused, guarded
 from .site import Site
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 _log = logging.getLogger("spanjudge.web")
 
@@ -52,6 +55,7 @@ class _Applications:
 
     def __init__(self, open_site: Callable[[str], Site]) -> None:
         self._open_site, self._opening = open_site, asyncio.Lock()
+        self._routes: FastAPI | None = None
         self._apps: dict[str, ASGIApp] = {}
         self.sites: list[Site] = []
 
@@ -60,7 +64,7 @@ class _Applications:
         await (self._apps.get(name) or await self._opened(name))(scope, receive, send)
 
     async def _opened(self, name: str) -> ASGIApp:
-        from .app import create_app
+        from .app import create_app, for_project
 
         async with self._opening:
             if name not in self._apps:
@@ -72,7 +76,8 @@ class _Applications:
                         503, "the project's settings have a fault; the server's log names it"
                     ).response()
                 self.sites.append(site)
-                self._apps[name] = create_app(site)
+                self._routes = self._routes or create_app()
+                self._apps[name] = for_project(self._routes, site)
             return self._apps[name]
 
 

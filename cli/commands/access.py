@@ -48,6 +48,7 @@ def create_project(
         print_json(made)
     else:
         print(f"Made the project {name}. Its settings go in {made['settings']}.")
+        note("A running `serve` takes it up as it is, and must be restarted to see later settings.")
         note(f"Next: spanjudge keys create --project {name} --role ingest")
 
 

@@ -12,12 +12,14 @@ from sites import refusal
 from teams import bearer, collector_of, two_projects, write_settings
 from traces import put_runs
 
+from spanjudge.access import audit
 from spanjudge.access.register import change_register
 from spanjudge.model.errors import BadInput
 from spanjudge.project.project import Project, open_project
 from spanjudge.project.settings import Settings, load_server_settings, settings_of
 from spanjudge.service import door
 from spanjudge.service.dashboards.saved_objects import ndjson
+from spanjudge.service.served import _audit_settings
 
 
 @pytest.fixture(autouse=True)
@@ -198,3 +200,17 @@ def test_dashboards_objects_are_each_projects_own_and_link_to_it(opensearch, cli
     ids = [{json.loads(line)["id"] for line in text.splitlines()} for text in (of_home, of_shop)]
     assert not ids[0] & ids[1] and f"{opensearch.prefix}-runs" not in of_shop
     assert "/runs/{{value}}?project=shop" in of_shop and "?project" not in of_home
+
+
+def test_serve_records_which_sections_of_the_settings_have_changed(tmp_path):
+    for settings in (
+        "{}",
+        "retention: {days: 9}\nspan_wait: 1",
+        "retention: {days: 9}\nspan_wait: 1",
+        "span_wait: 1",
+    ):
+        (config := tmp_path / "spanjudge.yaml").write_text(settings)
+        with open_project(config=config) as project:
+            _audit_settings(project)
+            changes = [entry.subject for entry in audit.entries(project.store, "default", 9)]
+    assert changes == ["retention", "retention, span_wait"]

@@ -11,6 +11,7 @@ from suites import python_agent, write_suite
 from traces import put_runs
 from troubles import ago, failing
 
+from spanjudge.access import audit
 from spanjudge.jobs import api
 from spanjudge.web.mcp.server import mcp_server
 
@@ -161,6 +162,8 @@ def test_cases_are_added_to_a_file_of_the_project_only(local, change, tmp_path, 
         assert "outside the project" in change.refusal("save_cases", file=file)
     assert "cases are written as" in change.refusal("save_cases", file="agent.py")
     assert not list(outside.iterdir())
+    logged = [(one.who.endswith(" (mcp)"), one.action) for one in audit.entries(local.store, "default", 9)]
+    assert logged == [(True, "case.save")] * 2
 
 
 @pytest.mark.slow

@@ -109,8 +109,10 @@ def save_rubric(site: ThisSite, grant: ThisGrant, draft: RubricDraft) -> Rubric:
 def _file_for(site: Site, grant: Grant, draft: RubricDraft) -> RubricFile:
     """`${NAME}` would bring a secret from the server's environment into a prompt, and so into a score."""
     file = _file(site, draft.file)
-    written = {text for rubric in file.rubrics() for text in (rubric.name, *rubric.criteria)}
-    if not grant.caller.is_operator and any("${" in text for text in {draft.name, *draft.criteria} - written):
+    saved = file.rubrics()
+    new = {draft.name} - {rubric.name for rubric in saved}
+    new |= set(draft.criteria) - {text for rubric in saved for text in rubric.criteria}
+    if not grant.caller.is_operator and any("${" in text for text in new):
         raise Refused(403, "`${` names a variable of the server, which only its operator may do")
     return file
 
