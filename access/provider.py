@@ -62,11 +62,13 @@ class Provider:
             verifier, nonce = _derived(attempt, "code_verifier"), _derived(attempt, "nonce")
             token = await self._client.fetch_access_token(back, code=code, code_verifier=verifier)
             wanted = {"iss": metadata["issuer"], "aud": self._settings.client_id, "nonce": nonce}
-            options = {claim: {"essential": True, "value": value} for claim, value in wanted.items()}
+            options: dict[str, Any] = {
+                claim: {"essential": True, "value": value} for claim, value in wanted.items()
+            }
             claims = await self._client.parse_id_token(token, nonce, options, leeway=_CLOCK_SKEW_SECONDS)
             if not claims:
                 raise BadInput("the provider gave no ID token")
-            more = {}
+            more: Mapping[str, Any] = {}
             if "userinfo_endpoint" in metadata and not {"email", self._settings.groups_claim} <= set(claims):
                 more = await self._client.userinfo(token={**token, "userinfo": claims})  # It compares `sub`.
             return self._person(claims, more)

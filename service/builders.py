@@ -100,7 +100,8 @@ class Builders:
                 for one in self._processes:
                     untold = self._projects[one.projects :]
                     one.projects += len(untold)
-                    for message in (*untold, *with_news):
+                    messages: list[Settings | str] = [*untold, *with_news]
+                    for message in messages:
                         one.send(message)
         return 0.05 if self.has_backlog else 0.5
 

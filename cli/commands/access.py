@@ -183,11 +183,15 @@ def _print(rows: Sequence[dict[str, Any]], as_json: bool, noun: str) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    for name, description, commands in (
-        ("projects", "Keep teams apart on one server.", {"create": create_project, "list": list_projects}),
-        ("keys", "Make and revoke keys.", {"create": create_key, "list": list_keys, "revoke": revoke_key}),
-        ("people", "Say who may sign in.", {"add": add_person, "list": list_people, "remove": remove_person}),
-        ("audit", "See who did what.", {"list": list_audit}),
-    ):
-        for verb, command in commands.items():
-            group(app, name, description).command(verb)(command)
+    projects = group(app, "projects", "Keep teams apart on one server.")
+    projects.command("create")(create_project)
+    projects.command("list")(list_projects)
+    keys = group(app, "keys", "Make and revoke keys.")
+    keys.command("create")(create_key)
+    keys.command("list")(list_keys)
+    keys.command("revoke")(revoke_key)
+    people = group(app, "people", "Say who may sign in.")
+    people.command("add")(add_person)
+    people.command("list")(list_people)
+    people.command("remove")(remove_person)
+    group(app, "audit", "See who did what.").command("list")(list_audit)

@@ -10,6 +10,7 @@ import { signIn, signOut } from "./sign_in.js";
 
 const NOBODY = { role: "none", may: [], who: null, projects: [] };
 
+/** @type {Record<string, any>} */
 export const session = { ...NOBODY };
 
 /** Whether the caller has this role, or one that includes it. The server decides; this only hides what would fail. */
