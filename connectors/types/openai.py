@@ -13,7 +13,7 @@ from ...model.usage import Usage
 from ...model.values import Json
 from ..chat import Message
 from ..context import Context, chat_messages, function_schemas
-from ..proxy.changes import apply_changes
+from ..proxy.changes import apply_changes, wanted_changes
 from ..proxy.chat_api import ChatApi
 from ..recorder import Recorder
 from ..replayed_run import recorded_answer
@@ -122,7 +122,9 @@ class OpenAIConnector(WebConnector[OpenAISettings]):
         request = {key: value for key, value in request.items() if value is not None}
         if context.recorded_tools:
             request = copy.deepcopy(request)
-            apply_changes(ChatApi(), request, settings.proxy)
+            applied = apply_changes(ChatApi(), request, settings.proxy)
+            if unapplied := [name for name in wanted_changes(settings.proxy) if name not in applied]:
+                raise AgentFailed(f"the change {unapplied[0]!r} does not fit the request (`proxy`)")
         reading = (recorder, names, "tools" in request, bool(context.recorded_tools))
         if (asked := (str(request.get("model")), "tools" in request)) not in self._sent_to_responses:
             try:

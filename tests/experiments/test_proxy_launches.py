@@ -194,6 +194,14 @@ def test_a_change_is_tried_from_python_within_a_budget(project, api, tmp_path, m
     assert budget.spent_usd == pytest.approx(sum(run.usage.cost_usd for run in played.runs))
 
 
+def test_a_bare_model_takes_a_change_that_fits(cli, api):
+    bare = {"type": "openai", "url": f"{api.url}/v1", "model": "gpt-4o-mini"}
+    agents = {old: changed_agent(bare, replace_in_system={old: "Sure"}) for old in ("Maybe", "Other")}
+    cli("run", write_suite(cli.folder, agents, [CASE | {"system": "Maybe. ", "recorded_tools": [GET]}]))
+    ends = {run.agent: (run.status, run.output) for run in whole_runs(cli)}
+    assert ends == {"Maybe": ("ok", "Sure. It is shipped."), "Other": ("error", None)}
+
+
 def test_a_change_that_could_not_reach_the_agent_is_refused(cli, api):
     agents = {"a": agent(cli.folder, api, proxy={"system": "New."})}
     assert "only in a replay" in cli.complaint("run", write_suite(cli.folder, agents))

@@ -152,7 +152,7 @@ def test_the_demos_agents_are_offered_but_not_changed(serve):
 
 def test_replay_is_a_choice_that_is_not_made_for_the_user():
     field = next(field for field in form_fields(AgentSettings) if field.name == "replay")
-    assert (field.control, field.choices, field.default) == ("choice", ["context"], None)
+    assert (field.control, field.choices, field.default) == ("choice", ["proxy", "context"], None)
 
 
 def test_a_connection_is_tested_with_unsaved_settings_and_saved_secrets(serve):
