@@ -40,6 +40,8 @@ _OTHERS: dict[Kind, str] = {
     "signal": "other signals",
     "habit": "other broken habits",
     "shift": "other shifts",
+    "topic": "other new or growing topics",
+    "question": "hits of other questions",
 }
 
 

@@ -99,6 +99,7 @@ class Run(BaseModel):
     scores: dict[str, Score] = Field(default_factory=dict)
     diagnosis: Diagnosis | None = None
     findings: list[str] = Field(default_factory=list)
+    topic: str | None = None  # The id of what its user asks for.
     annotations: list[Annotation] = Field(default_factory=list)
 
     _behind: dict[str, Score] | None = PrivateAttr(None)  # Labels, the diagnosis and retired scores.

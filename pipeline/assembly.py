@@ -299,6 +299,7 @@ def _blank(trace_id: str, own: Evidence, last: Build | None) -> Build:
         version=last.version if last else None,
         roots=_roots(own),
         findings=last.findings if last else [],
+        topic=last.topic if last else None,
     )
 
 

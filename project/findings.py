@@ -16,12 +16,15 @@ from ..store.lease import Lease
 from ..store.queues import FINDINGS
 from ..store.records import StoredDocument
 
-Kind = Literal["crash", "tool_error", "score", "feedback", "diagnosis", "signal", "habit", "shift"]
+Kind = Literal[
+    "crash", "tool_error", "score", "feedback", "diagnosis", "signal", "habit", "shift", "topic", "question"
+]
 State = Literal["open", "resolved", "ignored"]
 
 FINDING_FIELD = RUN_FIELDS["finding"]
 WORDING, HABIT, SHIFT = "finding-wording", "habit", "shift"  # Kinds of documents that go with their runs.
-SILENT: tuple[Kind, ...] = ("signal", "habit", "shift")  # Nothing raised an error, and nobody wrote a check.
+# Nothing raised an error, and nobody wrote a check.
+SILENT: tuple[Kind, ...] = ("signal", "habit", "shift", "topic", "question")
 USUAL_HARM = 0.5
 
 _RECORD, _IGNORED = "finding", "finding-ignored"

@@ -21,7 +21,7 @@ from .without_secrets import without_secrets
 Value = TypeVar("Value")
 
 # A `live` job is one day of a live rule.
-Kind = Literal["reevaluation", "live", "launch", "quick-run"]
+Kind = Literal["reevaluation", "live", "launch", "quick-run", "question"]
 # `stopped` is by its budget. `lost` is never stored: it is a running job whose heartbeat has ceased.
 State = Literal["running", "done", "stopped", "cancelled", "interrupted", "failed", "lost"]
 

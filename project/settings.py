@@ -47,6 +47,12 @@ class FindingsSettings(BaseModel):
     daily_title_budget_usd: float | None = Field(None, ge=0)  # With one, the judge's model writes titles.
 
 
+class TopicsSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str | None = None  # With one, topics are kept without waiting for the first `topics list`.
+
+
 class Web(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -78,6 +84,7 @@ class Settings(BaseModel):
     judge: dict[str, Any] | None = Field(None, repr=False)
     live: list[Any] = Field(default_factory=list, repr=False)  # `serve` reads its rules from these.
     findings: FindingsSettings = Field(default_factory=FindingsSettings)
+    topics: TopicsSettings = Field(default_factory=TopicsSettings)
     alerts: list[Any] = Field(default_factory=list, repr=False)
 
     _file: "YamlFile | None" = PrivateAttr(None)

@@ -172,6 +172,7 @@ class Store(ABC):
         """
         if not builds:
             return WriteResult()
+        _show_topics(builds)
         outcome = self._write_builds(builds)
         self._enqueue([build for build in builds if build.id not in outcome.outdated], are_built=True)
         if refresh:
@@ -371,6 +372,14 @@ class Store(ABC):
     def write_findings(self, builds: Sequence[Build]) -> WriteResult:
         """Store the `findings` of builds that were read with content, unless they have changed since."""
 
+    def write_topics(self, builds: Sequence[Build]) -> WriteResult:
+        """As `write_findings`, for their `topic`."""
+        _show_topics(builds)
+        return self._write_topics(builds)
+
+    @abstractmethod
+    def _write_topics(self, builds: Sequence[Build]) -> WriteResult: ...
+
     def refresh_runs(self) -> None:  # noqa: B027
         """Have queries see every change so far. Without it that may take a second."""
 
@@ -504,6 +513,12 @@ class Store(ABC):
 
 def of_trace(trace_id: str) -> Condition:
     return Equals(RUN_FIELDS["trace_ids"], trace_id)
+
+
+def _show_topics(builds: Sequence[Build]) -> None:
+    for build in builds:
+        if build.run:
+            build.run.topic = build.topic
 
 
 def _key_value(grouping: Grouping, value: Any) -> Any:

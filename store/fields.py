@@ -40,7 +40,7 @@ def _fields(kind: Kind, names: str, *, many: bool = False) -> dict[str, Field]:
 
 _NAMES = (
     "id agent service version environment prompt_id model connector conversation_id user_id experiment "
-    "experiment_id case_id"
+    "experiment_id case_id topic"
 )
 _USAGE = "llm_calls input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost_usd"
 

@@ -106,6 +106,7 @@ class Build:
     format: int = FORMAT_VERSION  # Of the version that made it.
     enrichment: int = ENRICHMENT  # That built it. 0 for a run of format 1 or 2.
     findings: list[str] = field(default_factory=list)  # The run shows them when it is read.
+    topic: str | None = None  # It outlasts a new build, and the run shows it.
     finding_titles: list[str] = field(default_factory=list)  # For Dashboards. They are not read back.
     is_complete: bool = False  # Whether its run was complete when it was stored. Set on reading.
     done_for: set[str] = field(default_factory=set)  # The queues whose work was done before this write.

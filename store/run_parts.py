@@ -56,6 +56,7 @@ class _State(msgspec.Struct):
     is_open: bool = False
     enrichment: int = 0
     split: Split | None = None
+    topic: str | None = None
 
 
 def split_run(run: Run, *, shares_prompt: bool = True) -> RunParts:
@@ -98,6 +99,7 @@ def state_text(build: Build) -> str:
         not (build.run and build.run.complete),
         build.enrichment,
         build.split,
+        build.topic,
     )
     return msgspec.json.encode(state).decode()
 
@@ -120,5 +122,6 @@ def read_build(build_id: str, state_text: str, version: Version, run: Run | None
         enrichment=state.enrichment,
         split=state.split,
         findings=state.findings,
+        topic=state.topic,
         is_complete=not state.is_open,
     )

@@ -347,6 +347,9 @@ class OpenSearchStore(Store):
     def write_findings(self, builds: Sequence[Build]) -> WriteResult:
         return self._write_builds(builds)
 
+    def _write_topics(self, builds: Sequence[Build]) -> WriteResult:
+        return self._write_builds(builds)
+
     def refresh_runs(self) -> None:
         self.cluster.refresh(self.indices.runs)
 

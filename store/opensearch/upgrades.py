@@ -58,6 +58,7 @@ _STEPS: dict[str, dict[str, Json]] = {
             "call_figures": {"type": "keyword", "index": False},
         }
     },
+    "topics": {"runs": {"topic": _KEYWORD}},
     "prompts of members": {"runs": {"member_prompt_ids": _KEYWORD}},
 }
 _TYPED_SEARCH = "words as people type them"

@@ -114,6 +114,12 @@ def update_findings(connection: sqlite3.Connection, number: int, build: Build) -
     connection.execute("UPDATE runs SET finding = ? WHERE number = ?", (json_text(build.findings), number))
 
 
+def update_topic(connection: sqlite3.Connection, number: int, build: Build) -> None:
+    given = (build.topic, number)
+    connection.execute("UPDATE runs SET topic = ? WHERE number = ?", given)
+    connection.execute("UPDATE run_texts SET record = json_set(record, '$.topic', ?) WHERE number = ?", given)
+
+
 def _score_values(run: Run) -> str:
     return json_text(
         {

@@ -41,7 +41,16 @@ from ..shared_texts import keeping_texts, whole_runs
 from .aggregates import aggregate, last_scored, run_values
 from .compression import HEADER, MARK, Compressor, Expander, drop_unowned_bases
 from .database import Database
-from .run_rows import advance, delete_rows, insert_rows, json_text, run_rows, update_findings, update_scores
+from .run_rows import (
+    advance,
+    delete_rows,
+    insert_rows,
+    json_text,
+    run_rows,
+    update_findings,
+    update_scores,
+    update_topic,
+)
 from .where import to_sql
 
 # A list as one parameter, because a statement takes only so many.
@@ -276,6 +285,9 @@ class SqliteStore(Store):
 
     def write_findings(self, builds: Sequence[Build]) -> WriteResult:
         return self._rewrite(builds, update_findings)
+
+    def _write_topics(self, builds: Sequence[Build]) -> WriteResult:
+        return self._rewrite(builds, update_topic)
 
     def _rewrite(
         self, builds: Sequence[Build], update: Callable[[sqlite3.Connection, int, Build], None]

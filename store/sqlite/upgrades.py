@@ -84,6 +84,7 @@ _STEPS = {
         "CREATE INDEX timed_runs_by_agent ON runs (agent, time) WHERE started_at IS NOT NULL",
     ),
     "prompts of members": ("ALTER TABLE runs ADD COLUMN member_prompt_ids TEXT DEFAULT '[]'",),
+    "topics": ("ALTER TABLE runs ADD COLUMN topic TEXT",),
     "kinds of jobs": (
         """UPDATE documents SET body = json_set(
             body,
