@@ -17,7 +17,7 @@ from spanjudge.project.projects import Projects
 from spanjudge.project.settings import Settings
 
 MORE_PROJECTS = 20
-_CALMING_SECONDS, _MEASURED_SECONDS = 20, 60
+_CALMING_SECONDS, _MEASURED_SECONDS = 20, 30  # The second is one whole round of an idle project.
 
 
 def used_once(stack: ExitStack, url: str | None, more: int) -> Server:
