@@ -25,6 +25,7 @@ from .decide.teams import mark_handoffs, name_agents
 from .decide.trajectory import Trajectory, trace_trajectory
 from .decide.unread import find_doubts, is_unread_request, withhold
 from .merge.captures import captured_steps, combined, distinct_captures
+from .merge.proxied import settle_proxied
 from .merge.replay import check_replay
 from .merge.steps import merge_steps
 from .observation import Observation, reason
@@ -125,6 +126,7 @@ def build_run(
         }
     )
     check_replay(run)
+    settle_proxied(run, captures, settings.prices)
     told = prompted(trajectory, tree.nodes)
     run.turns_before = sum(draft.type == "user" for draft in told.history) or None
     if heard:

@@ -1,6 +1,7 @@
 """Signals and habits, from spans to findings, on both stores."""
 
 import json
+from pathlib import Path
 
 import pytest
 from made_runs import call, made_run, scored, stored
@@ -8,6 +9,8 @@ from traces import NOW, SECOND, chat, new_id, put_runs
 from traces import stored as stored_spans
 from troubles import ago, counts, found
 
+from spanjudge.findings.alerts.new_findings import described
+from spanjudge.findings.alerts.rules import AlertRule
 from spanjudge.findings.habits import sample
 from spanjudge.findings.habits.habit import read_habits
 from spanjudge.findings.learning import Learner
@@ -18,7 +21,7 @@ from spanjudge.jobs import api
 from spanjudge.model import BadInput
 from spanjudge.model.prompts import OfferedTool
 from spanjudge.project.deletion import delete_runs
-from spanjudge.project.findings import HABIT, read_learnt
+from spanjudge.project.findings import HABIT, find_record, read_learnt
 from spanjudge.project.project import open_project
 
 SKIPS = "it acts without calling verify_user first"
@@ -204,6 +207,21 @@ def test_a_signal_is_stored_queried_and_ranked_by_harm(project, cli):
     assert "step 2, result of issue_refund" in cli("findings", "show", found(project)[CLAIMS].id).stdout
 
 
+@pytest.mark.parametrize("run", [claim(agent="other"), refund(20, verified=False)], ids=["signal", "habit"])
+def test_an_alert_names_the_kind_and_the_tool_and_nothing_that_was_said(local, run):
+    stored(local, *traffic(), run)
+    (finding,) = found(local).values()
+    text = described(
+        local.store,
+        AlertRule(name="new", when="finding", notify=["json://127.0.0.1"]),
+        find_record(local.store, finding.id),
+    )
+    expected = (
+        "the signal false_claim, about tool issue_refund" if finding.kind == "signal" else "a habit is broken"
+    )
+    assert text.startswith(expected) and "refunded" not in text and "A1020" not in text
+
+
 def test_not_a_problem_outlasts_the_runs(local):
     stored(local, claim())
     set_state(local, found(local)[CLAIMS].id, "ignored")
@@ -250,3 +268,22 @@ def test_what_only_the_spans_show(local, history, reply, reason, tokens, names):
     }
     stored_spans(local, [chat(trace_id := new_id(), "", attributes=attributes)])
     assert [one.name for one in local.store.get_run(trace_id).signals] == names
+
+
+def test_a_real_frameworks_traffic_shows_each_planted_fault_once(cli):
+    """A LangGraph agent on a scripted model. Topics and questions find the two faults that are left out."""
+    folder = Path(__file__).parents[1] / "data" / "traffic" / "shop"
+    faults = {
+        name: set(ids) for name, ids in json.loads((folder / "truth.json").read_text())["faults"].items()
+    }
+    faults["claims"] = faults.pop("claims_refund_never_called") | faults.pop("claims_refund_tool_refused")
+    del faults["new_request_unhandled"], faults["impossible_promise"]
+    cli("import", *folder.glob("*.pb.gz"))
+    shown = []
+    with open_project(cli.folder / ".spanjudge") as project:
+        for finding in found(project).values():
+            runs = set(project.store.run_ids(project.store.parse(finding.where)))
+            shown += [
+                name for name, ids in faults.items() if runs <= ids and len(runs) >= 0.8 * len(ids)
+            ] or ["noise"]
+    assert sorted(shown) == sorted(faults)
