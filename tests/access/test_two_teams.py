@@ -91,6 +91,10 @@ def test_each_team_signs_in_sends_and_reviews_and_sees_nothing_of_the_other(
 
     eve = signed_in(browser, f"{server.web}/runs", "eve", faults)
     expect(eve.get_by_role("alert")).to_contain_text("has no role in any project")
+    eve.goto(f"{server.web}/signed-in?code=anothers&state=anothers&next=//other.test")
+    expect(eve.get_by_role("alert")).to_contain_text("begun somewhere else")
+    assert eve.url == f"{server.web}/runs"
+    eve.close()
     ana = signed_in(browser, f"{server.web}/conversations", "ana", faults)
     bo = signed_in(browser, f"{server.web}/runs", "bo", faults)
     assert ana.url == f"{server.web}/conversations?project=shop"
