@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ..access import audit
 from ..analysis.changes.samples import having
 from ..analysis.changes.versions import VersionChanges, version_changes
 from ..analysis.stats.groups import moment
@@ -146,6 +147,7 @@ def set_state(project: Project, finding_id: str, state: State) -> FindingRecord:
     change["resolved_at"] = project.clock.now() if state == "resolved" else None
     record = change_record(project.store, find_record(project.store, finding_id).id, lambda _: change)
     note_ignored(project.store, record)
+    audit.record(project.store, f"finding.{state}", record.id)
     return record
 
 
@@ -207,11 +209,12 @@ def _views(
     scores: dict[str, Condition] = {}
     for record in shown:
         among = _exposed(store, record, judged.get(record.id, condition), scores)
-        populations[among][record.id] = Seen(*map(int, groups[record.id].values[:2]))
+        first, last = map(int, groups[record.id].values[:2])
+        populations[among][record.id] = Seen(first, last, record.kind == "topic")
     concentrated: dict[str, list[Concentration]] = {}
-    trends: dict[str, Trend] = {}
+    directions: dict[str, Trend] = {}
     for among, own in populations.items():
-        trends |= _trends(store, among, list(own), times, tried)
+        directions |= trends(store, among, list(own), times, tried)
         concentrated |= concentrations(store, among, own, tried, where)
     wordings = read_wordings(store, [record.id for record in shown])
     return [
@@ -224,7 +227,7 @@ def _views(
             last_seen=moment(group.values[1]),
             cost_usd=group.values[2],
             unknown_cost=group.values[3],
-            trend=trends[record.id],
+            trend=directions[record.id],
             concentrated_in=concentrated.get(record.id, []),
             where=both(where, clause("finding", record.id)),
         )
@@ -265,14 +268,20 @@ def _exposed(
     return scores[name]
 
 
-def _trends(
-    store: Store, among: Condition, ids: Sequence[str], times: tuple[int, int], tried: int
-) -> dict[str, Trend]:
+def trends(
+    store: Store,
+    among: Condition,
+    ids: Sequence[Any],
+    times: tuple[int, int],
+    tried: int,
+    field: fields.Field = FINDING_FIELD,
+) -> dict[Any, Trend]:
+    """Of findings, or of another field's values."""
     starts = period_starts(*times)
     periods = Periods(starts.start, starts.step)
     totals = {key[0]: runs for key, runs, _ in store.groups(among, [periods], ())}
-    own = has_finding(ids[0]) if len(ids) == 1 else Exists(FINDING_FIELD)
-    counts = {key: runs for key, runs, _ in store.groups(AllOf((among, own)), [FINDING_FIELD, periods], ())}
+    own = having(field, ids[0]) if len(ids) == 1 else AllOf(()) if None in ids else Exists(field)
+    counts = {key: runs for key, runs, _ in store.groups(AllOf((among, own)), [field, periods], ())}
 
     def share(finding_id: str, since: float) -> Share:
         late = [start for start in starts if start >= since]

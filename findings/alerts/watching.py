@@ -255,7 +255,9 @@ class Watcher:
     def _link(self, path: str, where: str | None) -> str:
         settings = self._project.settings
         site = settings.web.url or url_of(settings.collector, settings.collector.web_port)
-        return site.rstrip("/") + path + (f"?{urlencode({'where': where})}" if where else "")
+        query = {"where": where, "project": settings.project if settings.server is not settings else None}
+        given = urlencode({name: value for name, value in query.items() if value})
+        return site.rstrip("/") + path + (f"?{given}" if given else "")
 
     def _state(self, rule: AlertRule) -> _State:
         stored = self._store.get_document(_KIND, _place(rule))
