@@ -29,7 +29,9 @@ def findings_table(findings: Sequence[Finding]) -> RenderableType:
             f"{finding.runs:,} ({percent(finding.share)})",
             finding.trend.direction,
             _time(finding.first_seen),
-            "\n".join(f"{one.field} {one_line(one.value, 30)}" for one in finding.concentrated_in),
+            "\n".join(
+                f"{one.field} {one_line(one.title or one.value, 30)}" for one in finding.concentrated_in
+            ),
             _state(finding),
         )
     return made
@@ -71,7 +73,8 @@ def show_finding(finding: Finding) -> None:
 
 
 def _concentration(one: Concentration) -> str:
-    text = f"{one.field} {one.value}: {one.runs:,} of {counted(one.of_runs, 'run')} ({percent(one.rate)})"
+    name = one.title or one.value
+    text = f"{one.field} {name}: {one.runs:,} of {counted(one.of_runs, 'run')} ({percent(one.rate)})"
     text += f", against {percent(one.rate_elsewhere)} elsewhere"
     rivals = " and ".join(f"{rival.field} {rival.value}" for rival in one.cannot_tell_from)
     return f"{text}; the runs cannot tell it from {rivals}" if rivals else text

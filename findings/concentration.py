@@ -1,4 +1,4 @@
-"""Where a finding is over-represented: in a version, a model, an agent, a tag or a user.
+"""Where a finding is over-represented: in a version, a model, an agent, a tag, a user or a topic.
 
 Evidence is the log of a likelihood ratio. By Chernoff's bound, chance gives evidence of E at most once in
 e^E tries. A value is named only if its evidence passes what all the values and findings tried could reach
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from ..project.findings import FINDING_FIELD, has_finding
+from ..project.topics import topic_titles
 from ..store.aggregates import Count
 from ..store.base import Store
 from ..store.conditions import AllOf, AnyOf, Condition, Equals, Exists, Range
@@ -21,7 +22,14 @@ from ..store.fields import RUN_FIELDS
 from ..store.query import both, clause
 
 # By the names that are shown. Of values that explain equally well, the earlier field's is named.
-FIELDS = {"agent": "agent", "version": "version", "model": "models", "tag": "tags", "user": "user_id"}
+FIELDS = {
+    "agent": "agent",
+    "version": "version",
+    "model": "models",
+    "tag": "tags",
+    "user": "user_id",
+    "topic": "topic",
+}
 
 _FALSE_ALARMS = 0.01
 _LEAST_RUNS, _LEAST_RATIO, _MOST_TRIED, _MOST_NAMED = 3, 1.5, 8, 3
@@ -31,6 +39,7 @@ _TOLD_APART = math.log(20)
 class Value(BaseModel):
     field: str
     value: str
+    title: str | None = None  # Of a topic.
 
 
 class Concentration(Value):
@@ -63,6 +72,7 @@ class Seen(NamedTuple):
 
     first: int
     last: int
+    is_a_topic: bool = False  # Then it is in that topic by definition.
 
 
 class _Suspect(NamedTuple):
@@ -107,6 +117,8 @@ def concentrations(
             if value in wanted:
                 totals[value] = count
         for (finding_id, value), count in hits.items():
+            if name == "topic" and findings[finding_id].is_a_topic:
+                continue
             needed = math.log(max(1, values) * len(FIELDS) * tried / _FALSE_ALARMS)
             suspect = _Suspect(name, value, Share(count, totals.get(value, count)), needed)
             rest = wholes.get(finding_id, suspect.share).minus(suspect.share)
@@ -149,6 +161,7 @@ class _Inquiry:
             yield Concentration(
                 field=suspect.field,
                 value=suspect.value,
+                title=topic_titles(self._store).get(suspect.value) if suspect.field == "topic" else None,
                 runs=suspect.share.hits,
                 of_runs=suspect.share.runs,
                 rate=suspect.share.rate,

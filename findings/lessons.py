@@ -1,10 +1,11 @@
 """What the traffic has taught, habits and shifts, and the symptoms that these see in a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.run import Run
 from ..project.findings import SHIFT, read_learnt
+from ..project.topics import News
 from ..signals.claims import FALSE_CLAIM
 from ..signals.repeats import REPEATED_CALL
 from ..signals.talk import Signal
@@ -12,13 +13,17 @@ from ..signals.tools import effect_of
 from ..store.base import Store
 from ..store.conditions import is_production
 from .habits.habit import Habit, breaks, read_habits
+from .questions.kept import KeptQuestion, hit_symptoms, kept_questions
 from .shifts import Shift
 from .symptoms import Symptom, of_a_signal, symptoms
+from .topics.news import news_symptoms, read_news
 
 
 class Lessons(NamedTuple):
     habits: list[Habit]
     shifts: list[Shift]
+    news: Mapping[str, News] = {}  # Of topics.
+    questions: Sequence[KeptQuestion] = ()
 
     def symptoms(self, store: Store, runs: Sequence[Run]) -> dict[str, list[Symptom]]:
         """All of each run's. One cause gives one."""
@@ -34,6 +39,10 @@ class Lessons(NamedTuple):
                 own.append(_of_a_habit(habit, signal))
         for run in watched if self.shifts else ():
             found[run.id] += self._of_shifts(run, found[run.id])
+        for run in watched:
+            found[run.id] += news_symptoms(self.news, run)
+        for run_id, symptom in hit_symptoms(store, self.questions, runs):
+            found[run_id].append(symptom)
         return found
 
     def _of_shifts(self, run: Run, known: Sequence[Symptom]) -> Iterator[Symptom]:
@@ -50,7 +59,7 @@ def read_lessons(store: Store) -> Lessons:
     habits = read_habits(store)
     skipped = {(habit.agent, habit.after) for habit in habits if habit.form == "order" and habit.broken}
     shifts = [s for s in read_shifts(store) if s.measure != "tool_use" or (s.agent, s.tool) not in skipped]
-    return Lessons(habits, shifts)
+    return Lessons(habits, shifts, read_news(store), kept_questions(store))
 
 
 def read_shifts(store: Store) -> list[Shift]:

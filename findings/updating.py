@@ -27,6 +27,7 @@ from ..store.records import Build
 from .catalog import Catalog
 from .learning import Learner
 from .lessons import Lessons, read_lessons
+from .topics.updating import update_topics_if_wanted
 
 if TYPE_CHECKING:
     from .by_meaning import MeaningGroups
@@ -73,6 +74,7 @@ class Updater:
         self._prepare()
         try:
             Learner(self._store).catch_up()
+            update_topics_if_wanted(self._project)
             with self._lease.waited_for():
                 self._work(float("inf"))
         except DiskFull as error:

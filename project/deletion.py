@@ -25,6 +25,7 @@ from .project import Project
 from .quotes import erase_quotes
 from .settings import Retention
 from .split_deletion import remove_from_trace
+from .topics import HIT, MEANING, VECTOR, forget_empty_topics
 from .user_data import UserData, find_user_data, names_users, whole_users
 
 REPLY = "judge-reply"  # The kind of document that a cached reply is.
@@ -156,7 +157,8 @@ def _forget_cases(store: Store, cases: Collection[tuple[str, str]]) -> None:
 
 def erase_leftovers(project: Project) -> None:
     """Removes what only deleted runs had a reason to keep, whichever version deleted them."""
-    project.store.delete_orphans([REPLY, WORDING, HABIT, SHIFT])
+    project.store.delete_orphans([REPLY, WORDING, HABIT, SHIFT, MEANING, VECTOR, HIT])
+    forget_empty_topics(project.store)
     forget_empty_findings(project.store)
     forget_unmatched_queries(project)
     project.store.scrub()

@@ -2,9 +2,12 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from ..collector.receiver import Receiver
 from ..findings.learning import Learner
+from ..findings.questions.kept import kept_questions
+from ..findings.topics.updating import TopicUpdater
 from ..findings.updating import Updater
 from ..project.project import Project
 from .builders import Builders
@@ -36,7 +39,27 @@ def watching_steps(
             learner.work()
         return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
 
-    steps = {"findings": group, "learning": learn}
+    def place_in_topics() -> float:
+        nonlocal placed_at
+        started, before = time.monotonic(), placed_at
+        if not topics.is_wanted:
+            return _LEARNING_SECONDS / 2
+        has_more = topics.place_for(_SLICE_SECONDS)
+        placed_at = sum(receiver.accepted.values())
+        if placed_at != before or builders.has_backlog_in(project.settings.project):
+            return _rest_after(started)
+        return 0.1 if has_more else _LEAST_REST_SECONDS
+
+    def learn_topics() -> float:
+        started = time.monotonic()
+        if topics.is_wanted and not builders.has_backlog_in(project.settings.project):
+            topics.learn()
+        return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
+
+    topics, placed_at = TopicUpdater(project), 0
+    steps = {"findings": group, "learning": learn, "topics": place_in_topics, "topic-learning": learn_topics}
+    if project.settings.judge:
+        steps["questions"] = partial(_ask_kept_questions, project)
     if project.settings.findings.embedding_model:
         from ..findings import meaning  # noqa: F401  A missing extra is told at the start.
     if project.settings.findings.daily_title_budget_usd:
@@ -44,6 +67,15 @@ def watching_steps(
     if project.settings.alerts:
         steps["alerts"] = _alerting(project)
     return steps
+
+
+def _ask_kept_questions(project: Project) -> float:
+    if not (questions := kept_questions(project.store)):
+        return _LEARNING_SECONDS / 2
+    from ..findings.questions.live import answer_new_runs
+
+    have_more = [answer_new_runs(project, kept) for kept in questions]
+    return 0.1 if any(have_more) else _LEAST_REST_SECONDS
 
 
 def _titling(project: Project) -> Callable[[], float]:

@@ -34,6 +34,7 @@ from .api import (
     sign_in,
     spans,
     tasks,
+    topics,
 )
 from .open_runs import OpenRuns
 from .pages import add_pages, missing_page
@@ -43,7 +44,7 @@ from .site import Site
 
 _ROUTES = (
     *(session, sign_in, admin, overview, runs, charts, run, spans, reading, conversations, review),
-    *(cases, experiments, agents, quick_runs, tasks, jobs, rubrics),
+    *(cases, experiments, agents, quick_runs, tasks, jobs, rubrics, topics),
 )
 
 _log = logging.getLogger("spanjudge.web")

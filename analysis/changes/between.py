@@ -15,6 +15,7 @@ from .onsets import holds_side_by_side
 from .requests import Requests
 from .samples import Sampled, having, sample, without_rehearsals
 from .setup import setup_changes
+from .topics import topic_changes
 
 _MOST_RUNS, _MOST_AGENTS = 3000, 10
 _AGENT = RUN_FIELDS["agent"]
@@ -52,7 +53,7 @@ def _changes(store: Store, baseline: Condition, candidate: Condition) -> list[Ch
     requests = Requests(store, AnyOf((baseline, candidate)))
     worse = [_change(effect, is_worse=True) for effect in _effects(before, after, requests)]
     better = [_change(effect, is_worse=False) for effect in _effects(after, before, requests)]
-    return [*setup_changes(store, before, after), *worse, *better]
+    return [*setup_changes(store, before, after), *worse, *better, *topic_changes(store, before, after)]
 
 
 def _effects(before: Sequence[Sampled], after: Sequence[Sampled], requests: Requests) -> Iterator[Effect]:

@@ -16,6 +16,7 @@ Kind = Literal[
     "steps",
     "tokens",
     "cost",
+    "topic",
 ]
 
 
@@ -23,7 +24,7 @@ class Change(BaseModel):
     """A changed prompt or tool has a unified `diff`. A changed figure has its values and its `verdict`."""
 
     kind: Kind
-    subject: str  # A tool, a model or a figure.
+    subject: str  # A tool, a model, a figure or a topic's id.
     text: str
     agent: str | None = None  # Only where several agents are on both sides.
     diff: str | None = None

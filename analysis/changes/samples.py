@@ -43,6 +43,7 @@ class Sampled(msgspec.Struct, eq=False):
     models: Sequence[str] = ()
     case_id: str | None = None
     member_prompt_ids: Sequence[str] = ()
+    topic: str | None = None
 
     @property
     def cluster(self) -> str:

@@ -57,6 +57,9 @@ def from_runs(
         list[Expect] | None, typer.Option(help="Expect what each run did: its calls, or its answer.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many, newest first.")] = None,
+    cover_topics: Annotated[
+        bool, typer.Option("--cover-topics", help="Take varied cases from each topic in turn: 3 by default.")
+    ] = False,
     output: CasesOutputOption = None,
     append: AppendOption = False,
     record_tools: RecordToolsOption = False,
@@ -73,7 +76,7 @@ def from_runs(
     check_output(output, append=append)
     expected: list[Expectation] = ["tools" if kind is Expect.TOOLS else "output" for kind in expect or ()]
     with open_project(store, config) as project:
-        made = made_cases(project, where, expected, limit, record_tools, step_named(from_step))
+        made = made_cases(project, where, expected, limit, record_tools, step_named(from_step), cover_topics)
     output_cases(made, project.store.name, output, append=append, as_json=as_json)
 
 

@@ -26,7 +26,7 @@ def list_(
 
     with open_project(store, config) as project:
         jobs = list_jobs(project, limit, None if every_kind else SCORING_KINDS)
-        has_others = not every_kind and list_jobs(project, 1, ("launch", "quick-run"))
+        has_others = not every_kind and list_jobs(project, 1, ("launch", "quick-run", "question"))
     if as_json:
         for job in jobs:
             print_json(job.model_dump(mode="json"))

@@ -72,6 +72,10 @@ def _problem(store: Store, record: FindingRecord, runs: list[Run]) -> str:
         tools = (run.steps[step].tool_name or "" for run, step in steps if step is not None)
         listed = _listed("tool", (tool for tool in tools if _TOOL_NAME.fullmatch(tool)))
         return f"a call of {listed or 'a tool'} fails"
+    if record.kind == "topic":
+        return record.title  # Our own words. The topic's title is kept apart.
+    if record.kind == "question":
+        return "a kept question finds runs"
     if record.kind in SILENT:
         return _silent_problem(store, record)
     if record.kind == "diagnosis":

@@ -18,6 +18,7 @@ from .changes import ChangeTools
 from .figures import FigureTools
 from .replies import NOTICE
 from .runs import RunTools
+from .topics import TopicTools
 
 _INSTRUCTIONS = (
     "spanjudge stores what AI agents did, with scores. To learn why an agent fails: call `findings`, then "
@@ -27,6 +28,7 @@ _INSTRUCTIONS = (
 )
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+_ASKS_A_MODEL = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
 _RUNS_AGENTS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 _LONGEST_ERROR = 1000
 
@@ -67,9 +69,11 @@ def mcp_server(
     runs, figures = RunTools(project), FigureTools(project)
     offer(_READS, runs.search_runs, runs.get_run, runs.read_text)
     offer(_READS, figures.stats, figures.findings, figures.get_finding, figures.report, figures.compare)
-    offer(_READS, figures.habits)
+    topics = TopicTools(project)
+    offer(_READS, figures.habits, topics.topics, topics.similar_runs)
     if allow_writes:
         changes = ChangeTools(project, variables or {})
         offer(_ADDS, changes.label_run, changes.save_cases)
+        offer(_ASKS_A_MODEL, topics.find_runs)
         offer(_RUNS_AGENTS, changes.run_suite)
     return server

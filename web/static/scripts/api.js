@@ -67,3 +67,15 @@ export async function send(method, url, body, options) {
   const response = await request(method, url, body, options);
   return response.status === 204 ? null : response.json();
 }
+
+/** Gives `take` each line of JSON of the answer, as it arrives. */
+export async function stream(url, body, take, signal) {
+  const response = await request("POST", url, body, { signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) take(JSON.parse(line));
+  }
+}

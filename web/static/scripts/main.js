@@ -13,6 +13,8 @@ import { dropKeys, holdKeys, playKeys } from "./typeahead.js";
 const PAGES = [
   ["/overview", "overview", "/overview"],
   ["/findings/{id}", "finding", "/overview"],
+  ["/topics", "topics", "/topics"],
+  ["/find", "find", "/runs"],
   ["/runs", "runs", "/runs"],
   ["/runs/{id}", "run", "/runs"],
   ["/conversations", "conversations", "/conversations"],

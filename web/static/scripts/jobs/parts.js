@@ -14,6 +14,7 @@ export const stateBadge = ({ state }) => h("span.badge", { class: LOOKS[state] ?
 export function jobTitle({ kind, name, rule, evaluators = {} }) {
   if (kind === "launch") return `Run ${name}`;
   if (kind === "quick-run") return `Quick run of ${name}`;
+  if (kind === "question") return `Question: ${name}`;
   if (kind === "live") return `Live rule ${rule}`;
   const names = Object.keys(evaluators).join(", ");
   return names === "@diagnosis" ? "Diagnose" : `Re-evaluate ${names}`;

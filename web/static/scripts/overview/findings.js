@@ -17,7 +17,7 @@ export function partialCost(dollars, unknown) {
   return [cost(dollars), dollars != null && unknown > 0 && h(".sub", `unknown for ${counted(unknown, "run")}`)];
 }
 
-function sparkline({ runs, direction }) {
+export function sparkline({ runs, direction }) {
   const top = Math.max(1, ...runs);
   const bar = (n) => n > 0 && h(".bar.accent", { style: { height: `${(100 * n) / top}%` } });
   return [
@@ -34,7 +34,7 @@ export function findingTable(findings, selection) {
   const concentration = (one) =>
     h(
       "div",
-      runsLink(one.where, `${one.field} ${one.value}`),
+      runsLink(one.where, `${one.field} ${one.title ?? one.value}`),
       h(".sub", `${percent(one.rate)}, and ${percent(one.rate_elsewhere)} elsewhere`),
     );
   const row = (finding) =>

@@ -107,7 +107,7 @@ function concentration(one) {
   const rivals = one.cannot_tell_from.map(({ field, value }) => `${field} ${value}`).join(" and ");
   return h(
     ".entry",
-    runsLink(one.where, h("strong", `${one.field} ${one.value}`)),
+    runsLink(one.where, h("strong", `${one.field} ${one.title ?? one.value}`)),
     h(
       "p",
       `${count(one.runs)} of its ${counted(one.of_runs, "run")} (${percent(one.rate)}), against ${percent(one.rate_elsewhere)} elsewhere.`,

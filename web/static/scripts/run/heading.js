@@ -36,6 +36,7 @@ export function heading(run, neighbours, { badge, label, showKeys }) {
         ),
         run.connector &&
           h("a.button", { href: withQuery("/try", { agent: run.agent, run: run.id }) }, icon("play"), "Run again"),
+        h("a.button", { href: withQuery("/find", { like: run.id }) }, icon("search"), "Similar"),
         button("Save as case", "plus", () => saveAsCase(run)),
         (neighbours.previous || neighbours.next) &&
           h(

@@ -10,6 +10,7 @@ export function queryActions(where) {
   return h(
     ".wrap.query-actions",
     { role: "group", "aria-label": "With these runs" },
+    link("Find", "help", "/find"),
     link("Review", "tag", "/review"),
     link("Try a rubric", "flask", "/rubrics"),
     link("Re-evaluate", "play", "/launch", { kind: "reevaluate" }),
