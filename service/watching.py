@@ -23,6 +23,7 @@ def watching_steps(
 ) -> dict[str, Callable[[], float]]:
     """Raises BadInput for faulty settings."""
     updater, learner, accepted = Updater(project), Learner(project.store), 0
+    topics, placed_at = TopicUpdater(project), 0
 
     def group() -> float:
         nonlocal accepted
@@ -56,7 +57,6 @@ def watching_steps(
             topics.learn()
         return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
 
-    topics, placed_at = TopicUpdater(project), 0
     steps = {"findings": group, "learning": learn, "topics": place_in_topics, "topic-learning": learn_topics}
     if project.settings.judge:
         steps["questions"] = partial(_ask_kept_questions, project)
