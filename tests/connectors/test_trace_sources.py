@@ -56,7 +56,7 @@ def test_the_variable_is_the_default_source(monkeypatch):
     [
         (Response(b"404 page not found", 404), "HTTP 404"),
         (Response(b"<!doctype html>"), "not valid JSON"),
-        (Response({"hello": 1}), "not from Jaeger"),
+        (Response({"hello": 1}), "Jaeger.s traces should have a list of spans"),
     ],
 )
 def test_a_source_that_cannot_say_is_unreachable(response, cause):

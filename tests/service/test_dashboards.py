@@ -268,7 +268,7 @@ def test_discover_is_spared_the_whole_records_and_keeps_the_other_fields(seeded)
             ]
             for body in ({}, {"_source": {"excludes": hidden}})
         )
-        assert shown == [keys - {"stored"} for keys in whole]
+        assert shown == [keys - {"stored", "call_figures"} for keys in whole]
 
 
 def test_every_field_that_is_used_exists_and_suits_its_use(seeded):
