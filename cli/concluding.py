@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from ..analysis.experiments.baseline_file import baseline_lines
-from ..analysis.experiments.gates import Gate, least_rates
+from ..analysis.experiments.gates import Gate, least_rates, named_shares
 from ..analysis.experiments.junit import junit_xml
 from ..analysis.experiments.report import Report, report_on
 from ..analysis.experiments.results import Results
@@ -21,12 +21,21 @@ GATE_FAILED = 1
 
 
 def gate_from_flags(
-    fail_under: list[str] | None, baseline: Results | None, allow: list[str] | None, on_regression: bool
+    fail_under: list[str] | None,
+    baseline: Results | None,
+    allow: list[str] | None,
+    on_regression: bool,
+    max_rise: list[str] | None,
 ) -> Gate | None:
-    if not (fail_under or baseline or allow or on_regression):
+    if not (fail_under or baseline or allow or on_regression or max_rise):
         return None
     allowed = [kind.strip() for kinds in allow or () for kind in kinds.split(",")]
-    return Gate(least_rates(fail_under or ()), baseline, allowed, on_regression)
+    # A bare 20 would allow a rise of 2,000%.
+    usage = "--max-rise takes cost=20% or latency=50%"
+    if bare := next((text for text in max_rise or () if not text.strip().endswith("%")), None):
+        raise BadInput(f"{usage}, not {bare!r}")
+    rises = named_shares(max_rise or (), usage)
+    return Gate(least_rates(fail_under or ()), baseline, allowed, on_regression, rises)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,14 @@ RegressionOption = Annotated[
         help="Exit with 1 if a case always passed in the baseline, and now always fails.",
     ),
 ]
+MaxRiseOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--max-rise",
+        metavar="FIGURE=N%",
+        help="Exit with 1 if cost or latency exceeds the baseline's by more: cost=20%. May be repeated.",
+    ),
+]
 SaveBaselineOption = Annotated[
     Path | None, typer.Option("--save-baseline", metavar="FILE", help="Write the verdicts, for --baseline.")
 ]

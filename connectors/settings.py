@@ -128,6 +128,8 @@ class ProxySettings(_Written):
     """Passages of the system prompt, each with what replaces it."""
     tool_descriptions: dict[str, str] = Field(default_factory=dict)
     """New descriptions, by the tool's name."""
+    as_recorded: bool = False
+    """Uses each case's own `system` and tool descriptions, in the requests that offer its tools."""
     only_where: str | None = None
     """Changes only the requests whose system prompt has this text, such as one agent's of a team."""
 

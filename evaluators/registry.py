@@ -26,6 +26,8 @@ _BUILT_IN = {
     "python": "python:Python",
     "regex": "pattern:Regex",
     "retrieval": "retrieval:Retrieval",
+    "same_work": "same_work:SameWork",
+    "signal": "signal:NoSignal",
     "sourced_arguments": "sourced_arguments:SourcedArguments",
     "tool_errors": "tool_errors:ToolErrors",
     "trajectory": "trajectory:Trajectory",

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..model.run import Run
+from ..model.usage import Usage
 
 
 @dataclass
@@ -18,9 +19,12 @@ class Budget:
 
     def charge_runs(self, runs: Iterable[Run]) -> None:
         for run in runs:
-            self.spent_usd += run.usage.cost_usd or 0.0
-            self.made_calls += run.usage.llm_calls or 0
-            self.unpriced_runs += run.usage.cost_usd is None and bool(run.usage.llm_calls)
+            self.charge(run.usage)
+
+    def charge(self, usage: Usage) -> None:
+        self.spent_usd += usage.cost_usd or 0.0
+        self.made_calls += usage.llm_calls or 0
+        self.unpriced_runs += usage.cost_usd is None and bool(usage.llm_calls)
 
     @property
     def exhausted(self) -> str | None:

@@ -22,7 +22,7 @@ from ..model.values import digest
 from ..project.agents import Agent
 from ..project.deletion import remove
 from ..project.jobs import Job, Progress, run_as_job
-from ..project.launches import Launch, find_launch
+from ..project.launches import Launch, find_launch, git_state
 from ..project.project import Project
 from ..project.suite import Suite
 from ..project.without_secrets import without_secrets
@@ -164,6 +164,7 @@ def _prepare(
         choice={"agents": names, "models": models, "each_model": each_model},
         suite=written,
     )
+    launch.commit, launch.branch = git_state(suite.file.folder)
     return (_continued(earlier, launch) if earlier else launch), agents, evaluators
 
 
@@ -185,6 +186,7 @@ def _continued(earlier: Launch, now: Launch) -> Launch:
         if changed := next((key for key in before if after.get(key, before[key]) != before[key]), None):
             raise BadInput(f"cannot resume {earlier.name!r}: the {kind} {changed!r} has changed; run it anew")
     now.id, now.name, now.started_ns = earlier.id, earlier.name, earlier.started_ns
+    now.commit, now.branch = earlier.commit, earlier.branch
     now.agents = list(dict.fromkeys([*earlier.agents, *now.agents]))
     now.cases = earlier.cases | now.cases
     now.suite["agents"] = earlier.suite["agents"] | now.suite["agents"]

@@ -152,7 +152,7 @@ class Runner:
             dialogue = Dialogue(case, player)
             async with AsyncExitStack() as conversation:
                 if tools and agent.connector.uses_proxy:
-                    opened = self._proxies.open(agent.connector, tools, case.pass_through)
+                    opened = self._proxies.open(agent.connector, tools, case)
                     context.proxy = await conversation.enter_async_context(opened)
                     # Its own prompt and tools are what is tested.
                     context.recorded_tools, context.system, context.tools = None, None, []

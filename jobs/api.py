@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, overload
 from ..analysis.experiments import comparison
 from ..analysis.experiments.comparison import Comparison
 from ..analysis.experiments.gates import EVERY_SCORE, Gate, GateResult, baseline_for
+from ..analysis.experiments.history import History, history
 from ..analysis.experiments.report import Report, report
 from ..analysis.experiments.results import load_results
 from ..analysis.labels.calibration import Calibration, calibrate
@@ -25,10 +26,18 @@ from ..evaluators.registry import create_evaluators
 from ..experiments.asking import ask
 from ..experiments.cases_from_runs import cases_from_runs, finding_cases
 from ..experiments.experiment import Options, run_experiment
+from ..experiments.proving import fixing, proving
+from ..experiments.proving.bench import Order
+from ..experiments.proving.proof import Fix, Proof
 from ..experiments.runner import Runner
 from ..findings import views
 from ..findings.alerts.watching import AlertStatus, Delivery, Watcher
 from ..findings.habits.views import LearntHabit, dismiss_habit, keep_habit, list_habits
+from ..findings.questions.kept import drop_question
+from ..findings.questions.reader import Hit
+from ..findings.questions.search import Search
+from ..findings.questions.similar import similar_runs
+from ..findings.topics.views import Topic, merge_topics, rename_topic
 from ..findings.updating import update_findings
 from ..findings.views import Finding
 from ..formats.case_files import read_cases
@@ -48,6 +57,7 @@ from ..scoring.scorer import Scorer
 from ..scoring.tuning import Tuning
 from . import notebook_layouts  # noqa: F401
 from .blocking import finish
+from .finding_runs import find_runs, topics
 from .judging import ScoringResult, diagnose, reevaluate, tune
 from .notebook import ResultList
 from .reading import export_runs, frame, get_run, runs
@@ -59,12 +69,18 @@ __all__ = [
     "Comparison",
     "Delivery",
     "Finding",
+    "Fix",
     "GateResult",
     "GroupStats",
+    "History",
+    "Hit",
     "LearntHabit",
     "Project",
+    "Proof",
     "Report",
     "ScoringResult",
+    "Search",
+    "Topic",
     "Tuning",
     "UnpairedComparison",
     "alerts",
@@ -74,20 +90,27 @@ __all__ = [
     "compare_runs",
     "diagnose",
     "dismiss_habit",
+    "drop_question",
     "export_runs",
+    "find_runs",
     "finding_cases",
     "findings",
+    "fix",
     "frame",
     "gate",
     "get_finding",
     "get_run",
     "habits",
+    "history",
     "keep_habit",
     "label_run",
+    "merge_topics",
     "open_project",
+    "prove",
     "read_cases",
     "reevaluate",
     "remove_label",
+    "rename_topic",
     "report",
     "retire_score",
     "run_case",
@@ -96,7 +119,9 @@ __all__ = [
     "score_run",
     "send_test_alerts",
     "set_finding_state",
+    "similar_runs",
     "stats",
+    "topics",
     "tune",
 ]
 
@@ -185,14 +210,14 @@ def gate(
     baseline: str | Path | None = None,
     allow: Collection[str] = (),
     fail_on_regression: bool = False,
+    max_rise: Mapping[str, float] | None = None,
 ) -> GateResult:
     """The result is true if it passed, and as text it says why not."""
     results = load_results(project, experiment)
     least = {EVERY_SCORE: fail_under} if isinstance(fail_under, int | float) else fail_under or {}
     earlier = None if baseline is None else baseline_for(project, baseline, results)
-    return Gate(least, earlier, [allow] if isinstance(allow, str) else allow, fail_on_regression).check(
-        results
-    )
+    allowed = [allow] if isinstance(allow, str) else allow
+    return Gate(least, earlier, allowed, fail_on_regression, max_rise or {}).check(results)
 
 
 def compare(project: Project, baseline: str, candidate: str | None = None) -> list[Comparison]:
@@ -246,6 +271,21 @@ def get_finding(project: Project, finding_id: str, *, where: str | None = None) 
     """With examples."""
     finish(asyncio.to_thread(update_findings, project))
     return views.get_finding(project.store, finding_id, where)
+
+
+def prove(project: Project, finding_id: str, agent: str, **options: Any) -> Proof:
+    """What `findings prove` does. The result is true if the verdict is "fixed".
+
+    Options: `baseline`, `where`, `suite`, `cases`, `trials`, `max_cost_usd`, `max_model_calls`, `save`.
+    """
+    return finish(
+        proving.prove(project, validated(Order, {"finding": finding_id, "agent": agent, **options}))
+    )
+
+
+def fix(project: Project, finding_id: str, agent: str, **options: Any) -> Fix:
+    """What `findings fix` does. It takes `attempts`, and the options of `prove` but for `baseline`."""
+    return finish(fixing.fix(project, validated(Order, {"finding": finding_id, "agent": agent, **options})))
 
 
 def set_finding_state(project: Project, finding_id: str, state: State) -> None:

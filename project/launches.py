@@ -1,6 +1,9 @@
 """The stored record of one launch of a suite."""
 
+import os
+import subprocess
 import time
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -27,11 +30,25 @@ class Launch(BaseModel):
     evaluators: dict[str, str]  # Each name, with its fingerprint.
     choice: dict[str, Any]  # The agents and models that were asked for.
     suite: dict[str, Any]  # Its agents, judge and evaluators as written, without secrets.
+    commit: str | None = None  # Of the git repository that its suite is in.
+    branch: str | None = None
 
     def save(self, store: Store) -> None:
         store.put_document(
             StoredDocument(KIND, self.id, self.model_dump(mode="json"), [self.name], self.started_ns)
         )
+
+
+def git_state(folder: Path) -> tuple[str | None, str | None]:
+    """The commit and the branch that are checked out there. CI checks out no branch, but names it."""
+    try:
+        asked = ["git", "rev-parse", "HEAD", "--abbrev-ref", "HEAD"]
+        said = subprocess.run(asked, cwd=folder, capture_output=True, check=True, timeout=10).stdout
+        commit, branch = said.decode(errors="replace").split()
+    except (OSError, subprocess.SubprocessError, ValueError):
+        return None, None
+    named = map(os.environ.get, ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME"))
+    return commit, next(filter(None, named), None) if branch == "HEAD" else branch
 
 
 def find_launch(project: Project, name_or_id: str) -> Launch | None:

@@ -20,7 +20,7 @@ _IS_WAITING = re.compile(
     r"(?i)pending|running|in.?progress|queued|processing|waiting|starting|provisioning|deploying|not.?ready"
     r"|l(?:ä|ae)uft|in.?bearbeitung|ausstehend"
 )
-_MAY_PASS = re.compile(
+MAY_PASS = re.compile(
     r"(?i)time.?out|timed out|\b(?:5\d\d|429)\b|unavailable|rate.?limit|again|retry|connect|busy"
 )
 _DIGITS = re.compile(r"\d+")
@@ -57,7 +57,7 @@ def _rejected_tries(talk: Talk) -> Iterator[Signal]:
 
 
 def _is_rejected(call: ToolCall) -> bool:
-    return call.state != "denied" and is_refused(call) and not _MAY_PASS.search(outcome_text(call)[:500])
+    return call.state != "denied" and is_refused(call) and not MAY_PASS.search(outcome_text(call)[:500])
 
 
 def _same_calls(talk: Talk) -> Iterator[Signal]:

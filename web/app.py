@@ -24,6 +24,7 @@ from .api import (
     experiments,
     jobs,
     overview,
+    proofs,
     quick_runs,
     reading,
     review,
@@ -44,7 +45,7 @@ from .site import Site
 
 _ROUTES = (
     *(session, sign_in, admin, overview, runs, charts, run, spans, reading, conversations, review),
-    *(cases, experiments, agents, quick_runs, tasks, jobs, rubrics, topics),
+    *(cases, experiments, agents, quick_runs, tasks, jobs, proofs, rubrics, topics),
 )
 
 _log = logging.getLogger("spanjudge.web")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ...model.errors import BadInput
 from ...model.validation import choices
-from ...model.wording import brief, counted, first_few
+from ...model.wording import brief, cost, counted, duration, first_few
 from ...project.project import Project
 from .comparison import Comparison, ScoreComparison, compare_results
 from .phrases import percent, rate_text
@@ -53,13 +53,15 @@ class GateResult(BaseModel):
 class Gate:
     """What an experiment must meet to pass.
 
-    `fail_under` holds the least pass rates by score name, where EVERY_SCORE stands for the rest.
+    `fail_under` holds the least pass rates by score name, where EVERY_SCORE stands for the rest. `max_rise`
+    holds by what share `cost` and `latency` may exceed the baseline's.
     """
 
     fail_under: Mapping[str, float] = field(default_factory=dict)
     baseline: Results | None = None
     allow: Collection[str] = ()
     fail_on_regression: bool = False
+    max_rise: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for doubt in self.allow:
@@ -67,6 +69,11 @@ class Gate:
                 raise BadInput(f"cannot allow {doubt!r}; {choices(doubt, (*DOUBTS, UNSTATED, OFF_SCRIPT))}")
         if self.fail_on_regression and not self.baseline:
             raise BadInput("--fail-on-regression needs a --baseline to compare with")
+        for figure, most in self.max_rise.items():
+            if figure not in ("cost", "latency") or not most >= 0:
+                raise BadInput("--max-rise takes cost=20% or latency=50%")
+            if not self.baseline:
+                raise BadInput("--max-rise needs a --baseline to compare with")
         if any(not 0 <= least <= 1 for least in self.fail_under.values()):
             raise BadInput("a least pass rate is between 0 and 1: write 0.9 or 90%")
         if not self.fail_under and not self.baseline:
@@ -166,6 +173,7 @@ class Gate:
         )
         for one in comparisons:
             checks += self._baseline_checks(one, report.agents[one.candidate.agent], tested)
+            checks += (_rise(one, figure, most) for figure, most in self.max_rise.items())
         if not comparisons:
             checks.append(Check(passed=False, message=f"no agent could be compared with {baseline.name}"))
         return comparisons, checks
@@ -200,6 +208,22 @@ class Gate:
                 )
             elif score.baseline.pass_rate is not None or score.baseline.error:
                 yield Check(agent=agent, score=name, passed=allowed, message="no case of it can be compared")
+
+
+def _rise(comparison: Comparison, figure: str, most: float) -> Check:
+    """Over the cases that both sides ran: the mean cost of a run, or the median latency."""
+    efforts, agent = (comparison.baseline_effort, comparison.candidate_effort), comparison.candidate.agent
+    if figure == "cost":
+        before, now = (None if one.cost_usd.unknown else one.cost_usd.mean for one in efforts)
+    else:
+        before, now = (one.latency_ms.p50 if one.latency_ms else None for one in efforts)
+    if before is None or now is None:
+        advice = "the baseline; a file from `runs export` has it, and one from --save-baseline does not"
+        message = f"the {figure} is unknown for runs of {advice if before is None else 'this launch'}"
+        return Check(agent=agent, passed=False, message=message)
+    holds, shown = now <= before * (1 + most) + _ROUNDING, cost if figure == "cost" else duration
+    change = f"the {figure} of a run went from {shown(before)} to {shown(now)}"
+    return Check(agent=agent, passed=holds, message=f"{change}: {'within' if holds else 'over'} +{most:.0%}")
 
 
 def _regressions(cases: Sequence[str]) -> str:
@@ -237,9 +261,13 @@ def baseline_for(project: Project, name: str | Path, results: Results) -> Result
 
 def least_rates(written: Sequence[str]) -> dict[str, float]:
     """Reads the values of `--fail-under`. Each is "0.9", "90%" or "NAME=0.9"."""
+    return named_shares(written, "--fail-under takes 0.9, 90% or NAME=0.9")
+
+
+def named_shares(written: Sequence[str], usage: str) -> dict[str, float]:
     rates = {}
     for text in written:
         if not (found := re.fullmatch(r"(?:(.+)=)?\s*(\d+\.?\d*|\.\d+)\s*(%?)", text.strip())):
-            raise BadInput(f"--fail-under takes 0.9, 90% or NAME=0.9, not {text!r}")
+            raise BadInput(f"{usage}, not {text!r}")
         rates[(found[1] or EVERY_SCORE).strip()] = float(found[2]) / (100 if found[3] else 1)
     return rates

@@ -6,6 +6,7 @@ from typing import Any
 from ...model.wording import UNKNOWN, brief, cost, counted, duration
 from ..experiments.comparison import Comparison, Flip, ScoreComparison
 from ..experiments.gates import GateResult
+from ..experiments.history import History, Moment
 from ..experiments.phrases import cautions, interval_text, percent, points_text
 from ..experiments.report import AgentReport, Effort, Rate, Report, Total
 from .blocks import Bar, Block, Heading, Table, Tone, Words
@@ -187,3 +188,29 @@ def gate_blocks(gate: GateResult) -> Iterator[Block]:
     # A renderer may cut a long table short.
     checks = sorted(gate.checks, key=lambda check: check.passed and len(gate.checks) > _LISTED)
     yield Table((), [[Words("ok", "good") if c.passed else Words("fail", "bad"), str(c)] for c in checks])
+
+
+def history_blocks(history: History) -> Iterator[Block]:
+    yield Heading(history.experiment)
+    yield Table(
+        ["launch", "agent", "pass", "fail", "undecided", "pass rate", "cost of a run", "p50 latency"],
+        [
+            [
+                *(_moment(one.launch), one.agent, one.passed, one.failed, one.undecided),
+                None if one.pass_rate is None else percent(one.pass_rate),
+                *(cost(one.cost_usd), duration(one.latency_ms)),
+            ]
+            for one in history.points
+        ],
+    )
+    if history.failing:
+        rows = [
+            [one.case_id, one.agent, _moment(one.since), _moment(one.last_passed)] for one in history.failing
+        ]
+        yield Table(["failing case", "agent", "since", "last passed"], rows)
+
+
+def _moment(launch: Moment | None) -> str | None:
+    if not launch:
+        return None
+    return " ".join(filter(None, (f"{launch.time:%Y-%m-%d %H:%M}", launch.branch, (launch.commit or "")[:8])))

@@ -1,4 +1,4 @@
-"""`spanjudge report` and `spanjudge compare`."""
+"""`spanjudge report`, `compare` and `history`."""
 
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from ..gate_options import (
     FailUnderOption,
     JunitOption,
     MarkdownOption,
+    MaxRiseOption,
     RegressionOption,
     SaveBaselineOption,
 )
@@ -25,6 +26,7 @@ def report(
     fail_under: FailUnderOption = None,
     baseline: BaselineOption = None,
     fail_on_regression: RegressionOption = False,
+    max_rise: MaxRiseOption = None,
     allow: AllowOption = None,
     save_baseline: SaveBaselineOption = None,
     junit: JunitOption = None,
@@ -51,9 +53,29 @@ def report(
             )
         results = load_results(project, experiment, where=where)
         earlier = None if baseline is None else baseline_for(project, baseline, results)
-        gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression)
+        gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression, max_rise)
         conclusion = Conclusion(as_json, gate, junit, markdown, save_baseline)
         conclusion.draw(results, lambda figures: show(report_blocks(figures)))
+
+
+def history(
+    experiment: Annotated[str, typer.Argument(metavar="EXPERIMENT", help="A name, or EXPERIMENT/AGENT.")],
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """An experiment's pass rate, cost and latency across its launches, and since when each case fails."""
+    from ...analysis.experiments import history as launches
+    from ...analysis.tables.experiments import history_blocks
+    from ...project.project import open_project
+    from ..report_tables import show
+
+    with open_project(store, config) as project:
+        found = launches.history(project, experiment)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        show(history_blocks(found))
 
 
 def compare(
@@ -110,3 +132,4 @@ def compare(
 def register(app: typer.Typer) -> None:
     app.command()(report)
     app.command()(compare)
+    app.command()(history)

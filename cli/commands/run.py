@@ -11,6 +11,7 @@ from ..gate_options import (
     FailUnderOption,
     JunitOption,
     MarkdownOption,
+    MaxRiseOption,
     RegressionOption,
     SaveBaselineOption,
 )
@@ -48,6 +49,7 @@ def run(
     fail_under: FailUnderOption = None,
     baseline: BaselineOption = None,
     fail_on_regression: RegressionOption = False,
+    max_rise: MaxRiseOption = None,
     allow: AllowOption = None,
     save_baseline: SaveBaselineOption = None,
     junit: JunitOption = None,
@@ -83,7 +85,7 @@ def run(
         if baseline is not None:
             resumed = find_launch(project, experiment or suite.name) if resume else None
             earlier = load_baseline(project, baseline, other_than=resumed.id if resumed else None)
-        gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression)
+        gate = gate_from_flags(fail_under, earlier, allow, fail_on_regression, max_rise)
         conclusion = Conclusion(as_json, gate, junit, markdown, save_baseline)
         warn_before_launch(suite, conclusion.gate)
         launched = launch(project, suite, options)

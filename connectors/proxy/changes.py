@@ -1,5 +1,6 @@
 """Changes to the prompt in a request, so that a fix can be tried before anybody edits the agent."""
 
+from ...model.case import Case
 from ..settings import ProxySettings
 from .api import Api, Data
 
@@ -13,6 +14,15 @@ def wanted_changes(settings: ProxySettings) -> list[str]:
     ]
 
 
+def for_case(settings: ProxySettings, case: Case) -> ProxySettings:
+    if not settings.as_recorded:
+        return settings
+    tools = {
+        tool["name"]: tool["description"] for tool in case.tools if {"name", "description"} <= tool.keys()
+    }
+    return settings.model_copy(update={"system": case.system, "tool_descriptions": tools})
+
+
 def system_prompt(api: Api, request: Data) -> str:
     return "\n\n".join(holder[key] for holder, key in api.instructions(request))
 
@@ -22,6 +32,9 @@ def apply_changes(api: Api, request: Data, settings: ProxySettings) -> set[str]:
     applied: set[str] = set()
     if settings.only_where and settings.only_where not in system_prompt(api, request):
         return applied
+    offered = {function.get("name") for function in api.functions(request)}
+    if settings.as_recorded and settings.tool_descriptions and offered.isdisjoint(settings.tool_descriptions):
+        return applied  # It is another agent's of a team, or a side call.
     for function in api.functions(request):
         if (name := str(function.get("name"))) in settings.tool_descriptions:
             function["description"] = settings.tool_descriptions[name]

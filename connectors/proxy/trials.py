@@ -3,14 +3,16 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+from ...model.case import Case
 from ...model.errors import BadInput
 from ..base import Connector
 from ..context import Context
 from ..replay import RecordedTools
+from .changes import for_case
 from .server import ModelProxy
 from .tool_loop import ToolLoop
 from .upstream import Upstream
@@ -29,9 +31,9 @@ class Proxies:
 
     @asynccontextmanager
     async def open(
-        self, connector: Connector[Any], tools: RecordedTools, pass_through: Collection[str]
+        self, connector: Connector[Any], tools: RecordedTools, case: Case
     ) -> AsyncIterator[ModelProxy]:
-        settings = connector.settings.proxy
+        settings = for_case(connector.settings.proxy, case)
         port = settings.port if connector.runs_in == "server" else None
         upstream = Upstream(connector.environment())
         if port and upstream.is_at(port):
@@ -39,7 +41,7 @@ class Proxies:
                 f"spanjudge's own OPENAI_BASE_URL or ANTHROPIC_BASE_URL names port {port}, which is "
                 "the proxy's. Set it to that only for the agent's server"
             )
-        proxy = ModelProxy(ToolLoop(tools, settings, pass_through), upstream, port)
+        proxy = ModelProxy(ToolLoop(tools, settings, case.pass_through), upstream, port)
         async with AsyncExitStack() as stack:
             if port:
                 await stack.enter_async_context(self._ports[port])
@@ -66,7 +68,7 @@ class Proxies:
     async def _probe(self, connector: Connector[Any], model: str | None) -> str | None:
         """The agent gets no reply, so nothing that follows its first model call runs."""
         asked = asyncio.Event()
-        async with self.open(connector, RecordedTools([]), ()) as proxy:
+        async with self.open(connector, RecordedTools([]), Case()) as proxy:
             proxy.on_request = asked.set
             context = Context(
                 model=model,

@@ -4,10 +4,12 @@ import time
 import psutil
 import pytest
 from assistant import assisting
+from careless_shop import OLD, VERIFY, model, store_traffic, write_settings
 from mcp import StdioServerParameters
 from processes import PROGRAM
 from sites import called, trial
 from suites import python_agent, write_suite
+from three_apis import three_apis
 from traces import put_runs
 from troubles import ago, failing
 
@@ -15,7 +17,7 @@ from spanjudge.access import audit
 from spanjudge.jobs import api
 from spanjudge.web.mcp.server import mcp_server
 
-CHANGING = {"label_run", "save_cases", "run_suite"}
+CHANGING = {"label_run", "save_cases", "run_suite", "prove"}
 
 
 @pytest.fixture
@@ -195,3 +197,17 @@ def test_cancelling_the_call_ends_the_suite(change, tmp_path):
     sleeper = psutil.Process(int((tmp_path / "pid").read_text()))
     call.cancel()
     assert not psutil.wait_procs([sleeper], timeout=30)[1]
+
+
+def test_a_check_is_tried_and_a_fix_is_proved(local, change, tmp_path):
+    store_traffic(local)
+    tried = change("try_check", check={"type": "habit", "tool": "refund", "after": "verify_identity"})
+    assert tried["counts"] == {"fail": 4, "pass": 33} and tried["examples"][0]["status"] == "fail"
+    assert not any(run.scores for run in local.store.find_runs())
+    assert "cannot be tried" in change.refusal("try_check", check={"type": "python", "function": "os:getcwd"})
+    assert "environment" in change.refusal("try_check", check={"type": "regex", "pattern": "${HOME}"})
+    finding = next(one["id"] for one in change("findings")["findings"] if one["kind"] == "signal")
+    with three_apis(model) as server:
+        write_settings(tmp_path, server.url, {"old": OLD + VERIFY})
+        assert change("prove", finding=finding, agent="old", cases=1, trials=1)["verdict"] == "not fixed"
+    assert "outside" in change.refusal("prove", finding=finding, agent="old", save="../suite.yaml")

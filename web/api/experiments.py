@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from ...analysis.experiments.alignment import Alignment, align
+from ...analysis.experiments.history import History, history
 from ...analysis.experiments.results import Results, load_results
 from ...analysis.experiments.trials import UNNAMED_AGENT
 from ...analysis.stats.overview import experiment_parts
@@ -87,6 +88,11 @@ def read_experiment(site: ThisSite, name: str) -> ExperimentView:
 @router.get("/ui/verdict-counts", include_in_schema=False)
 def read_verdict_counts(site: ThisSite, key: str) -> dict[str, dict[str, int]]:
     return verdict_counts(_results(site, key))
+
+
+@router.get("/ui/history", include_in_schema=False)
+def read_history(site: ThisSite, key: str) -> History:
+    return history(site.project, key)
 
 
 @router.get("/comparison")

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ from ...formats.case_writer import append_cases, saved_cases, written_format
 from ...model.errors import BadInput
 from ...model.run import labels_of
 from ...model.wording import counted
+from ...project.findings import find_record
 from ...project.project import Project
 from ...scoring import labels
 from .arguments import RunId, Where
@@ -104,10 +106,44 @@ class ChangeTools:
         named = [*(("agent", agent) for agent in agents), ("trials", trials), ("experiment", experiment)]
         flags = [f"--{flag}={value}" for flag, value in named if value]
         audit.record(self._project.store, "suite.run", str(self._in_project(suite)))
-        # A new process tests the agent's code as it is now, not as it was first imported.
+        printed = await self._command(context, "run", "--json", *flags, str(self._in_project(suite)))
+        return report_page(Report.model_validate_json(printed))
+
+    async def prove(
+        self,
+        finding: Annotated[str, Field(description="A finding's id.")],
+        agent: Annotated[str, Field(description="An agent of the settings, or of `suite`.")],
+        context: Context,
+        baseline: Annotated[
+            str, Field(description="The agent as it was. Default: `agent`, with the recorded prompt.")
+        ] = "",
+        suite: Annotated[str, Field(description="A suite whose agents, stubs and evaluators to use.")] = "",
+        cases: Annotated[int, Field(ge=1, le=50, description="Of the finding, and as many healthy.")] = 5,
+        trials: Annotated[int, Field(ge=1, le=100)] = 3,
+        max_cost_usd: Annotated[float, Field(gt=0)] = 5,
+        save: Annotated[str, Field(description="A .yaml file in the project, to keep it as a suite.")] = "",
+    ) -> str:
+        """After you edit an agent: replay a finding's runs and healthy ones on it. It calls the agent's
+        model, and no tool. The verdict is `fixed`, `not fixed`, `broke others` or `cannot tell`."""
+        files = {flag: self._in_project(name) for flag, name in (("suite", suite), ("save", save)) if name}
+        named = {
+            "agent": agent,
+            "baseline": baseline,
+            "cases": cases,
+            "trials": trials,
+            "max-cost": max_cost_usd,
+        }
+        flags = [f"--{flag}={value}" for flag, value in (named | files).items() if value]
+        record = find_record(self._project.store, finding)
+        audit.record(self._project.store, "finding.prove", record.id)
+        return reply(
+            json.loads(await self._command(context, "findings", "prove", "--json", *flags, record.id))
+        )
+
+    async def _command(self, context: Context, *arguments: str) -> bytes:
+        """What it prints. A new process tests the agent's code as it is now, not as it was first imported."""
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "spanjudge.cli", "run", "--json", *flags),
-            self._in_project(suite),
+            *(sys.executable, "-P", "-m", "spanjudge.cli", *arguments),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -127,9 +163,9 @@ class ChangeTools:
                 with anyio.move_on_after(_ENDING_SECONDS, shield=True):
                     await asyncio.wait([ended])
         printed, said, code = ended.result()
-        if code:
+        if code and not (code == 1 and printed):  # With 1, it has printed its verdict.
             raise BadInput(said or f"the run ended with code {code}")
-        return report_page(Report.model_validate_json(printed))
+        return printed
 
     def _in_project(self, name: str) -> Path:
         folder = self._project.settings.folder.resolve()

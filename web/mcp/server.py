@@ -15,6 +15,7 @@ from ...model.validation import choices
 from ...model.wording import brief
 from ...project.project import Project
 from .changes import ChangeTools
+from .checks import CheckTools
 from .figures import FigureTools
 from .replies import NOTICE
 from .runs import RunTools
@@ -71,9 +72,10 @@ def mcp_server(
     offer(_READS, figures.stats, figures.findings, figures.get_finding, figures.report, figures.compare)
     topics = TopicTools(project)
     offer(_READS, figures.habits, topics.topics, topics.similar_runs)
+    offer(_READS, CheckTools(project).try_check)
     if allow_writes:
         changes = ChangeTools(project, variables or {})
         offer(_ADDS, changes.label_run, changes.save_cases)
         offer(_ASKS_A_MODEL, topics.find_runs)
-        offer(_RUNS_AGENTS, changes.run_suite)
+        offer(_RUNS_AGENTS, changes.run_suite, changes.prove)
     return server

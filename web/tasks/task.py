@@ -19,7 +19,7 @@ from ...project.settings import Settings
 from ..access import Refused
 
 Event = dict[str, Any]
-Work = Literal["quick_run", "connection_test", "job", "rubric_trial"]  # The modules beside this one.
+Work = Literal["quick_run", "connection_test", "job", "rubric_trial", "proof"]  # The modules beside this one.
 
 LAST_EVENTS = ("done", "cancelled", "failed")
 

@@ -20,10 +20,11 @@ const real = (name, state) =>
 const result = streamText({
   experimental_telemetry: { isEnabled: true, functionId: "shop" },
   model: openai("gpt-4o-mini"),
-  system: "You help with orders.",
+  system: process.env.SHOP_PROMPT ?? "You help with orders.",
   prompt: readFileSync(0, "utf8"),
   stopWhen: stepCountIs(10),
   tools: { get_order: real("get_order", "paid"), refund: real("refund", "refunded") },
 });
+for await (const _ of result.fullStream); // Its outermost span ends with the stream.
 console.log(await result.text);
 await sdk.shutdown();

@@ -12,11 +12,11 @@ export function changeList(changes) {
     h(
       "li.change",
       h("span.badge", { class: tone(verdict), title: verdict }, kind.replace("_", " ")),
-      diff
-        ? h("details.diff", { open: place < OPEN_DIFFS }, h("summary", text), diff.split("\n").map(line))
-        : h("span", text),
+      diff ? h("details.diff", { open: place < OPEN_DIFFS }, h("summary", text), diffLines(diff)) : h("span", text),
     );
   return h("ul.changes", changes.map(entry));
 }
 
 const line = (text) => h(".diff-line", { class: LOOKS[text[0]] ?? "note" }, h("code", text));
+
+export const diffLines = (diff) => diff.split("\n").map(line);

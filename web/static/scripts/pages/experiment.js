@@ -3,10 +3,11 @@
 import { get, path, withQuery } from "../api.js";
 import { fill, h, refreshing } from "../dom.js";
 import { cautions, changeBadge, ranked, scoreChooser, trialMarks } from "../experiments/grid.js";
+import { historyCard } from "../experiments/history.js";
 import { rate } from "../experiments/rates.js";
 import { cost, count, counted, duration, fullTime, short } from "../format.js";
 import { go } from "../navigation.js";
-import { button, figure, select, table, tag } from "../parts.js";
+import { button, figure, loadInto, select, table, tag } from "../parts.js";
 import { quoted } from "../query.js";
 
 const POLL_MS = 3000;
@@ -16,10 +17,12 @@ export default async function experimentPage({ id, query, signal }) {
   let view = null;
   const choice = { baseline: query.baseline, score: query.score, rows: ROWS_AT_ONCE };
   const [head, notes, agents, cases] = [h(".page-head"), h(".stack"), h(".agent-cards"), h("section.card")];
+  const overTime = h("div");
   const key = () => view.report.experiment_id ?? view.report.experiment;
   const side = (column) => `${key()}/${view.grid.columns[column].agent}`;
 
   function draw(latest) {
+    const isNews = latest.state !== view?.state;
     view = latest;
     const { report, grid, state } = view;
     const where = `${report.experiment_id ? "experiment_id" : "experiment"}:${quoted(key())}`;
@@ -45,6 +48,11 @@ export default async function experimentPage({ id, query, signal }) {
       grid.columns.map((column) => agentCard(column, report.agents[column.agent], view.scores)),
     );
     drawCases();
+    if (isNews && view.launches.some((one) => one.id === key()))
+      loadInto(overTime, async () => {
+        const found = await get("/ui/history", { key: key() }, signal);
+        return (view.launches.length > 1 || found.points[0]?.launch.commit) && historyCard(found);
+      });
   }
 
   function drawCases(change = {}) {
@@ -128,7 +136,7 @@ export default async function experimentPage({ id, query, signal }) {
     () => get(path`/experiments/${view && !id.includes("/") ? key() : id}`, {}, signal),
     draw,
   );
-  return h(".page", head, notes, agents, cases);
+  return h(".page", head, notes, agents, cases, overTime);
 }
 
 /** When it was launched, and the way to the other launches of its name. */

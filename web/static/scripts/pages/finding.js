@@ -7,7 +7,8 @@ import { h } from "../dom.js";
 import { count, counted, fullTime, percent, when } from "../format.js";
 import { go, redraw } from "../navigation.js";
 import { kindName, partialCost, runsLink, stateBadge } from "../overview/findings.js";
-import { button, callout, figure, snippet, withCode } from "../parts.js";
+import { proofForm } from "../overview/proof.js";
+import { button, callout, figure, loadInto } from "../parts.js";
 import { queryActions } from "../runs/actions.js";
 import { chart } from "../runs/charts.js";
 
@@ -31,6 +32,8 @@ export default async function findingPage({ id, query, signal }) {
     return made;
   };
   const card = (title, ...body) => h("section.card", { "aria-label": title }, h(".card-head", h("h2", title)), body);
+  const fixing = h("div");
+  loadInto(fixing, () => proofForm(finding, signal));
   const everything = h("a", { href: path`/findings/${finding.id}` }, "Show all its runs");
   return h(
     ".page.narrow",
@@ -72,19 +75,7 @@ export default async function findingPage({ id, query, signal }) {
         `What changed from ${finding.changed.previous} to ${finding.changed.version}`,
         changeList(finding.changed.changes),
       ),
-    card(
-      "Make regression cases of it",
-      h(
-        ".padded.stack.tight",
-        snippet(`spanjudge findings cases ${finding.id} --record-tools -o regressions.yaml`),
-        h(
-          "p.muted",
-          withCode(
-            "Recorded results answer the agent's tool calls, which needs an `openai`, `python` or `ag-ui` agent. For another, leave out `--record-tools`. Then add to each case what should have happened.",
-          ),
-        ),
-      ),
-    ),
+    card("Fix it", fixing),
   );
 }
 
