@@ -18,6 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from servers import PROGRAM, wait_until
 
 from collector import cpu_until_built
+from spanjudge.findings.topics.updating import TopicUpdater
 from spanjudge.model.batches import batches
 from spanjudge.model.run import Run
 from spanjudge.project.findings import grouping_lease
@@ -112,9 +113,28 @@ def ingestion(project: Project, spans: int) -> None:
     print(f"Findings were current {time.perf_counter() - began:.0f} s after the last run was built")
 
 
+def ingestion_with_topics(opensearch: str | None, spans: int) -> None:
+    """Each round starts a collector on a store with topics, and one on a store without."""
+    maker, ratios = LoadMaker(), []
+    for _ in range(ROUNDS):
+        rates = []
+        for has_topics in (False, True):
+            with TemporaryDirectory() as scratch, store(opensearch, Path(scratch)) as project:
+                if has_topics:
+                    TopicUpdater(project).start()
+                with collecting(project) as server:
+                    cpu_until_built(server, project.store, maker.load(spans // 10))
+                    if has_topics:
+                        TopicUpdater(project).catch_up()
+                    rates.append(cpu_until_built(server, project.store, maker.load(spans)))
+        ratios.append(rates[1][1] / rates[0][1])
+        print(f"  CPU and spans a second without topics {rates[0]}, and with {rates[1]}", flush=True)
+    print(f"With topics, ingestion keeps {statistics.median(ratios):.0%} of its rate (target: 90%)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["grouping", "ingestion"], nargs="+")
+    parser.add_argument("measure", choices=["grouping", "ingestion", "topics"], nargs="+")
     parser.add_argument("--opensearch", metavar="URL", help="default: SQLite")
     parser.add_argument("--runs", type=int, default=100_000)
     asked = parser.parse_args()
@@ -125,6 +145,8 @@ def main() -> None:
                 fill(project, asked.runs, share, message)
                 print(f"{asked.runs:,} runs, {name}, from nothing (target: 60 s, 400 MB): {listed(project)}")
                 print(f"  and again: {listed(project)}", flush=True)
+        if "topics" in asked.measure:
+            ingestion_with_topics(asked.opensearch, 20_000)
         if "ingestion" in asked.measure:
             with store(asked.opensearch, Path(scratch)) as project:
                 ingestion(project, 30_000)

@@ -68,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=200)
     parser.add_argument("--in-parts", type=int, default=1, help="Bring topics up to date this often.")
     parser.add_argument("--runs", type=int)
     options, by_intent = parser.parse_args(), defaultdict(list)

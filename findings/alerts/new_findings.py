@@ -42,6 +42,8 @@ def fresh_findings(
         if record.reopened and to_nanos(record.reopened.at) // 10**6 >= window_start_ms(rule, now):
             version = f", with version {named(record.reopened.version)}" if record.reopened.version else ""
             yield record, Reading("bad", f"it is back after it was resolved{version}: {text}", query)
+        elif record.kind == "topic" and to_nanos(record.created_at) // 10**6 >= window_start_ms(rule, now):
+            yield record, Reading("bad", f"it is new: {text}", query)  # Its first runs cannot show it yet.
         elif not store.count_runs(
             AllOf((earlier, AnyOf((has_finding(record.id), among_former_runs(record)))))
         ):

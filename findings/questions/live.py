@@ -55,10 +55,9 @@ async def _answer(project: Project, kept: KeptQuestion, where: AllOf) -> bool:
     readings = [one for one in outcomes if isinstance(one, Reading)]
     failed = {run.id: one for run, one in zip(runs, outcomes, strict=True) if isinstance(one, BaseException)}
     note_hits(store, kept.id, readings)
-    for run in (run for run in runs if run.id in failed):  # It waits as long as it has waited so far.
-        waited = time.time_ns() - store.read_builds([run.id])[run.id].received_ns
-        if waited < LOOK_BACK:
-            store.mark([run.id], kept.queue, time.time_ns() + max(_RETRY_NS, waited))
+    for build in store.read_builds(failed).values():  # Each waits as long as it has waited so far.
+        if (waited := time.time_ns() - build.received_ns) < LOOK_BACK:
+            store.mark([build.id], kept.queue, time.time_ns() + max(_RETRY_NS, waited))
     store.clear(markers, kept.queue)
     if ids:
         _add_to_day(project, kept, job_id, readings, is_stopped=len(readings) + len(failed) < len(ids))

@@ -9,15 +9,17 @@ from scipy.cluster.hierarchy import fcluster, linkage, to_tree
 Array = Any
 
 # The least mean similarity of two requests of one topic. A few may be alike by luck, so they need more.
-_COHESIVE, _LUCK = 0.32, 0.25
+_COHESIVE, _LUCK = 0.2, 0.45
 _ALL_ONE = 0.6  # From this mean similarity on, a split would only tell wordings apart.
+_EACH_GROUP = 0.6  # Its price. Otherwise the best silhouette can be that of many groups of near copies.
 _COUNTS = (*range(2, 40), *range(40, 80, 3), *range(80, 201, 10))
 
 
 def clusters(vectors: Array) -> Iterator[list[int]]:
     """The places of each group's vectors. One that is like no other is a group of its own.
 
-    It cuts Ward's tree where the silhouette is best, and then splits each group that is too loose.
+    It cuts Ward's tree where the silhouette, less a price for each group, is best.
+    Then it splits each group that is too loose.
     """
     waiting = _best_cut(vectors)
     while waiting:
@@ -39,11 +41,7 @@ def _best_cut(vectors: Array) -> list[Array]:
         return [numpy.arange(len(vectors))] if len(vectors) else []
     tree = linkage(vectors, "ward")
     cuts = [fcluster(tree, count, "maxclust") - 1 for count in _COUNTS if count < len(vectors)]
-    widths = numpy.array([_silhouettes(vectors, cut) for cut in cuts])
-    means = widths.mean(axis=1)
-    # Among few requests the best cut is partly luck, so the coarsest that is about as good is taken.
-    doubt = widths[means.argmax()].std() / len(vectors) ** 0.5 / 2
-    cut = cuts[int(numpy.argmax(means >= means.max() - doubt))]
+    cut = max(cuts, key=lambda cut: _silhouettes(vectors, cut).mean() - _EACH_GROUP * cut.max() / len(cut))
     return [numpy.flatnonzero(cut == group) for group in numpy.unique(cut)]
 
 

@@ -34,7 +34,7 @@ from .requests import request_of, turns_so_far
 from .space import Space
 
 _OF_ALL, _NEWEST, _NEWEST_APART, _AT_ONCE = 2000, 500, 500, 100
-_LEAST_CONVERSATIONS, _LEAST_SHARE, _MOST_TOPICS, _MOST_SEEDS, _TITLE = 5, 0.003, 200, 100, 80
+_LEAST_CONVERSATIONS, _LEAST_SHARE, _MOST_TOPICS, _MOST_SEEDS, _TITLE = 5, 0.006, 200, 100, 80
 # The similarity of two centres from which they are one topic; one if neither has a better match; neighbours.
 _SAME, _HEIR, _NEAR = 0.8, 0.7, 0.3
 _BY_CHANCE = 0.001
@@ -49,7 +49,7 @@ class _Request(NamedTuple):
 
 def learn_topics(project: Project, space: Space, keep_lease: Callable[[], None]) -> Condition | None:
     """Gives the runs that may belong to a new topic, if there is one."""
-    store, made = project.store, []
+    store, made = project.store, list[Vector]()
     known = centres(store, space)
     records = read_topics(store)
     meanings = read_meanings(store, records)

@@ -46,7 +46,7 @@ def find_news(store: Store) -> None:
         return
     starts = period_starts(max(times[0], times[1] - _NEWS_MS), times[1])
     recent = AllOf((SETTLED, Exists(RUN_FIELDS["started_at"]), Range(_TIME, (("gte", starts.start),))))
-    by = [TOPIC_FIELD, Periods(starts.start, starts.step)]
+    by = (TOPIC_FIELD, Periods(starts.start, starts.step))
     counts = {key: runs for key, runs, _ in store.groups(recent, by, ())}
     totals = [sum(runs for key, runs in counts.items() if key[1] == start) for start in starts]
     records = read_topics(store)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ...model.batches import batches
 from ...model.errors import BadInput, Unreachable
 from ...project.project import Project
-from ...project.topics import TOPIC_FIELD
+from ...project.topics import TOPIC_FIELD, read_topics
 from ...store.conditions import OPEN, AllOf, Condition, Exists, Not
 from ...store.lease import Lease
 from ...store.queues import FINDINGS, Reader
@@ -25,8 +25,8 @@ QUEUE = "topics"
 
 _PROGRESS = ("meta", "topics")
 _APART = Not(Exists(TOPIC_FIELD))
-_DAY_NS = 86_400 * 10**9
-_LEASE_SECONDS, _PLACED_AT_ONCE, _QUEUED_AT_ONCE = 120, 100, 5000
+_DAY_NS, _BEHIND_NS = 86_400 * 10**9, 10 * 10**9
+_LEASE_SECONDS, _PLACED_AT_ONCE, _QUEUED_AT_ONCE = 120, 250, 5000
 _MORE, _MORE_APART = (
     1.2,
     5,
@@ -76,9 +76,11 @@ class TopicUpdater:
         if also:
             self.queue(AllOf((also, _APART, Not(OPEN), Not(SETTLED))))
         with self._learning.waited_for(), self._placing.waited_for():
-            self._place(float("inf"))
-            if self._learn():
+            if read_topics(self._store):  # Which runs fit none tells whether there is more to learn.
                 self._place(float("inf"))
+            has_learnt = self._learn()
+            self._place(float("inf"))
+            if has_learnt:
                 self._note_learnt()
             self._review()
 
@@ -93,10 +95,10 @@ class TopicUpdater:
     def learn(self) -> None:
         """Unless another process is at it. News is looked for only while few runs wait for their topic."""
         with self._learning.if_free() as is_held:
+            if is_held and not self._store.pending(time.time_ns() - _BEHIND_NS, 1, queue=QUEUE):
+                self._review()
             if is_held and self._learn():
                 self._note_learnt()
-            elif is_held and not self._store.pending(time.time_ns() - 10**10, 1, queue=QUEUE):
-                self._review()
 
     def queue(self, where: Condition) -> None:
         for ids in batches(self._store.run_ids(where), _QUEUED_AT_ONCE):

@@ -26,7 +26,7 @@ from ...project.topics import (
 )
 from ...store.aggregates import Count
 from ...store.base import Store
-from ...store.conditions import AllOf, AnyOf, Equals, Pattern, Wildcard, asks_for_launches
+from ...store.conditions import AllOf, AnyOf, Condition, Equals, Pattern, Wildcard, asks_for_launches
 from ...store.fields import INNER_FIELDS, RUN_FIELDS, SIGNAL_FIELD
 from ...store.query import of_production
 from ...store.queues import FINDINGS
@@ -37,7 +37,7 @@ from .updating import TopicUpdater
 APART = "(fits no topic)"
 
 _TYPICAL, _LONGEST_NAME, _AT_ONCE = 3, 120, 200
-_WENT_WRONG = (
+_WENT_WRONG: tuple[Condition, ...] = (
     *(Equals(RUN_FIELDS["status"], status) for status in ("error", "timeout")),
     Equals(RUN_FIELDS["verdict"], "fail"),
     Pattern(INNER_FIELDS["annotations"], (SIGNAL_FIELD.prefix, Wildcard.ANY)),

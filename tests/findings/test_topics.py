@@ -3,6 +3,8 @@
 import json
 import re
 import sys
+from datetime import timedelta
+from pathlib import Path
 from zlib import crc32
 
 import numpy
@@ -13,6 +15,8 @@ from traces import put_runs
 from troubles import ago, crashed
 
 from spanjudge.findings import meaning
+from spanjudge.findings.alerts.new_findings import described, fresh_findings
+from spanjudge.findings.alerts.rules import AlertRule
 from spanjudge.findings.topics import space
 from spanjudge.findings.topics.clusters import _silhouettes
 from spanjudge.findings.topics.requests import masked
@@ -20,6 +24,7 @@ from spanjudge.findings.topics.updating import TopicUpdater
 from spanjudge.jobs import api
 from spanjudge.model import BadInput
 from spanjudge.project.deletion import delete_runs
+from spanjudge.project.findings import read_records
 from spanjudge.project.project import open_project
 from spanjudge.project.topics import MEANING, VECTOR
 
@@ -243,3 +248,31 @@ def test_the_default_model_groups_requests_across_languages(local):
     assert list(sizes(local).values()) == [6, 6]
     topics = [topic_of(local, run) for run in runs]
     assert topics == [topics[0]] * 6 + [topics[6]] * 6 + [None]
+
+
+@pytest.mark.slow
+def test_the_shops_subscription_requests_are_its_one_new_topic(local, cli):
+    shop = Path(__file__).parents[1] / "data/traffic/shop"
+    cli("import", *map(str, shop.glob("*.pb.gz")), "--store", local.settings.store)
+    truth = json.loads((shop / "truth.json").read_text())["topics"]
+    (new,) = (topic for topic in api.topics(local) if topic.news)
+    own = {run.id for run in api.runs(local, where=new.where)}
+    assert new.news == "new" and own - set(truth["thanks"]) == set(truth["subscription"])
+
+
+def test_a_new_topic_alerts_although_its_first_runs_are_older_than_the_window(local, model):
+    now = local.clock.now()
+    times = {REFUND: range(0, 6000, 60), PLAN: range(0, 300, 20)}
+    runs = (
+        {"input": text, "started_at": now - timedelta(minutes=m), "duration_ms": 1}
+        for text in times
+        for m in times[text]
+    )
+    put_runs(local.store, *runs)
+    api.topics(local), api.findings(local)
+    rule = AlertRule(name="news", when="finding", notify=["json://127.0.0.1"])
+    ((record, reading),) = fresh_findings(local.store, rule, read_records(local.store).values(), now)
+    assert (
+        reading.text.startswith("it is new")
+        and described(local.store, rule, record) == "a new kind of request"
+    )

@@ -95,7 +95,7 @@ function topicTable(topics) {
     );
   };
   const headings = ["Topic", "Runs", "Trend", "Went wrong", "Pass rates", "Cost>", "Latency>", ""];
-  return table("breakdown topics", headings, topics.map(row));
+  return table("topics", headings, topics.map(row));
 }
 
 function edit(topic, topics) {
