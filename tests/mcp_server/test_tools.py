@@ -17,7 +17,7 @@ from spanjudge.access import audit
 from spanjudge.jobs import api
 from spanjudge.web.mcp.server import mcp_server
 
-CHANGING = {"label_run", "save_cases", "run_suite", "prove"}
+CHANGING = {"label_run", "save_cases", "run_suite", "prove", "find_runs"}
 
 
 @pytest.fixture
