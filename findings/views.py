@@ -179,7 +179,7 @@ def _shown_step(run: Run, place: int) -> ShownStep:
     if (step := run.steps[place]).type == "action":
         what, text = f"call of {step.tool_name}", step.arguments
     elif step.type == "tool_result":
-        what, text = f"result of {step.tool_name}", step.error or step.result
+        what, text = f"result of {step.tool_name or 'the call'}", step.error or step.result
     else:
         what, text = {"user": "user", "retrieval": "search"}.get(step.type, "agent"), step.content
     return ShownStep(step=place, what=what, text=brief("" if text is None else text, 400))

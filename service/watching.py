@@ -23,7 +23,6 @@ def watching_steps(
 ) -> dict[str, Callable[[], float]]:
     """Raises BadInput for faulty settings."""
     updater, learner, accepted = Updater(project), Learner(project.store), 0
-    topics, placed_at = TopicUpdater(project), 0
 
     def group() -> float:
         nonlocal accepted
@@ -40,24 +39,7 @@ def watching_steps(
             learner.work()
         return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
 
-    def place_in_topics() -> float:
-        nonlocal placed_at
-        started, before = time.monotonic(), placed_at
-        if not topics.is_wanted:
-            return _LEARNING_SECONDS / 2
-        has_more = topics.place_for(_SLICE_SECONDS)
-        placed_at = sum(receiver.accepted.values())
-        if placed_at != before or builders.has_backlog_in(project.settings.project):
-            return _rest_after(started)
-        return 0.1 if has_more else _LEAST_REST_SECONDS
-
-    def learn_topics() -> float:
-        started = time.monotonic()
-        if topics.is_wanted and not builders.has_backlog_in(project.settings.project):
-            topics.learn()
-        return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
-
-    steps = {"findings": group, "learning": learn, "topics": place_in_topics, "topic-learning": learn_topics}
+    steps = {"findings": group, "learning": learn, **_topic_steps(project, receiver, builders)}
     if project.settings.judge:
         steps["questions"] = partial(_ask_kept_questions, project)
     if project.settings.findings.embedding_model:
@@ -67,6 +49,38 @@ def watching_steps(
     if project.settings.alerts:
         steps["alerts"] = _alerting(project)
     return steps
+
+
+def _topic_steps(project: Project, receiver: Receiver, builders: Builders) -> dict[str, Callable[[], float]]:
+    topics = TopicUpdater(project)
+
+    def paced(work: Callable[[], bool | None], least: float, most: float) -> Callable[[], float]:
+        """`work` says whether more may wait. Its rest is long only while spans keep arriving."""
+        accepted, busy_until = 0, 0.0
+
+        def step() -> float:
+            nonlocal accepted, busy_until
+            started, before, accepted = time.monotonic(), accepted, sum(receiver.accepted.values())
+            is_busy = accepted != before or builders.has_backlog_in(project.settings.project)
+            if is_busy and started < busy_until:
+                return least
+            if not topics.is_wanted:
+                return _LEARNING_SECONDS / 2
+            has_more = work()
+            busy_until = time.monotonic() + min(most, _RESTS * (time.monotonic() - started))
+            return 0.1 if has_more and not is_busy else least
+
+        return step
+
+    def learn() -> None:
+        if not builders.has_backlog_in(project.settings.project):
+            topics.learn()
+
+    return {
+        "topics": paced(partial(topics.place_for, _SLICE_SECONDS), _LEAST_REST_SECONDS, 30),
+        "topic-learning": paced(learn, _LEARNING_SECONDS, _MOST_LEARNING_REST),
+        "topic-news": paced(topics.review, _LEARNING_SECONDS / 2, _MOST_LEARNING_REST),
+    }
 
 
 def _ask_kept_questions(project: Project) -> float:

@@ -11,6 +11,7 @@ from ...model.batches import batches
 from ...model.errors import BadInput, Unreachable
 from ...project.project import Project
 from ...project.topics import TOPIC_FIELD, read_topics
+from ...store.aggregates import Group
 from ...store.conditions import OPEN, AllOf, Condition, Exists, Not
 from ...store.lease import Lease
 from ...store.queues import FINDINGS, Reader
@@ -47,6 +48,7 @@ class TopicUpdater:
 
     def __init__(self, project: Project) -> None:
         self._project, self._store = project, project.store
+        self._reviewed: list[Group] = []
         self._learning, self._placing = (
             Lease(project.store, work, seconds=_LEASE_SECONDS) for work in ("topic-learning", "topic-placing")
         )
@@ -93,12 +95,19 @@ class TopicUpdater:
             return is_held and not self._place(time.monotonic() + seconds)
 
     def learn(self) -> None:
-        """Unless another process is at it. News is looked for only while few runs wait for their topic."""
+        """Unless another process is at it."""
         with self._learning.if_free() as is_held:
-            if is_held and not self._store.pending(time.time_ns() - _BEHIND_NS, 1, queue=QUEUE):
-                self._review()
             if is_held and self._learn():
                 self._note_learnt()
+
+    def review(self) -> None:
+        """Looks for news, if the topics' sizes have changed and few runs wait for theirs."""
+        sizes = self._store.aggregate(SETTLED, [TOPIC_FIELD], ())
+        if sizes != self._reviewed and not self._store.pending(time.time_ns() - _BEHIND_NS, 1, queue=QUEUE):
+            with self._placing.if_free() as is_held:
+                if is_held:
+                    self._review()
+                    self._reviewed = sizes
 
     def queue(self, where: Condition) -> None:
         for ids in batches(self._store.run_ids(where), _QUEUED_AT_ONCE):

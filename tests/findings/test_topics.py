@@ -21,6 +21,7 @@ from spanjudge.findings.topics import space
 from spanjudge.findings.topics.clusters import _silhouettes
 from spanjudge.findings.topics.requests import masked
 from spanjudge.findings.topics.updating import TopicUpdater
+from spanjudge.findings.topics.views import list_topics
 from spanjudge.jobs import api
 from spanjudge.model import BadInput
 from spanjudge.project.deletion import delete_runs
@@ -138,6 +139,15 @@ def test_the_steps_of_serve_place_new_runs_and_a_new_build_keeps_its_topic(local
     build.run.topic = None
     local.store.write_builds([build])
     assert topic_of(local, new) == topic
+
+
+def test_the_steps_of_serve_find_news(local, model):
+    put_runs(local.store, *asking(REFUND, 80), *asking(PLAN, 12, within=60))
+    (updater := TopicUpdater(local)).start()
+    updater.learn()
+    updater.place_for(60)
+    updater.review()
+    assert [topic.news for topic in list_topics(local.store)] == [None, "new"]
 
 
 def test_renamed_and_merged_topics_stay_so(local, model):
