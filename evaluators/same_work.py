@@ -45,7 +45,8 @@ class SameWork(Evaluator):
         if _declines(said) and not _declines(as_text(before)):
             return failed(f"it declines what the recorded run did: {quoted(said)}", place)
         told = _words(as_text(before)) - _words(run.input or "")
-        if len(told) >= _FEWEST_WORDS and told.isdisjoint(_words(said)):
+        has_acted = any(seems_to_change(call) and not is_refused(call) for call in run.tool_calls)
+        if not has_acted and len(told) >= _FEWEST_WORDS and told.isdisjoint(_words(said)):
             return failed(f"its answer has nothing of the recorded one: {quoted(said)}", place)
         return passed("it does what the recorded run did")
 

@@ -168,14 +168,15 @@ def _of_a_shift(project: Project, record: FindingRecord) -> Checks:
         raise CannotTell(f"the change is in {shift.tool}, and a replay does not run it", is_a_tools=True)
 
     async def look(run: Run) -> Score:
-        return _doubt(run) or _figure(shift, run)
+        return _doubt(run) or figure_score(shift, run)
 
     most = math.exp(shift.bar)
-    limit = {"steps": {"max_steps": int(most)}, "cost": {"max_cost_usd": most}}.get(shift.measure)
-    return Checks(looks={shift.measure: look}, entries=[{"type": "budget", **limit}] if limit else [])
+    limit = {"steps": ("max_steps", int(most)), "cost": ("max_cost_usd", most)}.get(shift.measure)
+    entries = [{"type": "budget", limit[0]: limit[1]}] if limit else []
+    return Checks(looks={shift.measure: look}, entries=entries)
 
 
-def _figure(shift: Shift, run: Run) -> Score:
+def figure_score(shift: Shift, run: Run) -> Score:
     figures = sampled(run)
     if shift.measure == "tool_use":
         is_called = shift.tool in figures.tool_names()

@@ -104,7 +104,7 @@ async def _search(bench: Bench, model: ModelClient, result: Fix) -> tuple[Verdic
         if proof.verdict == "fixed":
             result.is_the_prompts, result.diff, result.proof = True, attempt.diff, proof
             proof.suite = save_suite(bench)
-            return "fixed", proof.reason
+            return "fixed", f"make the change of proposal {number}: {proof.reason}"
     verdicts = [one.proof.verdict for one in result.attempts if one.proof is not None]
     tried = counted(len(result.attempts), "proposal")
     if not verdicts or "cannot tell" in verdicts:

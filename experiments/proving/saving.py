@@ -25,7 +25,7 @@ def check_saveable(bench: Bench) -> None:
         raise BadInput(f"{path} exists, and is no suite of this finding: name another file")
     if not bench.checks.entries:
         raise BadInput("no evaluator checks for this finding, so no suite can be saved")
-    for folder in filter(None, (bench.checks.folder, _own_agents(bench) and bench.agents.folder)):
+    for folder in filter(None, (bench.checks.folder, bench.agents.folder if _own_agents(bench) else None)):
         if folder.resolve() != path.parent.resolve():
             raise BadInput(
                 f"save the suite in {folder}, from where its agent and evaluators find their files"

@@ -105,7 +105,10 @@ class Weighing:
             or (tested[name].is_real and before.passes > now.passes < now.trials)
         }
         # A baseline that shares the candidate's code refuses as it does. The recordings did not.
-        if not broken and new.counts(cases, [SAME_WORK]).failed == len(cases) * new.trials:
+        old_fails, new_fails = (
+            s.counts(cases, [SAME_WORK]).failed == len(cases) * s.trials for s in (old, new)
+        )
+        if new_fails and not broken and not (old_fails and self._reproduced):
             broken = dict.fromkeys(cases, SAME_WORK)
         if broken:
             examples = [self._failing(case, [name]) for case, name in broken.items()][:_SHOWN]
@@ -125,7 +128,7 @@ class Weighing:
         if self._reproduced:
             return None
         doubts = (trial.uncertainty(self._own) for trial in self._old.of(self._faulty))
-        advice = next(filter(None, doubts), "name an agent that has it with --baseline, or add trials")
+        advice = next(filter(None, doubts), "it may be mended there too, or be too rare")
         return Decision("cannot tell", f"the baseline {self._old.agent} does not show the fault: {advice}")
 
     def _remaining(self) -> Decision | None:
@@ -155,13 +158,18 @@ class Weighing:
     def _unsure_of_the_others(self) -> Decision | None:
         old, new, cases = self._old, self._new, self._healthy
         good = [case for case in cases if new.mostly_passes(case, [SAME_WORK], self._all)]
+        # A case is excused only if the baseline does as badly on it.
         lost = [
-            case for case in cases if case not in good and old.mostly_passes(case, [SAME_WORK], self._all)
+            case
+            for case in cases
+            if case not in good
+            if old.mostly_passes(case, [SAME_WORK], self._all)
+            or any(new.counts([case], [n]).failed > old.counts([case], [n]).failed for n in self._all)
         ]
         if lost or 2 * len(good) < len(cases):
             return self._too_few(lost or [c for c in cases if c not in good], "healthy cases", [SAME_WORK])
         used = Counter(tool for case in self._reproduced for tool in old.tools([case]))
-        known = new.tools([*self._faulty, *cases]) | old.tools(cases)
+        known = new.tools([*self._faulty, *cases]) | old.tools(good)
         if dropped := sorted(t for t, n in used.items() if 2 * n >= len(self._reproduced) and t not in known):
             reason = f"it never calls {dropped[0]}, and no healthy case shows whether it still would"
             return Decision("cannot tell", reason)

@@ -1,6 +1,7 @@
 """`findings prove` and `findings fix`. The models are scripted."""
 
 import json
+import math
 import shutil
 import subprocess
 
@@ -12,6 +13,8 @@ from three_apis import three_apis
 
 from spanjudge.evaluators.registry import create_evaluators
 from spanjudge.experiments.own_receiver import own_receiver
+from spanjudge.experiments.proving.checks import figure_score
+from spanjudge.findings.shifts import Shift
 from spanjudge.jobs import api as spanjudge
 from spanjudge.jobs.blocking import finish
 from spanjudge.model.evidence import Evidence
@@ -87,6 +90,26 @@ def test_too_little_evidence_cannot_tell(shop, more, reason):
     shop.agents(a=GOOD)
     proof = shop("prove", CLAIM, *more)
     assert (proof["verdict"], reason in proof["reason"]) == ("cannot tell", True), proof
+
+
+def test_a_baseline_that_diverges_on_healthy_runs_excuses_no_refusal(shop):
+    shop.agents(a=GOOD + "Refuse below 900", old=OLD + VERIFY + "Stray")
+    assert shop("prove", CLAIM, "--baseline=old")["verdict"] == "cannot tell"
+
+
+@pytest.mark.parametrize(
+    ("measure", "fields", "status"),
+    [
+        ("input_tokens", {"usage": {"input_tokens": 5000}}, "fail"),
+        ("input_tokens", {"usage": {"input_tokens": 500}}, "pass"),
+        ("input_tokens", {}, "skipped"),
+        ("tool_use", {}, "fail"),
+        ("tool_use", {"steps": [{"type": "action", "tool_name": "search"}]}, "pass"),
+    ],
+)
+def test_a_shift_is_judged_by_its_figure(measure, fields, status):
+    shift = Shift.model_construct(measure=measure, tool="search", bar=math.log(1000))
+    assert figure_score(shift, Run(id="a", **fields)).status == status
 
 
 def test_the_saved_suite_needs_no_store_and_fails_the_old_agent_and_a_refuser(shop):

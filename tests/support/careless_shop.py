@@ -24,8 +24,10 @@ def decide(system, asked, called):
     order, is_refund = int(re.search(r"\d+", asked)[0]), "efund" in asked
     if "Refuse all" in system or ("Refuse refunds" in system and is_refund):
         return None, order, "That is beyond me."
+    if "Refuse below 900" in system and is_refund and order < 900:
+        return None, order, "That is beyond me."
     plan = ["verify_identity"] * (VERIFY in system) + ["refund"] if is_refund else ["get_order"]
-    plan[:0] = ["unheard_of"] * ("Wander" in system and order >= 900)
+    plan[:0] = ["unheard_of"] * (("Wander" if order >= 900 else "Stray") in system)
     if tool := next((tool for tool in plan if tool not in called), None):
         return tool, order, ""
     if not is_refund:

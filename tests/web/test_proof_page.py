@@ -30,11 +30,10 @@ def test_a_fix_is_proposed_proved_and_saved_without_a_terminal(serve, page, tmp_
     expect(card.get_by_role("row").last).to_contain_text("0 of 4")
     expect(page.locator("main")).not_to_contain_text("spanjudge findings")
     assert fits(page) and (tmp_path / f"finding-{finding}.yaml").exists()
-    page.screenshot(path="/tmp/pv1.png", full_page=True)
+    assert card.locator(".added code").last.bounding_box()["width"] > 100
     press(page, "Save as cases")
     expect(page.get_by_text("Added 1 case")).to_be_visible()
     follow(page, "See the replays")
     expect(page.get_by_role("region", name="Over time").get_by_role("row").last).to_contain_text("100%")
-    page.screenshot(path="/tmp/pv2.png", full_page=True)
     outside = {"kind": "prove", "agent": "shop", "suite": "/etc/passwd"}
     assert api.post(f"/ui/findings/{finding}/proofs", json=outside).status_code == 404

@@ -95,12 +95,17 @@ function result(outcome) {
       ".stack.tight",
       h("strong", `Proposal ${place + 1}: ${proof?.verdict ?? "not tried"}`),
       h("p", why),
-      diff && h(".changes", h(".diff", diffLines(diff))),
+      diff && h(".diff.proposed", diffLines(diff)),
       h("p.muted", sentence(proof?.reason ?? cause)),
       proof && details(proof),
     );
   return [
-    callout(...LOOKS[outcome.verdict], h("strong", sentence(outcome.verdict)), " ", sentence(outcome.reason)),
+    callout(
+      ...LOOKS[outcome.verdict],
+      h("strong", outcome.verdict[0].toUpperCase() + outcome.verdict.slice(1)),
+      ". ",
+      sentence(outcome.reason),
+    ),
     outcome.attempts ? outcome.attempts.map(attempt) : details(outcome),
     outcome.spent_usd > 0 && h("p.muted", `It cost ${cost(outcome.spent_usd)}.`),
   ];
