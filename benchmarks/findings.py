@@ -124,8 +124,6 @@ def ingestion_with_topics(opensearch: str | None, spans: int) -> None:
                     TopicUpdater(project).start()
                 with collecting(project) as server:
                     cpu_until_built(server, project.store, maker.load(spans // 10))
-                    if has_topics:
-                        TopicUpdater(project).catch_up()
                     rates.append(cpu_until_built(server, project.store, maker.load(spans)))
         ratios.append(rates[1][1] / rates[0][1])
         print(f"  CPU and spans a second without topics {rates[0]}, and with {rates[1]}", flush=True)
@@ -146,7 +144,7 @@ def main() -> None:
                 print(f"{asked.runs:,} runs, {name}, from nothing (target: 60 s, 400 MB): {listed(project)}")
                 print(f"  and again: {listed(project)}", flush=True)
         if "topics" in asked.measure:
-            ingestion_with_topics(asked.opensearch, 20_000)
+            ingestion_with_topics(asked.opensearch, 15_000)
         if "ingestion" in asked.measure:
             with store(asked.opensearch, Path(scratch)) as project:
                 ingestion(project, 30_000)

@@ -16,6 +16,7 @@ _SLICE_SECONDS, _LEAST_REST_SECONDS, _TITLES_SECONDS = 0.5, 2.0, 300
 _LEARNING_SECONDS, _MOST_LEARNING_REST = 10, 600
 # While spans arrive, a step rests this many times as long as it worked. So it takes little from ingestion.
 _RESTS = 30
+_HEAVY_LOAD = 200  # Spans a second.
 
 
 def watching_steps(
@@ -73,8 +74,18 @@ def _topic_steps(project: Project, receiver: Receiver, builders: Builders) -> di
         return step
 
     def learn() -> None:
+        began, before = time.monotonic(), sum(receiver.accepted.values())
+
+        def give_way() -> None:
+            """Learning can take a minute, and a heavy load may begin meanwhile."""
+            nonlocal began, before
+            took, arrived = time.monotonic() - began, sum(receiver.accepted.values()) - before
+            if arrived > _HEAVY_LOAD * took or builders.has_backlog_in(project.settings.project):
+                time.sleep(_rest_after(began))
+            began, before = time.monotonic(), sum(receiver.accepted.values())
+
         if not builders.has_backlog_in(project.settings.project):
-            topics.learn()
+            topics.learn(give_way)
 
     return {
         "topics": paced(partial(topics.place_for, _SLICE_SECONDS), _LEAST_REST_SECONDS, 30),

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -94,10 +95,10 @@ class TopicUpdater:
         with self._placing.if_free() as is_held:
             return is_held and not self._place(time.monotonic() + seconds)
 
-    def learn(self) -> None:
-        """Unless another process is at it."""
+    def learn(self, pause: Callable[[], None] = lambda: None) -> None:
+        """Unless another process is at it. It calls `pause` between batches."""
         with self._learning.if_free() as is_held:
-            if is_held and self._learn():
+            if is_held and self._learn(pause):
                 self._note_learnt()
 
     def review(self) -> None:
@@ -121,7 +122,7 @@ class TopicUpdater:
         runs, apart = (self._store.count_runs(where) for where in (SETTLED, AllOf((SETTLED, _APART))))
         return _Progress(runs=runs, apart=apart, day=time.time_ns() // _DAY_NS)
 
-    def _learn(self) -> bool:
+    def _learn(self, pause: Callable[[], None] = lambda: None) -> bool:
         """Says whether it was due."""
         stored, now = self._store.get_document(*_PROGRESS), self._now()
         last = _Progress.model_validate(stored.body if stored else {})
@@ -134,7 +135,12 @@ class TopicUpdater:
         from .learning import learn_topics
 
         self._store.change_document(*_PROGRESS, lambda body: body | {"is_cut_short": True})
-        doubted = learn_topics(self._project, space, lambda: _keep(self._learning))
+
+        def between_batches() -> None:
+            pause()
+            _keep(self._learning)
+
+        doubted = learn_topics(self._project, space, between_batches)
         if doubted := SETTLED if last.is_cut_short else doubted:
             self.queue(doubted)
         return True
