@@ -23,7 +23,7 @@ def watching_steps(
     project: Project, receiver: Receiver, builders: Builders
 ) -> dict[str, Callable[[], float]]:
     """Raises BadInput for faulty settings."""
-    updater, learner, accepted = Updater(project), Learner(project.store), 0
+    updater, accepted = Updater(project), 0
 
     def group() -> float:
         nonlocal accepted
@@ -34,13 +34,8 @@ def watching_steps(
             return _rest_after(started)
         return 0.1 if has_more else min(_rest_after(started), 2 * _LEAST_REST_SECONDS)
 
-    def learn() -> float:
-        started = time.monotonic()
-        if not builders.has_backlog_in(project.settings.project):
-            learner.work()
-        return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - started)))
-
-    steps = {"findings": group, "learning": learn, **_topic_steps(project, receiver, builders)}
+    steps = {"findings": group, "learning": _learning(project, receiver, builders)}
+    steps |= _topic_steps(project, receiver, builders)
     if project.settings.judge:
         steps["questions"] = partial(_ask_kept_questions, project)
     if project.settings.findings.embedding_model:
@@ -50,6 +45,24 @@ def watching_steps(
     if project.settings.alerts:
         steps["alerts"] = _alerting(project)
     return steps
+
+
+def _learning(project: Project, receiver: Receiver, builders: Builders) -> Callable[[], float]:
+    """It waits for a burst to pass, but not for ever."""
+    learner, accepted = Learner(project.store), 0
+    looked_at = worked_at = time.monotonic()
+
+    def step() -> float:
+        nonlocal accepted, looked_at, worked_at
+        now, before, accepted = time.monotonic(), accepted, sum(receiver.accepted.values())
+        is_busy, looked_at = accepted - before > _HEAVY_LOAD * (now - looked_at), now
+        is_busy = is_busy or builders.has_backlog_in(project.settings.project)
+        if not is_busy or now > worked_at + _MOST_LEARNING_REST:
+            learner.work()
+            worked_at = now
+        return max(_LEARNING_SECONDS, min(_MOST_LEARNING_REST, _RESTS * (time.monotonic() - now)))
+
+    return step
 
 
 def _topic_steps(project: Project, receiver: Receiver, builders: Builders) -> dict[str, Callable[[], float]]:
