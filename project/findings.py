@@ -15,6 +15,7 @@ from ..store.fields import RUN_FIELDS
 from ..store.lease import Lease
 from ..store.queues import FINDINGS
 from ..store.records import StoredDocument
+from .short_ids import only_match
 
 Kind = Literal[
     "crash", "tool_error", "score", "feedback", "diagnosis", "signal", "habit", "shift", "topic", "question"
@@ -119,11 +120,7 @@ def find_record(store: Store, finding_id: str) -> FindingRecord:
         for record in read_records(store).values()
         if wanted and any(known.startswith(wanted) for known in (record.id, *record.merged))
     ]
-    if not found:
-        raise BadInput(f"no finding {finding_id!r} in {store.name}; `spanjudge findings list` shows them")
-    if len(found) > 1:
-        raise BadInput(f"more than one finding starts with {finding_id!r}: give more of the id")
-    return found[0]
+    return only_match(found, "finding", finding_id, store)
 
 
 def add_record(store: Store, record: FindingRecord) -> None:

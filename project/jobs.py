@@ -16,6 +16,7 @@ from ..model.errors import BadInput, SpanjudgeError
 from ..model.values import Text, Time, to_nanos
 from ..store.records import StoredDocument
 from .project import Project
+from .short_ids import only_match
 from .without_secrets import without_secrets
 
 Value = TypeVar("Value")
@@ -156,11 +157,7 @@ def get_job(project: Project, job_id: str) -> Job:
     if job := read_jobs(project, [job_id]).get(job_id):
         return job
     found = [job for job in list_jobs(project, _MOST_LISTED) if job_id and job.id.startswith(job_id)]
-    if not found:
-        raise BadInput(f"no job {job_id!r} in {project.store.name}; `spanjudge jobs list --all` shows them")
-    if len(found) > 1:
-        raise BadInput(f"more than one job starts with {job_id!r}: give more of the id")
-    return found[0]
+    return only_match(found, "job", job_id, project.store, "list --all")
 
 
 def _as_it_stands(project: Project, document: StoredDocument) -> Job:

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ..model.errors import BadInput
 from ..store.base import Store
 from ..store.conditions import Condition, Equals, Exists
 from ..store.fields import RUN_FIELDS
 from ..store.records import StoredDocument
+from .short_ids import only_match
 
 TOPIC_FIELD = RUN_FIELDS["topic"]
 # Kinds of documents that go with their runs.
@@ -83,11 +83,7 @@ def find_topic(store: Store, topic_id: str) -> TopicRecord:
     """By its id, or the start of it. The id of a merged topic leads to the one that took it in."""
     records, wanted = read_topics(store), topic_id.strip().lower().removeprefix("topic:")
     found = {standing_for(records, known) for known in records if wanted and known.startswith(wanted)}
-    if not found:
-        raise BadInput(f"no topic {topic_id!r} in {store.name}; `spanjudge topics list` shows them")
-    if len(found) > 1:
-        raise BadInput(f"more than one topic starts with {topic_id!r}: give more of the id")
-    return records[found.pop()]
+    return records[only_match(found, "topic", topic_id, store)]
 
 
 def add_topic(store: Store, record: TopicRecord) -> None:

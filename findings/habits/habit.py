@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...model.errors import BadInput
 from ...model.run import Run
 from ...model.values import digest, to_nanos
 from ...model.wording import counted
 from ...project.findings import HABIT, read_learnt
+from ...project.short_ids import only_match
 from ...signals.rules import Rule
 from ...signals.talk import Signal, Talk, talk_of
 from ...signals.tools import effect_of
@@ -79,11 +79,7 @@ def find_habit(store: Store, habit_id: str) -> Habit:
     """By its id, or the start of it."""
     wanted = habit_id.strip().lower()
     found = [habit for habit in read_habits(store) if wanted and habit.id.startswith(wanted)]
-    if not found:
-        raise BadInput(f"no habit {habit_id!r} in {store.name}; `spanjudge habits list` shows them")
-    if len(found) > 1:
-        raise BadInput(f"more than one habit starts with {habit_id!r}: give more of the id")
-    return found[0]
+    return only_match(found, "habit", habit_id, store)
 
 
 def dismiss(store: Store, habit: Habit) -> None:

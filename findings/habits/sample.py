@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...analysis.changes.samples import having
 from ...model.batches import batches
 from ...model.conversation import conversation_of
 from ...model.run import Run
@@ -11,7 +12,7 @@ from ...model.values import digest, to_nanos
 from ...signals.talk import Talk, talk_of
 from ...store.aggregates import Statistic
 from ...store.base import Store
-from ...store.conditions import OPEN, PRODUCTION, AllOf, Condition, Equals, Exists, Not, Range
+from ...store.conditions import OPEN, PRODUCTION, AllOf, Condition, Not, Range
 from ...store.conversations import neighbours
 from ...store.fields import RUN_FIELDS
 from .habit import Habit
@@ -54,7 +55,7 @@ def origin_of(talk: Talk) -> Origin:
 
 
 def of_agent(agent: str | None) -> Condition:
-    return AllOf((SETTLED, Not(Exists(_AGENT)) if agent is None else Equals(_AGENT, agent)))
+    return AllOf((SETTLED, having(_AGENT, agent)))
 
 
 def samples(store: Store) -> Iterator[Sample]:
